@@ -1,0 +1,48 @@
+"""Every refusal is a `LeastwrongError`: one or two sentences with the cause and the fix."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+class LeastwrongError(ValueError):
+    """The request cannot be met. The message gives the cause and the fix."""
+
+
+class RowError(LeastwrongError):
+    """A fault in one row, which the table that holds the row can `locate` for people."""
+
+    def __init__(self, problem: str, position: int, fix: str) -> None:
+        super().__init__(problem, position, fix)
+        self.problem, self.position, self.fix = problem, position, fix
+
+    def at(self, place: str) -> LeastwrongError:
+        return LeastwrongError(f"{self.problem} in {place}. {self.fix}")
+
+    def __str__(self) -> str:
+        return str(self.at(f"row {self.position + 1}"))
+
+
+class DivergenceError(LeastwrongError):
+    """Gradient descent went uphill. `trace` holds its steps and `rate_limit` a stable rate."""
+
+    def __init__(self, message: str, trace: Any = None, rate_limit: float | None = None) -> None:
+        super().__init__(message)
+        self.trace, self.rate_limit = trace, rate_limit
+
+
+class MissingExtraError(LeastwrongError, ImportError):
+    """An optional dependency is not installed."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Wrap the imports that an extra provides."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"This needs {error.name}: run pip install '.[{extra}]' in leastwrong's source folder."
+        ) from None

@@ -1,0 +1,1 @@
+"""Loops written in Python and compiled by LLVM for this processor when first called."""

@@ -1,0 +1,70 @@
+"""Turn a kernel into a function that takes NumPy arrays and runs without the GIL."""
+
+from __future__ import annotations
+
+import ctypes
+import inspect
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import binding, ir
+
+from leastwrong.jit.language import FLOAT, INT, Code, Value
+from leastwrong.parallel import shared
+
+# A kernel's annotations say how each argument is passed. Arrays must be contiguous.
+Int: TypeAlias = Value
+Float: TypeAlias = Value
+Ints: TypeAlias = Value
+Floats: TypeAlias = Value
+
+_PASSED_AS = {
+    "Int": (INT, ctypes.c_int64),
+    "Float": (FLOAT, ctypes.c_double),
+    "Ints": (INT.as_pointer(), ctypes.c_void_p),
+    "Floats": (FLOAT.as_pointer(), ctypes.c_void_p),
+}
+
+
+class Compiled:
+    def __init__(self, kernel: Callable[..., None]) -> None:
+        kinds = [
+            _PASSED_AS[parameter.annotation]
+            for parameter in inspect.signature(kernel).parameters.values()
+            if parameter.annotation in _PASSED_AS
+        ]
+        source = ir.Module()
+        signature = ir.FunctionType(ir.VoidType(), [kind for kind, _ in kinds])
+        function = ir.Function(source, signature, "kernel")
+        code = Code(function)
+        kernel(code, *(Value(code, argument) for argument in function.args))
+        code.builder.ret_void()
+
+        binding.initialize_native_target()
+        binding.initialize_native_asmprinter()
+        machine = binding.Target.from_default_triple().create_target_machine(
+            binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten(), opt=1, jit=True
+        )
+        module = binding.parse_assembly(str(source))
+        # Kernels are vectorised and unrolled as written: they only need variables in registers.
+        passes = binding.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        tuning = binding.create_pipeline_tuning_options()
+        passes.run(module, binding.create_pass_builder(machine, tuning))
+        self._engine = binding.create_mcjit_compiler(module, machine)
+        self._engine.finalize_object()
+        prototype = ctypes.CFUNCTYPE(None, *(kind for _, kind in kinds))
+        self._function = prototype(self._engine.get_function_address("kernel"))
+
+    def __call__(self, *arguments: Any) -> None:
+        self._function(*(a.ctypes.data if isinstance(a, np.ndarray) else a for a in arguments))
+
+
+_compile = cache(Compiled)
+
+
+def compiled(kernel: Callable[..., None]) -> Compiled:
+    with shared.lock:  # LLVM compiles one module at a time
+        return _compile(kernel)

@@ -1,0 +1,100 @@
+"""Some rows of a table, as arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Index: TypeAlias = slice | NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A column of text. Each batch numbers its own labels."""
+
+    codes: NDArray[np.integer]  # an index into `labels`, or -1 for a blank
+    labels: Sequence[str]  # distinct, as typed
+
+    def __getitem__(self, rows: Index) -> Levels:
+        return Levels(self.codes[rows], self.labels)
+
+
+# Numbers, dates (days since 1970-01-01) and flags (0 or 1) are arrays, with NaN for a blank.
+Cells: TypeAlias = NDArray[Any] | Levels
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows of named columns."""
+
+    values: Mapping[str, Cells]
+    size: int
+    start: int = 0  # the position of the first row among all the data rows of the table
+    # In a lenient read, the cells left blank for being unreadable: column -> row -> text.
+    unreadable: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
+    # Features that came as one array, dense or sparse, stay together: their names and the array.
+    matrix: tuple[Mapping[str, int], Any] | None = None
+
+    def __getitem__(self, name: str) -> Cells:
+        if self.matrix is None or name in self.values:
+            return self.values[name]
+        index, matrix = self.matrix
+        column = matrix[:, [index[name]]] if self.is_sparse else matrix[:, index[name]]
+        return column.toarray().ravel() if self.is_sparse else column  # type: ignore[no-any-return]
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.matrix is not None and not isinstance(self.matrix[1], np.ndarray)
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        return np.asarray(self[name], np.float64)
+
+    def take(self, rows: Index) -> Batch:
+        """Some of these rows. Only a slice keeps its position."""
+        values = {name: cells[rows] for name, cells in self.values.items()}
+        matrix = self.matrix and (self.matrix[0], self.matrix[1][rows])
+        if isinstance(rows, slice):
+            kept = range(self.size)[rows]
+            return Batch(values, len(kept), self.start + kept.start, matrix=matrix)
+        return Batch(values, len(rows), matrix=matrix)
+
+    def split(self, rows: int) -> Iterator[Batch]:
+        if self.size <= rows:
+            yield self
+        else:
+            yield from (self.take(slice(at, at + rows)) for at in range(0, self.size, rows))
+
+
+def stack(batches: Sequence[Batch]) -> Batch:
+    """The rows of several batches with the same columns, one after another."""
+    first = batches[0]
+    if len(batches) == 1:
+        return first
+    values = {name: _join([batch.values[name] for batch in batches]) for name in first.values}
+    matrix = first.matrix
+    if matrix:
+        parts = [batch.matrix[1] for batch in batches if batch.matrix]
+        if first.is_sparse:
+            from scipy.sparse import vstack
+
+            matrix = matrix[0], vstack(parts, format="csr")
+        else:
+            matrix = matrix[0], np.concatenate(parts)
+    return Batch(values, sum(batch.size for batch in batches), first.start, matrix=matrix)
+
+
+def _join(parts: Sequence[Any]) -> Cells:
+    if not isinstance(parts[0], Levels):
+        return np.concatenate(parts)
+    known: dict[str, int] = {}
+    codes = []
+    for part in parts:
+        renumbered = np.full(len(part.labels) + 1, -1)
+        used = np.unique(part.codes[part.codes >= 0])
+        renumbered[used] = [known.setdefault(part.labels[i], len(known)) for i in used.tolist()]
+        codes.append(renumbered[part.codes])
+    return Levels(np.concatenate(codes), list(known))

@@ -1,0 +1,33 @@
+"""What a column holds and how its cells are spelt."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["number", "date", "flag", "category", "empty"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """How one column is read. A model keeps these, to read new rows the same way."""
+
+    name: str
+    kind: Kind = "number"
+    decimal: Literal[".", ","] | None = None  # None: the cells gave no evidence
+    dates: Literal["dmy", "mdy"] | None = None
+    missing: tuple[float, ...] = ()  # numbers that stand for a blank
+    unit: str = ""  # a currency sign, "%", or "time" for a time of day, as a fraction of a day
+    single: bool = False  # stored as float32 or less, so rounded more coarsely
+    problem: str | None = None  # why it cannot be read; raised only if the column is used
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The user's instructions for reading a file."""
+
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    dates: Literal["dmy", "mdy"] | None = None
+    missing: tuple[str, ...] = ()  # more spellings of a blank; "none" stops the search for markers

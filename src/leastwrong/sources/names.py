@@ -1,0 +1,37 @@
+"""Find the column that the user means."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from leastwrong.errors import LeastwrongError
+from leastwrong.wording import listed, quoted
+
+
+def folded(text: str) -> str:
+    """What is left of a name or level when letter case and padding do not count."""
+    return " ".join(text.split()).casefold()
+
+
+def find_column(wanted: str, names: Collection[str], where: str) -> str:
+    """The name that is `wanted`, exactly or in another letter case."""
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if folded(name) == folded(wanted)]
+    if len(alike) == 1:
+        return alike[0]
+    if alike:
+        raise LeastwrongError(
+            f"{quoted(wanted)} could be {listed(map(quoted, alike), last='or')} in {where}. "
+            "Give the name in its exact letter case."
+        )
+    from difflib import get_close_matches
+
+    by_folded = {folded(name): name for name in names}
+    nearest = get_close_matches(folded(wanted), by_folded, n=1)
+    advice = (
+        f"Did you mean {quoted(by_folded[nearest[0]])}?"
+        if nearest
+        else f"Its columns are {listed(map(quoted, names), 12)}."
+    )
+    raise LeastwrongError(f"There is no column {quoted(wanted)} in {where}. {advice}")

@@ -1,0 +1,53 @@
+"""What every source of rows offers: a sample, and reductions over its batches."""
+
+from __future__ import annotations
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+from leastwrong.parallel import in_order
+from leastwrong.sources.batch import Batch
+from leastwrong.sources.column import Column
+
+T = TypeVar("T")
+
+
+class Table(ABC):
+    """Rows that can be read any number of times, always in the same order."""
+
+    name: str  # for messages: "sales.csv", "the frame"
+    columns: Mapping[str, Column]
+    rows: int  # exact if `sampled_whole`, otherwise an estimate
+    sampled_whole: bool  # whether `sample` gives every row, in order
+
+    @abstractmethod
+    def sample(self, names: Sequence[str]) -> Batch:
+        """Rows spread over the whole table, in order. Unreadable cells are blank."""
+
+    @abstractmethod
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        """Every row, in order, in batches of bounded size. May raise `Misjudged`."""
+
+    def reduce(
+        self, names: Sequence[str], task: Callable[[Batch], T], merge: Callable[[T, T], T]
+    ) -> T:
+        """Apply `task` to every batch and merge the results in order. There is always a batch."""
+        return functools.reduce(merge, in_order(task, self.batches(names)))
+
+    def notes(self, names: Sequence[str]) -> list[str]:
+        """Everything that was skipped or assumed in reading these columns."""
+        return []
+
+    def locate(self, positions: Sequence[int]) -> list[str]:
+        """Rows as their owner would look them up: 'row 7 (line 9 of sales.csv)'."""
+        return [f"row {position + 1} (index {position})" for position in positions]
+
+
+class Misjudged(Exception):
+    """The rows contradict what the sample suggested. `table` reads them better: start again."""
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(table)
+        self.table = table

@@ -1,0 +1,43 @@
+"""Small pieces of English that errors, notes and reports share."""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+from collections.abc import Iterable
+
+
+def printable(text: str) -> str:
+    """`text` with control and direction characters spelt out, so it cannot drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") else c
+        for c in text
+    )
+
+
+def quoted(text: str) -> str:
+    """A name or cell from a table, safe and short enough for a sentence."""
+    return f"'{printable(text if len(text) <= 60 else text[:57] + '...')}'"
+
+
+def listed(items: Iterable[str], most: int = 6, last: str = "and") -> str:
+    """'a, b and c', or 'a, b and 7 more'."""
+    words = list(items)
+    if len(words) > most + 1:
+        words[most:] = [f"{len(words) - most:,} more"]
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def counted(count: int, noun: str) -> str:
+    """'1 row', '2,930 rows'."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """A number as people write it: 18.4, 194, 68,635, 0.00182, 8.16e+199."""
+    if value == 0 or not 1e-5 <= abs(value) < 1e15:
+        return f"{value + 0.0:.{digits}g}"
+    text = f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
