@@ -20,6 +20,7 @@ class Column:
     unit: str = ""  # a currency sign, "%", or "time" for a time of day, as a fraction of a day
     single: bool = False  # stored as float32 or less, so rounded more coarsely
     problem: str | None = None  # why it cannot be read; raised only if the column is used
+    blanks: tuple[str, ...] = ()  # the user's own spellings of a blank
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""What cells mean: blanks, numbers, dates, yes/no and text, a whole column at a time."""

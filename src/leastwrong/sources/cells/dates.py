@@ -1,0 +1,132 @@
+"""Dates as days since 1970-01-01, and times of day as fractions of a day."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+_NAMES = "january february march april may june july august september october november december"
+MONTHS = {
+    spelling: number
+    for number, name in enumerate(_NAMES.split(), 1)
+    for spelling in (name, name[:3], "sept" if number == 9 else name)
+}
+
+_MONTH = r"(?P<m>[a-z]{3,9})\.?"
+_DAY = r"(?P<d>[0-9]{1,2})(?:st|nd|rd|th|\.)?"
+_YEAR = "(?P<y>[0-9]{4}|[0-9]{2})"
+_WEEKDAY = r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
+_REST = "(?:(?:t|_|,? +(?:at )?)(?P<time>[0-9].*))?$"
+# `a` and `b` are the day and the month, in an order that only the whole column can tell.
+_EITHER_WAY = rf"(?P<a>[0-9]{{1,2}})(?:[-/]|\. ?)(?P<b>[0-9]{{1,2}})(?:[-/]|\. ?){_YEAR}"
+_FORMS = (
+    "(?P<y>[0-9]{4})[-/.](?P<m>[0-9]{1,2}|[a-z]{3})[-/.](?P<d>[0-9]{1,2})",
+    _EITHER_WAY,
+    f"{_DAY}[-/ ]?(?:of )?{_MONTH},?[-/ ]?{_YEAR}",
+    f"{_MONTH}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
+    f"{_MONTH},?[-/ ](?P<y>[0-9]{{4}})",
+    "(?P<y>(?:1[89]|20)[0-9]{2})[-/](?P<m>[0-9]{2}|[a-z]{3})",
+    "(?P<m>[0-9]{1,2})/(?P<y>(?:1[89]|20)[0-9]{2})",
+)
+_TIME = (
+    "^(?P<h>[0-9]{1,2})(?:[:.](?P<m>[0-9]{2})(?:[:.](?P<s>[0-9]{2}(?:[.,][0-9]+)?))?)?"
+    r" ?(?:(?P<half>[ap])\.?m\.?)?"
+    " ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zh>[0-9]{2}):?(?P<zm>[0-9]{2})?)?$"
+)
+_ISO = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}  # by length
+_CENTURY_TURNS = 69  # as in POSIX: 68 is 2068, and 69 is 1969
+
+
+def _tidied(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().str.to_lowercase().str.replace_all("[\u00a0\u202f]", " ")
+
+
+def _numbers(cells: pl.Series, otherwise: float = np.nan) -> NDArray[Any]:
+    return cells.cast(pl.Float64, strict=False).fill_null(otherwise).to_numpy()
+
+
+def as_days(cells: pl.Series) -> pl.Series:
+    """A column whose type is a date, a time or a duration."""
+    per_day = (
+        86_400 * {"ms": 10**3, "us": 10**6, "ns": 10**9}[getattr(cells.dtype, "time_unit", "ns")]
+    )
+    ticks = cells.to_physical()
+    if cells.dtype == pl.Date:
+        return ticks.cast(pl.Float64)
+    days, rest = np.divmod(ticks.fill_null(0).to_numpy(), per_day)
+    return pl.Series(days + rest / per_day).set(cells.is_null(), None)
+
+
+def read_times(cells: pl.Series) -> pl.Series:
+    """Times of day. A bare '18' or '18.30' is a number, not a time."""
+    cells = _tidied(cells)
+    return pl.Series(_day_fractions(cells), nan_to_null=True).set(
+        ~cells.str.contains(r":|m|\..*\.").fill_null(False), None
+    )
+
+
+def _day_fractions(cells: pl.Series) -> NDArray[Any]:
+    part = cells.str.extract_groups(_TIME).struct.unnest()
+    hours, minutes = _numbers(part["h"]), _numbers(part["m"], 0)
+    seconds = _numbers(part["s"].str.replace(",", ".", literal=True), 0)
+    twelve = part["half"].is_not_null().to_numpy()
+    valid = (minutes < 60) & (seconds < 61) & (hours <= np.where(twelve, 12, 24))
+    valid &= twelve | part["m"].is_not_null().to_numpy()
+    hours = np.where(twelve, hours % 12 + 12 * part["half"].eq_missing("p").to_numpy(), hours)
+    ahead = _numbers(part["zh"], 0) * 60 + _numbers(part["zm"], 0)
+    minutes = minutes + np.where(part["sign"].eq_missing("-").to_numpy(), ahead, -ahead)
+    return np.where(valid, (hours * 3600 + minutes * 60 + seconds) / 86_400, np.nan)
+
+
+def read_dates(cells: pl.Series, order: str | None) -> pl.Series:
+    """Null for each cell that is no date. With no `order`, so is one that needs an order."""
+    if (days := _read_iso(cells)) is not None:
+        return days
+    cells, result = _tidied(cells), np.full(len(cells), np.nan)
+    left = cells.is_not_null()
+    for form in _FORMS:
+        pattern = _WEEKDAY + form + _REST
+        rows = (left & cells.str.contains(pattern)).arg_true()
+        if len(rows):
+            parts = cells.gather(rows).str.extract_groups(pattern).struct.unnest()
+            result[rows.to_numpy()] = _days(parts, order)
+            if not left.scatter(rows, False).any():
+                break
+    return pl.Series(result, nan_to_null=True)
+
+
+def _read_iso(cells: pl.Series) -> pl.Series | None:
+    """Most large files are written by programs, in a form that Polars reads much faster."""
+    form = _ISO.get(len(cells.first(ignore_nulls=True) or ""))  # type: ignore[arg-type]
+    if not form or not cells.str.contains("^[0-9]{4}-").all():
+        return None
+    stamps = cells.str.replace("T", " ", literal=True).str.to_datetime(form, strict=False)
+    return as_days(stamps) if stamps.null_count() == cells.null_count() else None
+
+
+def _days(part: pl.DataFrame, order: str | None) -> NDArray[Any]:
+    if "a" in part:
+        a, b = _numbers(part["a"]), _numbers(part["b"])
+        day, month = (b, a) if order == "mdy" else (a, b)
+        if order is None:
+            day = np.where(a == b, day, np.nan)
+    else:
+        month = _numbers(part["m"].replace({name: str(at) for name, at in MONTHS.items()}))
+        day = _numbers(part["d"]) if "d" in part else np.ones(len(part))
+    year = _numbers(part["y"])
+    short = (part["y"].str.len_bytes() == 2).to_numpy()
+    year = year + short * np.where(year < _CENTURY_TURNS, 2000, 1900)
+    months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(np.int64)
+    first, following = (
+        (months + later).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+        for later in (0, 1)
+    )
+    valid = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
+    days = np.where(valid, first + day - 1, np.nan)
+    timed = part["time"].is_not_null()
+    return (
+        days + np.where(timed.to_numpy(), _day_fractions(part["time"]), 0) if timed.any() else days
+    )

@@ -1,0 +1,106 @@
+"""What the cells of one column of text show: their kind, and how they are spelt."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from leastwrong.sources.cells.dates import read_dates, read_times
+from leastwrong.sources.cells.numbers import is_number, read_plain, units
+from leastwrong.sources.cells.words import FLAGS, blank_text, blank_values, read_flags
+from leastwrong.sources.column import Column, Kind
+
+_FEW_LEVELS = 12  # 1, 2, 3 and '4+' are levels; prices and 'ask' are numbers with a fault
+_TYPO_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Evidence:
+    kind: Kind
+    # The decimal mark or the order of day and month that the most cells can only be read with.
+    spelling: str | None = None
+    doubtful: str | None = None  # a cell that means different things in the two spellings
+    units: tuple[str, ...] = ()
+    clean: bool = False  # whether every cell is known to be readable
+    mixed: bool = False  # text, although most cells are numbers or dates
+
+
+def examine(cells: pl.Series, blanks: Sequence[str], known: Column | None) -> Evidence:
+    """A `known` column keeps its kind, whatever its cells look like."""
+    if known and (known.kind not in ("number", "date") or known.unit == "time"):
+        return Evidence(known.kind, units=(known.unit,))
+    cells = cells.drop_nulls()
+    if not known or known.kind == "number":
+        plain = read_plain(cells, ".")
+        if not plain.null_count() and plain.is_finite().any():
+            return _plain_numbers(cells, clean=not plain.is_infinite().any())
+    tally = cells.rename("cell").value_counts().sort("cell")
+    filled = tally.filter(~blank_values(tally["cell"], blanks))
+    words, counts = filled["cell"].str.strip_chars(), filled["count"]
+    if known:
+        return (_numbers if known.kind == "number" else _dates)(words, counts)[0]
+    if not len(words):
+        return Evidence("empty" if blank_text(tally["cell"], blanks).all() else "category")
+    if words.str.to_lowercase().is_in(list(FLAGS)).any() and not read_flags(words).null_count():
+        return Evidence("flag", clean=True)
+    total = int(counts.sum())
+    if counts.filter(words.str.contains("[0-9]")).sum() * 2 < total:
+        return Evidence("category")
+    best, readable, most = Evidence("category"), words.is_null(), 0
+    for reader in (_numbers, _dates, _times):
+        evidence, read = reader(words, counts)
+        if (count := int(counts.filter(read).sum())) > most:
+            best, readable, most = evidence, read, count
+        if most == total:
+            return best
+    if _are_typos(counts.filter(readable), counts.filter(~readable)):
+        return best
+    return Evidence("category", mixed=most * 2 > total)
+
+
+def _are_typos(good: pl.Series, bad: pl.Series) -> bool:
+    """Whether the unreadable cells are faults. Each argument counts the uses of each spelling."""
+    goods, bads = int(good.sum()), int(bad.sum())
+    if goods <= bads:
+        return False
+    if len(good) <= _FEW_LEVELS:
+        return bads <= 2 or bads <= goods / 1000
+    return bads <= _TYPO_SHARE * (goods + bads) or len(bad) <= 3
+
+
+def _plain_numbers(cells: pl.Series, clean: bool) -> Evidence:
+    pointed = cells.filter(cells.str.contains(".", literal=True))
+    if not len(pointed):
+        return Evidence("number", clean=clean)
+    if pointed.str.contains(r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$").all():
+        return Evidence("number", doubtful=pointed[0], clean=clean)
+    return Evidence("number", ".", clean=clean)
+
+
+def _vote(counts: pl.Series, readable: dict[str, pl.Series]) -> str | None:
+    (first, by_first), (second, by_second) = readable.items()
+    votes = counts.filter(by_first & ~by_second).sum(), counts.filter(by_second & ~by_first).sum()
+    return None if not any(votes) else first if votes[0] >= votes[1] else second
+
+
+def _numbers(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
+    point, comma = is_number(words, "."), is_number(words, ",")
+    doubtful = words.filter(point & comma & words.str.contains("[.,]"))
+    signs = units(words.filter(point | comma)).drop_nulls().unique().sort()
+    spelling = _vote(counts, {".": point, ",": comma})
+    evidence = Evidence("number", spelling, doubtful[0] if len(doubtful) else None, tuple(signs))
+    return evidence, point | comma | read_plain(words, ".").is_not_null()
+
+
+def _dates(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
+    dmy, mdy = read_dates(words, "dmy"), read_dates(words, "mdy")
+    doubtful = words.filter(dmy != mdy)
+    spelling = _vote(counts, {"dmy": dmy.is_not_null(), "mdy": mdy.is_not_null()})
+    evidence = Evidence("date", spelling, doubtful[0] if len(doubtful) else None)
+    return evidence, dmy.is_not_null() | mdy.is_not_null()
+
+
+def _times(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
+    return Evidence("number", units=("time",)), read_times(words).is_not_null()

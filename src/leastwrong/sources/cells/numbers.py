@@ -1,0 +1,73 @@
+"""Numbers as people write them: 1.234,5 or $1,234.50 or (12) or 12%."""
+
+from __future__ import annotations
+
+import polars as pl
+
+CURRENCY = (
+    r"(?:(?:US|AU|NZ|HK|CA|[ACRS])?\$|[€£¥₹₩₽₺₪₫฿₱₦₴¢]"
+    r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|kr|zł|Kč)"
+)
+_GAPS = " \u00a0\u202f\u2009"
+_GAP = f"[{_GAPS}]*"
+_MINUS = "-−–"
+
+
+def _pattern(decimal: str | None) -> str:
+    """Thousands must be grouped properly, or '1,5' would pass for fifteen."""
+    other = {".": ",", ",": ".", None: ""}[decimal]
+    mark, group = f"[{decimal or '.'}]", f"[{other}{_GAPS}'’]"
+    lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if decimal == "." else ""
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+{lakhs})"
+    digits = f"(?:{whole}(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:[eE][-−+]?[0-9]+)?"
+    sign, before, after = f"[{_MINUS}+]{_GAP}", f"{CURRENCY}{_GAP}", f"{_GAP}(?:%|{CURRENCY})"
+    amount = f"(?:{before})?{digits}(?:{after})?"
+    return (
+        f"^(?:(?:{sign})?{amount}|{before}{sign}{digits}|{amount}-"
+        rf"|\({_GAP}{amount}{_GAP}\)|{before}\({digits}\)|\({digits}\){after})$"
+    )
+
+
+def is_number(cells: pl.Series, decimal: str | None) -> pl.Series:
+    """Which stripped cells are numbers. With no `decimal`, none that holds a comma is."""
+    return cells.str.contains(_pattern(decimal))
+
+
+def read_plain(cells: pl.Series, decimal: str | None) -> pl.Series:
+    """Only the numbers that a program would write, which is quick. Others are null."""
+    if decimal == ",":
+        cells = cells.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
+    return cells.cast(pl.Float64, strict=False)
+
+
+def read_numbers(cells: pl.Series, decimal: str | None) -> pl.Series:
+    """Correctly rounded values, with null for each cell that is not a number."""
+    values = read_plain(cells, decimal)
+    if values.null_count() == cells.null_count():
+        return values
+    rest = (values.is_null() & cells.is_not_null()).arg_true()
+    return values.scatter(rest, _read_dressed(cells.gather(rest).str.strip_chars(), decimal))
+
+
+def _read_dressed(cells: pl.Series, decimal: str | None) -> pl.Series:
+    valid = is_number(cells, decimal)
+    if not valid.any():
+        return read_plain(cells, decimal)
+    body = cells.str.extract(f"[.,]?[0-9][0-9.,'’{_GAPS}]*(?:[eE][-−+]?[0-9]+)?", 0)
+    swaps = dict.fromkeys(f".,'’{_GAPS}", "") | {decimal or ".": ".", "−": "-", "E": "e"}
+    text, cell = pl.col("text"), pl.col("cell")
+    percent = cell.str.contains("%", literal=True)
+    # Moving the exponent rounds once; dividing by 100 would round twice.
+    exponent = text.str.extract("e(.*)").cast(pl.Int64, strict=False).fill_null(0) - 2
+    if cells.str.contains("%", literal=True).any():
+        hundredths = text.str.replace("e.*", "") + "e" + exponent.cast(pl.String)
+        text = pl.when(percent).then(hundredths).otherwise(text)
+    size = text.cast(pl.Float64, strict=False)
+    value = pl.when(cell.str.contains(f"^[^0-9]*[{_MINUS}(]|-$")).then(-size).otherwise(size)
+    frame = pl.DataFrame({"cell": cells, "text": body.str.replace_many(swaps)})
+    return frame.select(value).to_series().zip_with(valid, read_plain(cells, decimal))
+
+
+def units(cells: pl.Series) -> pl.Series:
+    """The currency or percent sign of each cell, or null."""
+    return cells.str.extract(f"%|{CURRENCY}", 0)

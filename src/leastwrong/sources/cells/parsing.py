@@ -1,0 +1,132 @@
+"""Turn a column of cells into an array, given how it is spelt."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from leastwrong.sources.batch import Cells, Levels
+from leastwrong.sources.cells.dates import as_days, read_dates, read_times
+from leastwrong.sources.cells.numbers import read_numbers
+from leastwrong.sources.cells.words import blank_text, blank_values, read_flags
+from leastwrong.sources.column import Column
+from leastwrong.wording import quoted
+
+_NO_ROWS = np.empty(0, np.int64)
+
+
+def typed_column(name: str, cells: pl.Series) -> Column | None:
+    """The column that a data type implies, or None for text, which has to be judged."""
+    dtype = cells.dtype
+    if dtype == pl.String:
+        return None
+    if dtype.is_numeric() or dtype == pl.Duration:
+        return Column(name, single=dtype in (pl.Float32, pl.Float16))
+    if dtype == pl.Time:
+        return Column(name, unit="time")
+    if dtype.is_temporal():
+        return Column(name, "date")
+    if dtype == pl.Boolean:
+        return Column(name, "flag")
+    if dtype == pl.Null:
+        return Column(name, "empty")
+    if dtype in (pl.Categorical, pl.Enum):
+        return Column(name, "category")
+    problem = (
+        f"Column {quoted(name)} holds {dtype.base_type()} values, not numbers, dates or text. "
+        "Leave it out with --exclude."
+    )
+    return Column(name, "category", problem=problem)
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Cells of any type as a person would type them: 3.0 is '3'."""
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
+        texts = [None if cell is None else str(cell) for cell in cells.to_list()]
+        return pl.Series(cells.name, texts, pl.String)
+    return cells.cast(pl.String)
+
+
+def parse(cells: pl.Series, column: Column, finite: bool = True) -> tuple[Cells, NDArray[Any]]:
+    """The values, and the rows that are blank because they are unreadable (or not `finite`)."""
+    if column.kind == "category":
+        return _levels(as_text(cells), column), _NO_ROWS
+    typed = typed_column(column.name, cells)
+    if typed and (typed.kind == column.kind or (typed.kind, column.kind) == ("flag", "number")):
+        if cells.dtype.is_temporal():
+            cells = as_days(cells)
+        elif cells.null_count() or not (cells.dtype.is_float() or cells.dtype.is_integer()):
+            cells = cells if cells.dtype.is_float() else cells.cast(pl.Float64)
+        values = (
+            cells.cast(pl.Float64) if cells.dtype in (pl.Int128, pl.UInt128) else cells
+        ).to_numpy()
+        unreadable = _NO_ROWS
+    else:
+        values, unreadable = _from_text(as_text(cells), column)
+    if finite and (infinite := np.isinf(values)).any():
+        values = np.where(infinite, np.nan, values)
+        unreadable = np.union1d(unreadable, np.flatnonzero(infinite))
+    if column.missing:
+        values = np.where(np.isin(values, column.missing), np.nan, values)
+    return values, unreadable
+
+
+def _from_text(cells: pl.Series, column: Column) -> tuple[NDArray[Any], NDArray[Any]]:
+    if column.kind == "number" and column.unit != "time":
+        values = read_numbers(cells, column.decimal)
+    else:
+        # Dates and flags repeat, so each spelling is read once.
+        spellings = cells.drop_nulls().unique()
+        if len(spellings) * 2 > len(cells):
+            values = _read(cells, column)
+        else:
+            values = _read(spellings, column).gather(_codes(cells, spellings))
+    if values.null_count() == cells.null_count():
+        return values.to_numpy(), _NO_ROWS
+    failed = (values.is_null() & cells.is_not_null()).arg_true()
+    unreadable = failed.filter(~blank_values(cells.gather(failed), column.blanks))
+    return values.to_numpy(), unreadable.to_numpy()
+
+
+def _read(cells: pl.Series, column: Column) -> pl.Series:
+    if column.kind == "empty" or cells.null_count() == len(cells):
+        return pl.Series(dtype=pl.Float64).extend_constant(None, len(cells))
+    if column.kind == "date":
+        return read_dates(cells, column.dates)
+    return read_flags(cells) if column.kind == "flag" else read_times(cells)
+
+
+def _codes(cells: pl.Series, labels: pl.Series) -> pl.Series:
+    return cells.cast(pl.Enum(labels), strict=False).to_physical()
+
+
+def _levels(cells: pl.Series, column: Column) -> Levels:
+    labels = cells.unique(maintain_order=True)
+    labels = labels.filter(~blank_text(labels, column.blanks))
+    return Levels(_codes(cells, labels).cast(pl.Int32).fill_null(-1).to_numpy(), labels.to_list())
+
+
+def complaint(column: Column, cell: str, place: str) -> str:
+    """What to say of a cell that `parse` could not read."""
+    found = f"Column {quoted(column.name)} has {quoted(cell.strip())} in {place}"
+    value = read_numbers(pl.Series([cell]), column.decimal)[0]
+    if column.kind == "number" and value is not None and np.isinf(value):
+        found += ", which is infinite"
+    elif column.kind == "date":
+        order = {"dmy": "day-first ", "mdy": "month-first ", None: ""}[column.dates]
+        found += f", which is not a {order}date"
+    elif column.kind == "flag":
+        found += ", which is not yes or no"
+    elif column.unit == "time":
+        found += ", which is not a time of day"
+    elif any(read_numbers(pl.Series([cell]), mark)[0] is not None for mark in ".,"):
+        mark = "comma" if column.decimal == "," else "point"
+        return f"{found}, but is read with a decimal {mark}. Correct the cell, or check --decimal."
+    else:
+        found += ", which is not a number"
+    return f"{found}. Correct the cell, or read it as blank with --missing {quoted(cell.strip())}."

@@ -1,0 +1,225 @@
+"""Files as one table."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import polars as pl
+
+from leastwrong.atomic import PathLike
+from leastwrong.sources.batch import Batch, Cells, stack
+from leastwrong.sources.cells.judging import Judge, remarks_on
+from leastwrong.sources.cells.parsing import as_text, parse
+from leastwrong.sources.column import Column, Reading
+from leastwrong.sources.formats.opening import open_source
+from leastwrong.sources.formats.source import Chunk, Source
+from leastwrong.sources.headers import placeholder
+from leastwrong.sources.inputs import expand, open_input
+from leastwrong.sources.parts import Part, Surprise
+from leastwrong.sources.progress import progress
+from leastwrong.sources.survey import draw_sample, judge_files, match_files
+from leastwrong.sources.table import Table
+from leastwrong.wording import counted, listed
+
+__all__ = ["FileTable", "Part", "expand", "open_files", "open_query"]
+
+_MOST_NOTES = 8  # a thousand files may each have a title
+
+
+def open_files(
+    paths: Sequence[PathLike], reading: Reading, known: Sequence[Column] = (), lenient: bool = False
+) -> FileTable:
+    """Files, folders, globs or "-". `known` are a model's columns; `lenient` blanks bad cells."""
+    files, names = expand(paths), [column.name for column in known]
+    alike = len({file.name for file in files}) < len(files)
+    inputs = (open_input(file, str(file) if alike else file.name) for file in files)
+    sources = tuple(open_source(file, reading, names, lenient) for file in inputs)
+    return FileTable(_Request(sources, reading, tuple(known), lenient))
+
+
+def open_query(
+    query: pl.LazyFrame, reading: Reading, known: Sequence[Column], lenient: bool
+) -> FileTable:
+    """A lazy Polars frame, which may be larger than memory, streams like a file."""
+    from leastwrong.sources.formats.columnar import open_columnar
+
+    source = open_columnar("the frame", query)
+    return FileTable(_Request((source,), reading, tuple(known), lenient, markers=False))
+
+
+@dataclass(frozen=True)
+class _Request:
+    """All that is needed to open the table again, in this process or another."""
+
+    sources: tuple[Source, ...]
+    reading: Reading
+    known: tuple[Column, ...]
+    lenient: bool
+    markers: bool = True
+    surprise: Surprise = field(default_factory=Surprise)
+
+    def rejudge(self, new: Surprise) -> FileTable:
+        old = self.surprise
+        return FileTable(
+            replace(self, surprise=Surprise(old.cells + new.cells, old.markers + new.markers))
+        )
+
+
+@dataclass
+class _Log:
+    """What one pass has seen of the rows."""
+
+    starts: list[int] = field(default_factory=list)
+    places: list[Callable[[int], str]] = field(default_factory=list)
+    rows: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, chunk: Chunk) -> None:
+        self.starts.append(self.rows)
+        self.places.append(chunk.place)
+        self.rows += chunk.size
+        self.skipped.update(chunk.skipped)
+        self.notes += chunk.notes
+
+
+class FileTable(Table):
+    def __init__(self, request: _Request) -> None:
+        sources, reading = request.sources, request.reading
+        self._request = request
+        self.name = sources[0].name if len(sources) == 1 else f"the {len(sources):,} files"
+        parts = match_files(sources, request.known)
+        self._sample = sample = draw_sample(parts)
+        self.rows, self.sampled_whole = sample.rows, sample.whole
+        separators = {source.separator for source in sources}
+        judge = Judge(
+            reading,
+            {column.name: column for column in request.known},
+            request.lenient,
+            separator=separators.pop() if len(separators) == 1 else None,
+        )
+        markers = request.markers and "none" not in reading.missing
+        self._verdicts, ranges = judge_files(parts, sample, judge, request.surprise, markers)
+        # A separator at the end of every line leaves a column that nobody meant.
+        self.columns = {
+            name: verdict.column
+            for at, (name, verdict) in enumerate(self._verdicts.items())
+            if not (verdict.column.kind == "empty" and name == placeholder(at) and sample.whole)
+        }
+        self._reader = replace(
+            parts[0],
+            columns=self.columns,
+            lenient=request.lenient,
+            rejudge=None if sample.whole or request.lenient else request.rejudge,
+            ranges=ranges,
+            weighed=request.surprise.markers,
+        )
+        self._parts = [replace(self._reader, source=p.source, fields=p.fields) for p in parts]
+        self._parsed: dict[str, Cells] = {}
+        self._log = _Log()
+        for _, chunk in sample.chunks if sample.whole else ():
+            self._log.add(chunk)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FileTable, (self._request,)
+
+    def parts(self) -> list[Part]:
+        """Stretches of the table, in order, that other processes can read by themselves."""
+        return [replace(part, source=s) for part in self._parts for s in part.source.split()]
+
+    def sample(self, names: Sequence[str]) -> Batch:
+        chunks = [chunk for _, chunk in self._sample.chunks]
+        for name in names:
+            if name not in self._parsed:
+                cells = [_or_blank(chunk, name) for chunk in chunks] or [pl.Series(dtype=pl.String)]
+                if len({piece.dtype for piece in cells}) == 1:
+                    cells = [pl.concat(cells)]
+                parsed = [Batch({name: parse(c, self.columns[name])[0]}, len(c)) for c in cells]
+                self._parsed[name] = stack(parsed)[name]
+        return Batch({name: self._parsed[name] for name in names}, sum(c.size for c in chunks))
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        if self.sampled_whole and not self._request.lenient:
+            self._check(names)
+            yield self.sample(names)
+        else:
+            yield from (batch for _, batch in self._read(names, typed=False))
+
+    def typed_batches(self, names: Sequence[str]) -> Iterator[tuple[pl.DataFrame, Batch]]:
+        """Each batch beside all the columns of its rows, as they were typed."""
+        types: dict[str, set[pl.DataType]] = {name: set() for name in self.columns}
+        for _, chunk in self._sample.chunks:
+            for name in chunk.cells.keys() & types.keys():
+                types[name].add(chunk.cells[name].dtype)
+        # Walking backwards leaves each column with its spelling in the first file that has it.
+        titles = {name: own for part in reversed(self._parts) for name, own in part.fields.items()}
+        for chunk, batch in self._read(names, typed=True):
+            columns = {}
+            for name, seen in types.items():
+                cells = _or_blank(chunk, name)
+                columns[titles[name]] = cells.cast(*seen) if len(seen) == 1 else as_text(cells)
+            yield pl.DataFrame(columns), batch
+
+    def _check(self, names: Sequence[str]) -> None:
+        for part in self._parts:
+            part.check(names)
+
+    def _read(self, names: Sequence[str], typed: bool) -> Iterator[tuple[Chunk, Batch]]:
+        self._check(names)
+        start = 0
+        with progress(self.name, self.rows) as advance:
+            for chunk in self._chunks(list(self.columns) if typed else names, quickly=not typed):
+                if chunk.size:
+                    yield chunk, self._reader.batch(chunk, names, start)
+                    start += chunk.size
+                    advance(start)
+        if not start:
+            nothing = Chunk({name: pl.Series(dtype=pl.String) for name in names}, 0, str)
+            yield nothing, self._reader.batch(nothing, names, 0)
+
+    def _chunks(self, names: Sequence[str], quickly: bool = False) -> Iterator[Chunk]:
+        if self.sampled_whole:
+            yield from (chunk for _, chunk in self._sample.chunks)
+            return
+        log = _Log()
+        for part in self._parts:
+            for chunk in part.chunks(names, quickly):
+                log.add(chunk)
+                if log.rows >= self._log.rows:
+                    self._log = log
+                yield chunk
+
+    def locate(self, positions: Sequence[int]) -> list[str]:
+        last = max(positions, default=-1)
+        if last >= self._log.rows:
+            next((None for _ in self._chunks(()) if last < self._log.rows), None)
+        log, places = self._log, []
+        for position in positions:
+            at = bisect_right(log.starts, position) - 1
+            place = log.places[at](position - log.starts[at])
+            row = f"row {position + 1}"
+            places.append(place if place.startswith(f"{row} ") else f"{row} ({place})")
+        return places
+
+    def notes(self, names: Sequence[str]) -> list[str]:
+        notes = [note for source in self._request.sources for note in source.notes]
+        notes += (
+            self._log.notes
+            if self._log.starts
+            else [n for _, c in self._sample.chunks for n in c.notes]
+        )
+        if len(notes) > _MOST_NOTES + 1:
+            notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more notes like these."]
+        if skipped := [counted(count, what) for what, count in self._log.skipped.items()]:
+            notes.append(f"Skipped {listed(skipped)} in {self.name}.")
+        return notes + remarks_on(self._verdicts, names)
+
+
+def _or_blank(chunk: Chunk, name: str) -> pl.Series:
+    if name in chunk.cells:
+        return chunk.cells[name]
+    return pl.Series(dtype=pl.String).extend_constant(None, chunk.size)

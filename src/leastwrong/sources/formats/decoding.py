@@ -1,0 +1,120 @@
+"""Bytes as blocks of whole lines in UTF-8."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from leastwrong.errors import LeastwrongError
+from leastwrong.sources.inputs import Input
+from leastwrong.wording import quoted
+
+LONGEST_LINE = 16 << 20
+# Tables shrink some 5 to 50 times; gzip's own limit, reached by a run of one byte, is 1,032.
+_FREELY_UNPACKED, _MOST_SHRINKAGE = 256 << 20, 500
+# Open-ended detection takes small Western files for Chinese.
+_CANDIDATES = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
+
+
+def _detect(data: bytes, name: str) -> str | None:
+    """None for ASCII, which says nothing yet and spares loading the detector's models."""
+    first = _NOT_ASCII.search(data)
+    if not first:
+        return None
+    import chardet
+
+    start = max(0, first.start() - 1024) & ~3
+    encoding = chardet.detect(data[start : start + 65536], include_encodings=_CANDIDATES)[
+        "encoding"
+    ]
+    if not encoding:
+        raise LeastwrongError(
+            f"{name} is not text, Parquet or a spreadsheet. Save the table as CSV, "
+            "or name its encoding with --encoding."
+        )
+    return codecs.lookup(encoding).name
+
+
+@dataclass(frozen=True)
+class Text:
+    input: Input
+    encoding: str | None
+    # UTF-16 and old Mac line ends have no newline byte to cut at, so they are read as a stream.
+    streamed: bool
+
+    @property
+    def seekable(self) -> bool:
+        return not (self.streamed or self.input.packed)
+
+    def blocks(self, size: int, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+        """About `size` bytes at a time. `start` and `stop` are at the starts of lines."""
+        name, total = self.input.name, 0
+        try:
+            for block in self._read(size, start, stop):
+                if len(block) >= size + LONGEST_LINE and not block.endswith(b"\n"):
+                    raise too_long(name)
+                if (
+                    total := total + len(block)
+                ) > _FREELY_UNPACKED + _MOST_SHRINKAGE * self.input.size:
+                    raise LeastwrongError(
+                        f"{name} unpacks to over {_MOST_SHRINKAGE} times its size. "
+                        "If it really is a table, unpack it first."
+                    )
+                yield block.removeprefix(codecs.BOM_UTF8)
+        except UnicodeError as error:
+            raise LeastwrongError(
+                f"{name} is not all {getattr(error, 'encoding', self.encoding)} text. "
+                "Name its encoding with --encoding, or save it as UTF-8."
+            ) from None
+
+    def _read(self, size: int, start: int, stop: int | None) -> Iterator[bytes]:
+        with self.input.open() as stream:
+            if self.streamed:
+                text = io.TextIOWrapper(stream, self.encoding or "utf-8")
+                while lines := text.read(size) + text.readline(LONGEST_LINE):
+                    yield lines.encode()
+                return
+            stream.seek(start)
+            encoding = self.encoding
+            while block := stream.read(size if stop is None else min(size, stop - stream.tell())):
+                if not block.endswith(b"\n"):
+                    block += stream.readline(LONGEST_LINE)
+                if not block.isascii():
+                    encoding = encoding or _detect(block, self.input.name) or "utf-8"
+                    decoded = block.decode(encoding)
+                    block = block if encoding == "utf-8" else decoded.encode()
+                yield block
+
+    def line_after(self, offset: int) -> int:
+        """Where the next line starts."""
+        with self.input.open() as stream:
+            stream.seek(offset)
+            return offset + len(stream.readline(LONGEST_LINE))
+
+    def lines_before(self, offset: int) -> int:
+        with self.input.open() as stream:
+            sizes = (min(1 << 20, offset - at) for at in range(0, offset, 1 << 20))
+            return sum(stream.read(size).count(b"\n") for size in sizes)
+
+
+def too_long(name: str) -> LeastwrongError:
+    return LeastwrongError(
+        f"{name} has a row of over {LONGEST_LINE >> 20} MB. Check that it is a table, "
+        "and that every quote in it is closed."
+    )
+
+
+def open_text(source: Input, head: bytes, encoding: str | None) -> Text:
+    """`head` is the start of the content, and `encoding` the user's choice."""
+    try:
+        encoding = codecs.lookup(encoding).name if encoding else _detect(head, source.name)
+        wide = not "\n".encode(encoding or "ascii").removeprefix(codecs.BOM_UTF8) == b"\n"  # noqa: SIM201
+    except (LookupError, UnicodeError):
+        raise LeastwrongError(
+            f"There is no encoding {quoted(encoding or '')}. Try utf-8, utf-16, cp1252 or latin-1."
+        ) from None
+    return Text(source, encoding, wide or re.search(rb"\r[^\n]", head) is not None)

@@ -1,0 +1,289 @@
+"""CSV and its relatives, read in blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from leastwrong.errors import LeastwrongError
+from leastwrong.parallel import in_order
+from leastwrong.sources.cells.numbers import read_plain
+from leastwrong.sources.column import Column
+from leastwrong.sources.formats import source
+from leastwrong.sources.formats.decoding import LONGEST_LINE, Text, too_long
+from leastwrong.sources.formats.records import Records, split_records
+from leastwrong.sources.formats.shape import Shape, find_shape
+from leastwrong.sources.formats.source import Chunk
+from leastwrong.sources.formats.trimming import trim
+
+_HEAD_BYTES, _HEAD_LINES = 1 << 16, 150
+_SAMPLE_SPOTS = 50
+_STREAM_SAMPLED = 512 << 20  # a stream has no middle to jump to, so its sample stops here
+_HIDDEN_POINT = "\x01"
+
+
+@dataclass(frozen=True)
+class _Places:
+    """The line of each row of a block, kept as the few rows where the numbering jumps."""
+
+    file: Delimited
+    offset: int  # lines are counted from this byte
+    rows: NDArray[Any]
+    lines: NDArray[Any]
+
+    @classmethod
+    def of(cls, file: Delimited, offset: int, lines: NDArray[Any]) -> _Places:
+        rows = np.flatnonzero(np.diff(lines, prepend=-2) != 1)
+        return cls(file, offset, rows, lines[rows])
+
+    def __call__(self, row: int) -> str:
+        run = np.searchsorted(self.rows, row, side="right") - 1
+        return self.file.place(self.offset, int(self.lines[run] + row - self.rows[run]))
+
+
+@dataclass(frozen=True)
+class _Block:
+    records: Records
+    offset: int
+    line: int  # how many lie between `offset` and the block
+    final: bool  # whether the file ends with it
+
+
+@dataclass(frozen=True)
+class Delimited:
+    text: Text
+    shape: Shape
+    keep_blanks: bool
+    sheet: bool = False  # the text stands for a spreadsheet, whose lines are called rows
+    start: int = 0
+    stop: int | None = None
+
+    @property
+    def name(self) -> str:
+        return self.text.input.name
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.shape.names
+
+    @property
+    def size(self) -> int:
+        return self.text.input.size
+
+    @property
+    def separator(self) -> str | None:
+        return None if self.sheet else self.shape.separator
+
+    @property
+    def notes(self) -> Sequence[str]:
+        if self.text.encoding != "cp1252":
+            return self.shape.notes
+        return (
+            *self.shape.notes,
+            f"Read {self.name} as Windows-1252 text; --encoding names another.",
+        )
+
+    def place(self, offset: int, line: int) -> str:
+        line += self.text.lines_before(offset) if offset else 0
+        return f"{'row' if self.sheet else 'line'} {line + 1} of {self.name}"
+
+    def chunks(self, names: Sequence[str], numbers: Mapping[str, Column]) -> Iterator[Chunk]:
+        quick = dict(numbers)
+        blocks = self._blocks(source.BLOCK_BYTES, self.start, self.stop)
+        return in_order(lambda block: self._chunk(block, names, quick), blocks)
+
+    def sample(self, rows: int) -> tuple[list[Chunk], int]:
+        spots = max(1, min(_SAMPLE_SPOTS, rows // 100))
+        each = rows // spots + 1
+        blocks, total = (
+            self._spread(spots, each) if self.text.seekable else self._streamed(spots, each)
+        )
+        chunks = [self._chunk(block, self.names, {}, strict=False) for block in blocks]
+        density = sum(chunk.size for chunk in chunks) / max(
+            1, sum(chunk.weight for chunk in chunks)
+        )
+        return chunks, round(total * density)
+
+    def split(self) -> Sequence[Delimited]:
+        if not self.text.seekable or self.sheet:
+            return [self]
+        starts = map(self._record_after, range(source.PART_BYTES, self.size, source.PART_BYTES))
+        # The last stretch must be long enough to hold the whole footer.
+        cuts = sorted({0, *(at for at in starts if at < self.size - source.PART_BYTES // 16)})
+        stops: list[int | None] = [*cuts[1:], None]
+        return [replace(self, start=a, stop=b) for a, b in zip(cuts, stops, strict=True)]
+
+    def _blocks(self, size: int, start: int, stop: int | None) -> Iterator[_Block]:
+        pieces = self.text.blocks(size, start, stop)
+        data, line, top = next(pieces, b""), 0, 0 if start else self.shape.top
+        while data:
+            following = next(pieces, b"")
+            if len(following) < size // 2:  # a footer must not be cut off from the rows above it
+                data, following = data + following, next(pieces, b"")
+            if line < top:
+                *above, data = data.split(b"\n", top - line)
+                line += len(above)
+            if not following:
+                data = _ended(data) if line >= top else b""
+            records = split_records(data, self.shape.separator, final=not following)
+            yield _Block(records, start, line, final=not following and stop is None)
+            line += int(records.lines[-1])
+            unfinished = records.data[records.starts[-1] :]
+            if len(unfinished) > LONGEST_LINE:
+                raise too_long(self.name)
+            data = unfinished + following
+
+    def _record_after(self, offset: int) -> int:
+        """The start of a line that is followed by whole rows, so is not inside a quoted cell."""
+        for _ in range(_HEAD_LINES):
+            offset = self.text.line_after(offset)
+            data = next(self.text.blocks(1 << 12, offset), b"")
+            fields = split_records(_ended(data), self.shape.separator, final=False).fields[:3]
+            even = data.partition(b"\n")[0].count(b'"') % 2 == 0
+            if not data or (even and len(fields) and (fields >= self.shape.needed).all()):
+                return offset
+        return self.size
+
+    def _spread(self, spots: int, rows: int) -> tuple[list[_Block], int]:
+        first = next(self._blocks(_HEAD_BYTES, 0, None), None)
+        if first is None:
+            return [], 0
+        length = len(first.records.data) // max(1, len(first.records)) + 1
+        size = min(rows * length, 4 * source.BLOCK_BYTES // spots)
+        offsets = np.linspace(0, max(0, self.size - size), spots).astype(int).tolist()
+        starts = sorted({0, *map(self._record_after, filter(None, offsets))})
+        blocks = []
+        for start, following in pairwise([*starts, None]):
+            end = self.text.line_after(start + size) if start or len(first.records) else None
+            stop = following if following is not None and end and end > following else end
+            block = next(
+                self._blocks(
+                    size + _HEAD_BYTES, start, None if following is None and spots > 1 else stop
+                ),
+                None,
+            )
+            blocks += [block] if block else []
+        return blocks, self.size
+
+    def _streamed(self, spots: int, rows: int) -> tuple[list[_Block], int]:
+        blocks: list[_Block] = []
+        total, stride = 0, 1
+        for count, block in enumerate(self._blocks(source.BLOCK_BYTES // 8, 0, None)):
+            records = block.records
+            total += len(records.data)
+            if count % stride == 0:
+                part = records.data[: records.starts[min(rows, len(records))]]
+                whole = block.final and len(records) <= rows
+                blocks.append(
+                    replace(block, records=split_records(part, records.separator), final=whole)
+                )
+            if len(blocks) > 1.5 * spots:
+                blocks, stride = blocks[::2], stride * 2
+            if total > _STREAM_SAMPLED * spots / _SAMPLE_SPOTS:
+                return blocks, max(total, self.size * (3 if self.text.input.packed else 1))
+        return blocks, total
+
+    def _chunk(
+        self, block: _Block, names: Sequence[str], quick: dict[str, Column], strict: bool = True
+    ) -> Chunk:
+        records = block.records
+        lines = block.line + records.lines[:-1]
+
+        def place(record: int) -> str:
+            return self.place(block.offset, int(lines[record]))
+
+        trimmed = trim(
+            records, self.shape, place if strict else None, block.final, self.keep_blanks
+        )
+        places = _Places.of(self, block.offset, lines[trimmed.kept])
+        size = int(trimmed.kept.sum())
+        cells = (
+            self._cells(records.only(trimmed.kept), records.separator, names, quick)
+            if names
+            else {}
+        )
+        if any(len(column) != size for column in cells.values()):
+            raise LeastwrongError(
+                f"Cannot tell the rows apart after {place(0)}. Save it again as CSV."
+            )
+        return Chunk(cells, size, places, len(records.data), trimmed.skipped, trimmed.notes)
+
+    def _cells(
+        self,
+        rows: bytes | memoryview,
+        separator: str,
+        names: Sequence[str],
+        quick: dict[str, Column],
+    ) -> dict[str, pl.Series]:
+        """Parse the `quick` columns as numbers if they all allow it, and strike out any that fail."""
+        # Polars takes the width from the first line, and would unpack one that looks compressed.
+        data = separator.join(map(str, range(len(self.names)))).encode() + b"\n" + rows
+        numbers = dict(quick)
+        comma = any(column.decimal == "," for column in numbers.values()) and separator != ","
+        floats = {name for name, column in numbers.items() if (column.decimal == ",") == comma}
+        if floats:
+            try:
+                return self._read(data, separator, names, floats, comma)
+            except pl.exceptions.ComputeError:
+                pass
+        cells = self._read(data, separator, names, (), False)
+        for name in floats:
+            if (
+                read_plain(cells[name], numbers[name].decimal).null_count()
+                > cells[name].null_count()
+            ):
+                quick.pop(name, None)
+        return cells
+
+    def _read(
+        self,
+        data: bytes,
+        separator: str,
+        names: Sequence[str],
+        floats: Collection[str],
+        comma: bool,
+    ) -> dict[str, pl.Series]:
+        # Asked for decimal commas, Polars still takes 1.234 for a decimal, so points are hidden.
+        hidden = comma and b"." in data
+        position = {name: at for at, name in enumerate(self.names)}
+        frame = pl.read_csv(
+            data.replace(b".", _HIDDEN_POINT.encode()) if hidden else data,
+            separator=separator,
+            schema={
+                str(at): pl.Float64 if name in floats else pl.String
+                for name, at in position.items()
+            },
+            columns=sorted({position[name] for name in names}),
+            null_values={str(position[name]): "NA" for name in floats} or None,
+            decimal_comma=comma,
+            truncate_ragged_lines=True,
+        )
+        cells = {name: frame.get_column(str(position[name])) for name in names}
+        for name in set(names).difference(floats) if hidden else ():
+            cells[name] = cells[name].str.replace_all(_HIDDEN_POINT, ".", literal=True)
+        return cells
+
+
+def _ended(data: bytes) -> bytes:
+    """With a final newline, and without the end-of-file mark of DOS."""
+    data = data.removesuffix(b"\x1a")
+    return data if not data or data.endswith(b"\n") else data + b"\n"
+
+
+def open_delimited(
+    text: Text, known: Collection[str], keep_blanks: bool, sheet: bool = False
+) -> Delimited:
+    head, final = b"", True
+    for block in text.blocks(_HEAD_BYTES):
+        if len(head) > LONGEST_LINE // 4 or head.count(b"\n") - head.count(b"\n#") > _HEAD_LINES:
+            final = False
+            break
+        head += block
+    shape = find_shape(_ended(head), final, text.input.name, known, "," if sheet else None)
+    return Delimited(text, shape, keep_blanks, sheet)

@@ -1,0 +1,187 @@
+"""Work out the separator, the header and the width of delimited text from its first lines."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from leastwrong.errors import LeastwrongError
+from leastwrong.sources.formats.layout import Layout, extent, filled, find_layout, is_value, is_word
+from leastwrong.sources.formats.records import SPACES, UNBROKEN, Records, split_records
+from leastwrong.sources.formats.source import MOST_COLUMNS
+from leastwrong.sources.headers import distinct
+from leastwrong.wording import counted, quoted
+
+_HEAD_ROWS = 120
+_SEPARATORS = ",;\t|"
+_ONE_NUMBER = re.compile(r"\W*(\d+|\d{1,3}(\.\d{3})+),\d+\W*|\W*\d{1,3}(,\d{3})+(\.\d+)?\W*|[^,]*")
+
+
+@dataclass(frozen=True)
+class Shape:
+    separator: str
+    names: tuple[str, ...]
+    header: tuple[str, ...]  # as typed; empty if there is none
+    top: int  # the lines before the data
+    needed: int  # a row may omit cells of text at its end, but must have this many
+    valued: frozenset[int]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """The first rows as one separator cuts them."""
+
+    separator: str
+    records: Records
+    rows: list[list[str]]
+    layout: Layout
+
+    @property
+    def header(self) -> list[str]:
+        return [] if self.layout.header is None else self.rows[self.layout.header]
+
+    @property
+    def body(self) -> list[list[str]]:
+        return [row for row in self.rows[self.layout.first :] if filled(row)]
+
+    @property
+    def fits(self) -> bool:
+        """Whether there is a header, with a name for each cell of the usual row."""
+        if not self.header or not self.body:
+            return bool(self.header)
+        long = sum(extent(row) > len(self.header) for row in self.body)
+        return long * 2 <= len(self.body) and max(map(len, self.body)) >= extent(self.header)
+
+
+def is_comment(text: str, fields: int, width: int) -> bool:
+    """'#1' and '#N/A' may start a row of data, which has all its fields."""
+    return text.startswith("#") and (fields != width or text[1:2] in ("", " ", "#"))
+
+
+def find_shape(
+    head: bytes, final: bool, where: str, known: Collection[str], separator: str | None = None
+) -> Shape:
+    """`head` is whole lines, and `final` if they are all there are."""
+    found = separator or _separator(head)
+    attempt = _attempt(head, final, found or UNBROKEN, known)
+    if not separator and not (found and attempt.fits):
+        attempt = _without_separator(head, final, known, attempt if found else None) or attempt
+    return _shape(attempt, where)
+
+
+def _separator(head: bytes) -> str | None:
+    text = head[: 1 << 16].decode(errors="ignore")
+    lines = [line for line in text.split("\n") if line.strip() and not line.startswith("# ")]
+    sample = "\n".join(lines[:_HEAD_ROWS][-40:]) + "\n"
+    bare = re.sub('"[^"]*"', "", sample).splitlines()
+    uses = {mark: sum(mark in line for line in bare) for mark in _SEPARATORS}
+    most = max(uses.values())
+    # A mark that stands in fewer lines than another is in the cells, not between them.
+    candidates = [mark for mark in _SEPARATORS if uses[mark] >= max(1, 0.75 * most, len(bare) / 4)]
+    if len(candidates) < 2:
+        return candidates[0] if candidates else None
+    from clevercsv import Detector
+
+    dialect = Detector().detect(sample, delimiters=candidates)
+    return (
+        str(dialect.delimiter)
+        if dialect and dialect.delimiter
+        else max(reversed(candidates), key=uses.__getitem__)
+    )
+
+
+def _attempt(head: bytes, final: bool, separator: str, known: Collection[str]) -> _Attempt:
+    records = split_records(head, separator, final)
+    width = int(records.fields[-_HEAD_ROWS:].max(initial=0))
+    rows, seen = [], 0
+    for at in range(len(records)):
+        comment = is_comment(records.text(at), records.fields[at], width)
+        rows.append([] if comment else [cell.strip() for cell in records.cells(at)])
+        if (seen := seen + any(rows[-1])) == _HEAD_ROWS:
+            break
+    layout = find_layout(rows, known)
+    if layout.header is None and layout.first and not rows[layout.first - 1]:
+        # NumPy and gnuplot write the header as the last comment.
+        line = records.text(layout.first - 1).lstrip("# \t").encode() + b"\n"
+        names = [cell.strip() for cell in split_records(line, separator).cells(0)]
+        if len(names) == layout.fields and all(map(is_word, names)):
+            rows[layout.first - 1] = names
+            layout = Layout(layout.first - 1, layout.first, layout.fields, layout.valued)
+    return _Attempt(separator, records, rows, layout)
+
+
+def _without_separator(
+    head: bytes, final: bool, known: Collection[str], cut: _Attempt | None
+) -> _Attempt | None:
+    """Columns aligned with spaces, or a lone column, whose cells may hold commas."""
+    spaced = _attempt(head, final, SPACES, known)
+    body, layout = spaced.body, spaced.layout
+    regular = sum(len(row) == layout.fields for row in body) >= 0.75 * len(body)
+    if layout.fields > 1 and regular and (layout.valued or not body):
+        lone_name = known and any(" ".join(row) in known for row in spaced.rows)
+        titled = any(map(filled, spaced.rows[: layout.first]))
+        numeric = all(is_value(cell) and ":" not in cell for row in body[:5] for cell in row)
+        if not lone_name and (
+            spaced.fits or (not cut and (not titled or (layout.fields > 2 and numeric)))
+        ):
+            return spaced
+    if cut and cut.separator == ",":
+        lone = _attempt(head, final, UNBROKEN, known)
+        named = lone.header and "," not in lone.header[0]
+        if named and all(_ONE_NUMBER.fullmatch(row[0]) for row in lone.body):
+            return lone
+    return None
+
+
+def _shape(attempt: _Attempt, where: str) -> Shape:
+    layout, records, header, body = attempt.layout, attempt.records, attempt.header, attempt.body
+    if not header and not body:
+        raise LeastwrongError(f"{where} is empty. Give a table with a header and some rows.")
+    if header and not attempt.fits:
+        header = _with_row_names(attempt, where)
+    width = len(header) or layout.fields
+    if width > MOST_COLUMNS:
+        raise LeastwrongError(
+            f"{where} has {width:,} columns, and the limit is {MOST_COLUMNS:,}. "
+            "Give data this wide as an array."
+        )
+    names, notes = distinct(
+        [" ".join(name.split("\n")).replace("\r", "") for name in header] or [""] * width
+    )
+    start = layout.first if layout.header is None else layout.header
+    if above := [at for at in range(start) if records.text(at).strip(f'{records.separator}" ')]:
+        first = records.text(above[0]).strip(records.separator)
+        notes.append(
+            f"Skipped {counted(len(above), 'line')} above the table in {where}, from {quoted(first)}."
+        )
+    if not header:
+        notes.append(f"{where} has no header, so its columns are named 'column 1' and so on.")
+    elif layout.first > start + 1:
+        notes.append(f"Skipped the units under the header of {where}.")
+    needed = width if attempt.separator == SPACES else _needed(header, layout.valued, width)
+    top = int(records.lines[layout.first])
+    return Shape(
+        attempt.separator, tuple(names), tuple(header), top, needed, layout.valued, tuple(notes)
+    )
+
+
+def _needed(header: Sequence[str], valued: Collection[int], width: int) -> int:
+    last = max(valued, default=width - 1) + 1
+    return min(last, extent(header) or width)
+
+
+def _with_row_names(attempt: _Attempt, where: str) -> list[str]:
+    """R leaves its quoted row names out of the header. Any other mismatch would shift columns."""
+    layout, records, header = attempt.layout, attempt.records, attempt.header
+    rows = [at for at in range(layout.first, len(attempt.rows)) if filled(attempt.rows[at])]
+    labels = {attempt.rows[at][0] for at in rows if records.text(at).startswith('"')}
+    if layout.fields == len(header) + 1 and len(labels) == len(rows):
+        return ["", *header]
+    assert layout.header is not None
+    raise LeastwrongError(
+        f"The header in line {records.lines[layout.header] + 1} of {where} has "
+        f"{counted(len(header), 'name')}, but the rows have {counted(layout.fields, 'field')}, as in "
+        f"{quoted(records.text(rows[0]))}. Edit the header so that each field has one name."
+    )

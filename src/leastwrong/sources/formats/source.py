@@ -1,0 +1,54 @@
+"""What every file format offers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import polars as pl
+
+from leastwrong.sources.column import Column
+
+BLOCK_BYTES = 8 << 20
+PART_BYTES = 128 << 20
+MOST_COLUMNS = 100_000
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive data rows, with cells as text or in the file's own types."""
+
+    cells: Mapping[str, pl.Series]
+    size: int
+    place: Callable[[int], str]  # of a row: "line 9 of sales.csv"
+    weight: int = 0  # roughly the bytes that all its columns take
+    skipped: Mapping[str, int] = field(default_factory=dict)  # "empty row" -> how many
+    notes: Sequence[str] = ()
+
+
+class Source(Protocol):
+    """One file, or a stretch of one. It is small, and can be pickled."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def names(self) -> Sequence[str]: ...
+    @property
+    def notes(self) -> Sequence[str]: ...
+    @property
+    def size(self) -> int:
+        """Bytes as stored."""
+
+    @property
+    def separator(self) -> str | None:
+        """Of a text file."""
+
+    def chunks(self, names: Sequence[str], numbers: Mapping[str, Column]) -> Iterator[Chunk]:
+        """Every row. Columns in `numbers` may come already parsed, where that is faster."""
+
+    def sample(self, rows: int) -> tuple[list[Chunk], int]:
+        """About `rows` rows from all over, with every column, and an estimate of the row count."""
+
+    def split(self) -> Sequence[Source]:
+        """Stretches that can be read independently, in order."""

@@ -1,0 +1,224 @@
+"""Data frames and dictionaries as tables. Columns of plain numbers are never copied or scanned."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from leastwrong.errors import LeastwrongError, RowError
+from leastwrong.sources.arrays import MemoryTable
+from leastwrong.sources.batch import Batch, Cells
+from leastwrong.sources.column import Column, Reading
+from leastwrong.sources.headers import distinct, match_known
+from leastwrong.sources.table import Table
+from leastwrong.wording import counted, quoted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_NAME = "the frame"
+_AS_GIVEN = Reading()
+
+
+def open_frame(
+    frame: Any, known: Sequence[Column] = (), lenient: bool = False, reading: Reading = _AS_GIVEN
+) -> Table:
+    """A pandas, Polars, Arrow or other frame, a dict of columns or scalars, or a list of dicts."""
+    polars = sys.modules.get("polars")
+    if polars and isinstance(frame, polars.LazyFrame):
+        from leastwrong.sources.files import open_query
+
+        return open_query(frame, reading, known, lenient)
+    given, size, notes = _named_columns(frame)
+    models = {}
+    if known:
+        matched = match_known(given, known, _NAME)
+        models = {column.name: column for column in matched.values()}
+        given = {matched[at].name if at in matched else at: cells for at, cells in given.items()}
+    columns: dict[str, Column] = {}
+    values: dict[str, Cells] = {}
+    others = {}
+    for name, cells in given.items():
+        model = models.get(name)
+        plain = not reading.missing and (
+            not model or (model.kind == "number" and not model.missing)
+        )
+        if plain and _is_numbers(cells):
+            columns[name] = model or Column(name, single=_is_single(cells))
+            values[name] = cells
+        else:
+            columns[name], others[name] = Column(name), cells  # holds its place in the order
+    if not others and not notes:
+        return MemoryTable(_NAME, columns, Batch(values, size))
+    from leastwrong.sources.cells.judging import Judge
+    from leastwrong.sources.judged import JudgedTable
+
+    judge = Judge(reading, models, lenient, finite=False)
+    series = {name: _series(cells) for name, cells in others.items()}
+    return JudgedTable(_NAME, columns, Batch(values, size), series, judge, notes)
+
+
+def frame_batch(frame: Any, columns: Sequence[Column], start: int) -> Batch:
+    """One partition of a larger frame, read as `columns` say. Its first row is row `start`."""
+    given, size, _ = _named_columns(frame)
+    matched = {column.name: at for at, column in match_known(given, columns, _NAME).items()}
+    values: dict[str, Cells] = {}
+    for column in columns:
+        if column.name not in matched:
+            raise LeastwrongError(
+                f"A partition has no column {quoted(column.name)}. Give them all the same columns."
+            )
+        cells = given[matched[column.name]]
+        if column.kind == "number" and not column.missing and _is_numbers(cells):
+            values[column.name] = cells
+            continue
+        from leastwrong.sources.cells.parsing import parse
+
+        series = _series(cells)
+        values[column.name], unreadable = parse(series, column, finite=False)
+        if len(unreadable):
+            row = int(unreadable[0])
+            raise RowError(
+                f"Column {quoted(column.name)} has {quoted(str(series[row]))}, unlike the rest,",
+                start + row,
+                "Correct the cell, or give the column its proper type.",
+            )
+    return Batch(values, size, start)
+
+
+def _is_numbers(cells: Any) -> bool:
+    return type(cells) is np.ndarray and cells.dtype.kind in "fiu"
+
+
+def _is_single(cells: Any) -> bool:
+    return bool(cells.dtype.kind == "f" and cells.itemsize < 8)
+
+
+def _named_columns(frame: Any) -> tuple[dict[str, Any], int, list[str]]:
+    """The columns, as NumPy views where they are plain numbers; the row count; any notes."""
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    names: Iterable[Any]
+    if pandas and isinstance(frame, pandas.DataFrame):
+        names, size = frame.columns.tolist(), len(frame)
+        # `items` builds a Series for each column, which takes longer than fitting a small frame.
+        arrays = getattr(frame, "_iter_column_arrays", lambda: (c.array for _, c in frame.items()))
+        cells = list(arrays())
+    elif polars and isinstance(frame, polars.DataFrame):
+        names, size = frame.columns, frame.height
+        cells = [_view(series) for series in frame.get_columns()]
+    elif isinstance(frame, Mapping):
+        names, (cells, size) = frame, _equally_long(frame)
+    elif isinstance(frame, list | tuple) and all(isinstance(row, Mapping) for row in frame):
+        names = dict.fromkeys(name for row in frame for name in row)
+        return _named_columns({name: [row.get(name) for row in frame] for name in names})
+    else:
+        return _named_columns(_as_polars(frame))
+    unique, notes = distinct([str(name) for name in names])
+    return dict(zip(unique, cells, strict=True)), size, notes
+
+
+def _view(series: pl.Series) -> Any:
+    dtype = series.dtype
+    plain = dtype.is_float() or (dtype.is_integer() and "128" not in type(dtype).__name__)
+    return series.to_numpy() if plain and not series.null_count() else series
+
+
+def _as_polars(frame: Any) -> Any:
+    import narwhals
+    import polars as pl
+
+    wrapped = narwhals.from_native(frame, pass_through=True)
+    if isinstance(wrapped, narwhals.LazyFrame):
+        wrapped = wrapped.collect()
+    if isinstance(wrapped, narwhals.DataFrame):
+        return wrapped.to_polars()
+    if hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "__arrow_c_array__"):
+        return pl.DataFrame(frame)
+    raise LeastwrongError(
+        f"Cannot read a table from this {type(frame).__name__}. "
+        "Give a path, a data frame, a dict of columns or a list of dicts."
+    )
+
+
+def _equally_long(columns: Mapping[Any, Any]) -> tuple[list[Any], int]:
+    """A scalar stands for the same value in every row."""
+    lengths = {
+        name: len(cells)
+        for name, cells in columns.items()
+        if not isinstance(cells, str | bytes)
+        and hasattr(cells, "__len__")
+        and getattr(cells, "ndim", 1)
+    }
+    size = max(lengths.values(), default=1 if columns else 0)
+    result = []
+    for name, cells in columns.items():
+        if lengths.get(name, size) != size or getattr(cells, "ndim", 1) > 1:
+            raise LeastwrongError(
+                f"Column {quoted(str(name))} is not a plain list of {counted(size, 'value')}. "
+                "Give every column one value for each row."
+            )
+        if name not in lengths:
+            cells = [cells[()] if isinstance(cells, np.ndarray) else cells] * size
+        if not hasattr(cells, "dtype"):
+            cells = list(cells)
+            if all(isinstance(cell, float | int | np.number) for cell in cells):
+                cells = np.array(cells)
+        result.append(cells)
+    return result, size
+
+
+def _series(cells: Any) -> pl.Series:
+    """Any column as a Polars series, without needing PyArrow."""
+    import polars as pl
+
+    if isinstance(cells, pl.Series):
+        return cells
+    if isinstance(cells, np.ma.MaskedArray):
+        return _series(cells.tolist())
+    if type(cells).__module__.startswith("pandas"):
+        return _from_pandas(getattr(cells, "array", cells))
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "mM":
+        unit = np.datetime_data(cells.dtype)[0]
+        return pl.Series(cells if unit == "ns" else cells.astype(f"{cells.dtype.kind}8[us]"))
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiubU":
+        return pl.Series(cells)
+    pandas = sys.modules.get("pandas")
+    gaps = (pandas.NA, pandas.NaT) if pandas else (None, None)
+    objects = [
+        None
+        if cell is gaps[0] or cell is gaps[1] or (isinstance(cell, float) and cell != cell)
+        else cell
+        for cell in cells
+    ]
+    if len({type(cell) for cell in objects if cell is not None}) == 1:
+        series = pl.Series(objects, strict=False)
+        if series.dtype != pl.Object and series.null_count() == sum(o is None for o in objects):
+            return series
+    # Mixed objects are judged by how they are written, like the cells of a file.
+    return pl.Series([None if cell is None else str(cell) for cell in objects], dtype=pl.String)
+
+
+def _from_pandas(array: Any) -> pl.Series:
+    import pandas as pd
+    import polars as pl
+
+    from leastwrong.sources.cells.parsing import as_text
+
+    dtype = array.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        labels = as_text(_series(dtype.categories.to_numpy()))
+        codes = pl.Series(array.codes)
+        return labels.cast(pl.Enum(labels.drop_nulls().unique())).gather(codes.set(codes < 0, None))
+    if isinstance(dtype, pd.PeriodDtype):
+        return _from_pandas(array.to_timestamp())
+    if isinstance(array, pd.arrays.ArrowExtensionArray):
+        return pl.Series(array.__arrow_array__())
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return _series(array.tz_convert(None).to_numpy())
+    if dtype.kind in "fiub" and array.isna().any():
+        plain = array.to_numpy(getattr(dtype, "numpy_dtype", float), na_value=0)
+        return pl.Series(plain).set(pl.Series(np.asarray(array.isna())), None)
+    return _series(np.asarray(array))

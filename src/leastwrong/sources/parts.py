@@ -1,0 +1,120 @@
+"""A file, or a stretch of one, read under a table's names and kinds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from leastwrong.errors import LeastwrongError
+from leastwrong.sources.batch import Batch
+from leastwrong.sources.cells.markers import stands_apart
+from leastwrong.sources.cells.parsing import as_text, complaint, parse
+from leastwrong.sources.column import Column
+from leastwrong.sources.formats.source import Chunk, Source
+from leastwrong.sources.table import Misjudged, Table
+from leastwrong.wording import quoted
+
+
+@dataclass(frozen=True)
+class Surprise:
+    """What a full read met that the sample had not shown."""
+
+    cells: tuple[Chunk, ...] = ()  # columns that hold cells which could not be read
+    markers: tuple[float, ...] = ()  # numbers that may stand for a blank
+
+
+@dataclass(frozen=True)
+class Part:
+    """Small enough to send to another process, which can read it from a shared file system."""
+
+    source: Source
+    fields: Mapping[str, str]  # the table's name for a column -> this file's
+    columns: Mapping[str, Column] = field(default_factory=dict)
+    lenient: bool = False
+    rejudge: Callable[[Surprise], Table] | None = None  # None if the sample was the whole table
+    # The sample's range in each column that is watched for markers, and those already weighed.
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    weighed: tuple[float, ...] = ()
+
+    def count(self) -> int:
+        """The number of data rows."""
+        return sum(chunk.size for chunk in self.source.chunks((), {}))
+
+    def batches(self, names: Sequence[str], start: int) -> Iterator[Batch]:
+        """Its rows, the first of which is row `start` of the table."""
+        self.check(names)
+        for chunk in self.chunks(names, quickly=True):
+            yield self.batch(chunk, names, start)
+            start += chunk.size
+
+    def check(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self.fields:
+                raise LeastwrongError(
+                    f"There is no column {quoted(name)} in {self.source.name}, unlike in the other "
+                    "files. Leave out that file, or the column with --exclude."
+                )
+            if problem := self.columns[name].problem:
+                raise LeastwrongError(problem)
+
+    def chunks(self, names: Iterable[str], quickly: bool = False) -> Iterator[Chunk]:
+        """Cells as typed or, `quickly`, with plain numbers already parsed."""
+        wanted = {self.fields[name]: name for name in names if name in self.fields}
+        # A lenient read quotes the cells that it cannot use, so it needs their text.
+        numbers = {
+            own: column
+            for own, name in (wanted.items() if quickly and not self.lenient else ())
+            if (column := self.columns[name]).kind == "number" and not column.unit
+        }
+        return map(self.renamed, self.source.chunks(list(wanted), numbers))
+
+    def renamed(self, chunk: Chunk) -> Chunk:
+        cells = {name: chunk.cells[own] for name, own in self.fields.items() if own in chunk.cells}
+        return replace(chunk, cells=cells)
+
+    def batch(self, chunk: Chunk, names: Sequence[str], start: int) -> Batch:
+        values, unreadable = {}, {}
+        for name in names:
+            values[name], rows = parse(chunk.cells[name], self.columns[name])
+            if len(rows):
+                unreadable[name] = rows
+        if unreadable and not self.lenient:
+            raise self._contradiction(
+                chunk, {name: int(rows[0]) for name, rows in unreadable.items()}
+            )
+        batch = Batch(values, chunk.size, start)
+        if self.rejudge and (markers := self._new_markers(batch)):
+            raise Misjudged(self.rejudge(Surprise(markers=markers)))
+        texts = {
+            name: dict(zip(rows.tolist(), as_text(chunk.cells[name].gather(rows)), strict=True))
+            for name, rows in unreadable.items()
+        }
+        return replace(batch, unreadable=texts)
+
+    def _contradiction(self, chunk: Chunk, rows: Mapping[str, int]) -> Exception:
+        """Judge these columns again with the chunk in view. If nothing changes, it is a typo."""
+        name = min(rows, key=rows.__getitem__)
+        if self.rejudge:
+            cells = {
+                name: as_text(chunk.cells[name])
+                for name in rows
+                if not chunk.cells[name].dtype.is_float()
+            }
+            better = self.rejudge(Surprise((replace(chunk, cells=cells),)))
+            if problem := better.columns[name].problem:
+                return LeastwrongError(problem)
+            if better.columns[name] != self.columns[name]:
+                return Misjudged(better)
+        cell = as_text(chunk.cells[name].slice(rows[name], 1))[0]
+        return LeastwrongError(complaint(self.columns[name], cell, chunk.place(rows[name])))
+
+    def _new_markers(self, batch: Batch) -> tuple[float, ...]:
+        found = set()
+        for name in batch.values if batch.size else ():
+            if name in self.ranges:
+                values = batch.numbers(name)
+                extremes = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+                found |= {value for value in extremes if stands_apart(value, *self.ranges[name])}
+        return tuple(sorted(found.difference(self.weighed)))

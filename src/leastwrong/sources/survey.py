@@ -1,0 +1,158 @@
+"""Look over some files: match their columns, draw a sample, and judge how to read them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from leastwrong.sources.cells.evidence import examine
+from leastwrong.sources.cells.judging import Judge, Verdict
+from leastwrong.sources.cells.markers import with_markers
+from leastwrong.sources.cells.parsing import as_text, parse
+from leastwrong.sources.column import Column
+from leastwrong.sources.formats.source import Chunk, Source
+from leastwrong.sources.headers import match_known
+from leastwrong.sources.parts import Part, Surprise
+
+SMALL_BYTES = 8 << 20
+_SAMPLE_ROWS, _SAMPLE_CELLS, _SAMPLE_FILES = 10_000, 4_000_000, 50
+
+
+def match_files(sources: Sequence[Source], known: Sequence[Column]) -> list[Part]:
+    """A column takes its name from the model, or else from the first file that has it."""
+    columns = {column.name: column for column in known}
+    parts = []
+    for source in sources:
+        matched = match_known(dict.fromkeys(source.names), list(columns.values()), source.name)
+        fields = {matched[own].name if own in matched else own: own for own in source.names}
+        columns |= {name: Column(name) for name in fields if name not in columns}
+        parts.append(Part(source, fields))
+    return parts
+
+
+@dataclass(frozen=True)
+class Sample:
+    chunks: Sequence[tuple[Part, Chunk]]
+    rows: int  # in the whole table
+    whole: bool
+
+
+def draw_sample(parts: Sequence[Part]) -> Sample:
+    total = sum(part.source.size for part in parts)
+    if total <= SMALL_BYTES and (sample := _read_whole(parts)):
+        return sample
+    chosen = list(parts[:: -(-len(parts) // _SAMPLE_FILES)])
+    seen = {name for part in chosen for name in part.fields}
+    for part in parts:
+        if not seen.issuperset(part.fields):
+            chosen.append(part)
+            seen.update(part.fields)
+    size = max(1, sum(part.source.size for part in chosen))
+    wanted = max(200, min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(1, len(seen))))
+    chunks, rows = [], 0
+    for part in chosen:
+        drawn, count = part.source.sample(max(20, wanted * part.source.size // size))
+        chunks += [(part, part.renamed(chunk)) for chunk in drawn]
+        rows += count
+    return Sample(chunks, rows * total // size, whole=False)
+
+
+def _read_whole(parts: Sequence[Part]) -> Sample | None:
+    """None if the files unpack to more than is worth keeping."""
+    chunks, weight = [], 0
+    for part in parts:
+        for chunk in part.chunks(part.fields):
+            chunks.append((part, chunk))
+            if (weight := weight + chunk.weight) > 2 * SMALL_BYTES:
+                return None
+    return Sample(chunks, sum(chunk.size for _, chunk in chunks), whole=True)
+
+
+def joined(pieces: Sequence[pl.Series]) -> pl.Series:
+    """One column from several files, which may store it in different types."""
+    pieces = [piece for piece in pieces if piece.null_count() < len(piece)] or pieces[:1]
+    if len({piece.dtype for piece in pieces}) > 1:
+        numeric = all(piece.dtype.is_numeric() for piece in pieces)
+        pieces = [piece.cast(pl.Float64) if numeric else as_text(piece) for piece in pieces]
+    return pl.concat(pieces, rechunk=True) if pieces else pl.Series(dtype=pl.String)
+
+
+def _judge(
+    judge: Judge, names: Iterable[str], chunks: Sequence[Chunk]
+) -> tuple[dict[str, Verdict], dict[str, pl.Series]]:
+    def holding(name: str) -> list[Chunk]:
+        held = [chunk for chunk in chunks if name in chunk.cells]
+        return [c for c in held if c.cells[name].null_count() < c.size] or held[:1]
+
+    def place(name: str, row: int) -> str:
+        for chunk in holding(name):
+            if row < chunk.size:
+                break
+            row -= chunk.size
+        return chunk.place(row)
+
+    cells = {name: joined([chunk.cells[name] for chunk in holding(name)]) for name in names}
+    return judge.verdicts(cells, place), cells
+
+
+def judge_files(
+    parts: Sequence[Part], sample: Sample, judge: Judge, surprise: Surprise, markers: bool
+) -> tuple[dict[str, Verdict], dict[str, tuple[float, float]]]:
+    """A verdict on each column and, if `markers` are sought, the range of each one of numbers."""
+    names = dict.fromkeys(name for part in parts for name in part.fields)
+    chunks = [*(chunk for _, chunk in sample.chunks), *surprise.cells]
+    verdicts, cells = _judge(judge, names, chunks)
+    if not sample.whole and (settling := _settling(parts, verdicts)):
+        verdicts, cells = _judge(judge, names, chunks + settling)
+    if not markers:
+        return verdicts, {}
+    columns = {name: v.column for name, v in verdicts.items() if v.column.kind == "number"}
+    numbers = {
+        name: np.asarray(parse(cells[name], c)[0], np.float64) for name, c in columns.items()
+    }
+    ranges = {
+        name: (float(np.nanmin(values)), float(np.nanmax(values)))
+        for name, values in numbers.items()
+        if not sample.whole and len(np.unique(values[~np.isnan(values)])) > 2
+    }
+    for name, found in _occurrences(parts, columns, surprise.markers).items():
+        numbers[name] = np.append(numbers[name], found)
+    return with_markers(verdicts, numbers), ranges
+
+
+def _settling(parts: Sequence[Part], verdicts: Mapping[str, Verdict]) -> list[Chunk]:
+    """For each column that the sample leaves open both ways, the first rows that decide it."""
+    doubtful = {
+        name: verdict.column
+        for name, verdict in verdicts.items()
+        if verdict.unsettled and (verdict.column.problem or verdict.column.kind == "date")
+    }
+    found = []
+    for part in parts if doubtful else ():
+        for chunk in part.chunks(doubtful):
+            for name, cells in chunk.cells.items():
+                column = doubtful.get(name)
+                if column and examine(as_text(cells), column.blanks, column).spelling:
+                    found.append(replace(chunk, cells={name: cells}))
+                    del doubtful[name]
+            if not doubtful:
+                return found
+    return found
+
+
+def _occurrences(
+    parts: Sequence[Part], columns: Mapping[str, Column], values: Sequence[float]
+) -> dict[str, NDArray[Any]]:
+    """Each of `values`, once or twice as it occurs or repeats, in each column of all the rows."""
+    counts = {name: np.zeros(len(values), int) for name in columns if values}
+    for part in parts if values else ():
+        for chunk in replace(part, columns=columns).chunks(columns, quickly=True):
+            for name, cells in chunk.cells.items():
+                numbers = np.asarray(parse(cells, columns[name])[0])
+                counts[name] += [np.count_nonzero(numbers == value) for value in values]
+    return {name: np.repeat(values, np.minimum(count, 2)) for name, count in counts.items()}
