@@ -23,7 +23,7 @@ from leastwrong.sources.parts import Part, Surprise
 from leastwrong.sources.progress import progress
 from leastwrong.sources.survey import draw_sample, judge_files, match_files
 from leastwrong.sources.table import Table
-from leastwrong.wording import counted, listed
+from leastwrong.wording import counted
 
 __all__ = ["FileTable", "Part", "expand", "open_files", "open_query"]
 
@@ -36,7 +36,10 @@ def open_files(
     """Files, folders, globs or "-". `known` are a model's columns; `lenient` blanks bad cells."""
     files, names = expand(paths), [column.name for column in known]
     alike = len({file.name for file in files}) < len(files)
-    inputs = (open_input(file, str(file) if alike else file.name) for file in files)
+    inputs = [open_input(file, str(file) if alike else file.name) for file in files]
+    inputs = [
+        file for file in inputs if file.size
+    ] or inputs  # a job with no rows leaves an empty file
     sources = tuple(open_source(file, reading, names, lenient) for file in inputs)
     return FileTable(_Request(sources, reading, tuple(known), lenient))
 
@@ -65,7 +68,7 @@ class _Request:
     def rejudge(self, new: Surprise) -> FileTable:
         old = self.surprise
         return FileTable(
-            replace(self, surprise=Surprise(old.cells + new.cells, old.markers + new.markers))
+            replace(self, surprise=Surprise(old.cells + new.cells, old.marker or new.marker))
         )
 
 
@@ -76,14 +79,14 @@ class _Log:
     starts: list[int] = field(default_factory=list)
     places: list[Callable[[int], str]] = field(default_factory=list)
     rows: int = 0
-    skipped: Counter[str] = field(default_factory=Counter)
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
 
     def add(self, chunk: Chunk) -> None:
         self.starts.append(self.rows)
         self.places.append(chunk.place)
         self.rows += chunk.size
-        self.skipped.update(chunk.skipped)
+        self.counts.update(chunk.counts)
         self.notes += chunk.notes
 
 
@@ -116,7 +119,6 @@ class FileTable(Table):
             lenient=request.lenient,
             rejudge=None if sample.whole or request.lenient else request.rejudge,
             ranges=ranges,
-            weighed=request.surprise.markers,
         )
         self._parts = [replace(self._reader, source=p.source, fields=p.fields) for p in parts]
         self._parsed: dict[str, Cells] = {}
@@ -189,14 +191,16 @@ class FileTable(Table):
         for part in self._parts:
             for chunk in part.chunks(names, quickly):
                 log.add(chunk)
-                if log.rows >= self._log.rows:
+                if log.rows >= self._log.rows:  # keep the pass that has got furthest
                     self._log = log
                 yield chunk
 
     def locate(self, positions: Sequence[int]) -> list[str]:
         last = max(positions, default=-1)
         if last >= self._log.rows:
-            next((None for _ in self._chunks(()) if last < self._log.rows), None)
+            for _ in self._chunks(()):
+                if last < self._log.rows:
+                    break
         log, places = self._log, []
         for position in positions:
             at = bisect_right(log.starts, position) - 1
@@ -207,15 +211,13 @@ class FileTable(Table):
 
     def notes(self, names: Sequence[str]) -> list[str]:
         notes = [note for source in self._request.sources for note in source.notes]
-        notes += (
-            self._log.notes
-            if self._log.starts
-            else [n for _, c in self._sample.chunks for n in c.notes]
-        )
+        sampled = (note for _, chunk in self._sample.chunks for note in chunk.notes)
+        notes += dict.fromkeys([*sampled, *self._log.notes])
         if len(notes) > _MOST_NOTES + 1:
             notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more notes like these."]
-        if skipped := [counted(count, what) for what, count in self._log.skipped.items()]:
-            notes.append(f"Skipped {listed(skipped)} in {self.name}.")
+        notes += (
+            note.format(counted(count, noun)) for (note, noun), count in self._log.counts.items()
+        )
         return notes + remarks_on(self._verdicts, names)
 
 

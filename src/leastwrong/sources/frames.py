@@ -33,6 +33,8 @@ def open_frame(
 
         return open_query(frame, reading, known, lenient)
     given, size, notes = _named_columns(frame)
+    if not given:
+        raise LeastwrongError("The frame has no columns. Give one with a column for each name.")
     models = {}
     if known:
         matched = match_known(given, known, _NAME)
@@ -145,14 +147,8 @@ def _as_polars(frame: Any) -> Any:
 
 def _equally_long(columns: Mapping[Any, Any]) -> tuple[list[Any], int]:
     """A scalar stands for the same value in every row."""
-    lengths = {
-        name: len(cells)
-        for name, cells in columns.items()
-        if not isinstance(cells, str | bytes)
-        and hasattr(cells, "__len__")
-        and getattr(cells, "ndim", 1)
-    }
-    size = max(lengths.values(), default=1 if columns else 0)
+    lengths = {name: len(cells) for name, cells in columns.items() if not _is_scalar(cells)}
+    size = max(lengths.values(), default=1)
     result = []
     for name, cells in columns.items():
         if lengths.get(name, size) != size or getattr(cells, "ndim", 1) > 1:
@@ -163,11 +159,16 @@ def _equally_long(columns: Mapping[Any, Any]) -> tuple[list[Any], int]:
         if name not in lengths:
             cells = [cells[()] if isinstance(cells, np.ndarray) else cells] * size
         if not hasattr(cells, "dtype"):
-            cells = list(cells)
-            if all(isinstance(cell, float | int | np.number) for cell in cells):
+            cells = cells.to_pylist() if hasattr(cells, "to_pylist") else list(cells)
+            if all(isinstance(cell, float | int | np.number | np.datetime64) for cell in cells):
                 cells = np.array(cells)
         result.append(cells)
     return result, size
+
+
+def _is_scalar(cells: Any) -> bool:
+    sized = hasattr(cells, "__len__") and getattr(cells, "ndim", 1) > 0
+    return isinstance(cells, str | bytes) or not sized
 
 
 def _series(cells: Any) -> pl.Series:
@@ -193,7 +194,8 @@ def _series(cells: Any) -> pl.Series:
         else cell
         for cell in cells
     ]
-    if len({type(cell) for cell in objects if cell is not None}) == 1:
+    types = {type(cell) for cell in objects if cell is not None}
+    if len(types) == 1 and not issubclass(types.pop(), complex | np.complexfloating):
         series = pl.Series(objects, strict=False)
         if series.dtype != pl.Object and series.null_count() == sum(o is None for o in objects):
             return series

@@ -29,8 +29,8 @@ _HIDDEN = (".", "_", "~$")  # also Spark's _SUCCESS, and the lock file of an ope
 def expand(paths: Sequence[PathLike]) -> list[Path]:
     """The files that paths, folders and globs stand for, each once, in a repeatable order."""
     found: dict[str, Path] = {}
-    for given in map(os.fspath, paths):
-        for path in _matches(given):
+    for given in paths:
+        for path in _matches(os.fspath(given)):
             for file in _tables_in(path) if path.is_dir() else [path]:
                 found.setdefault(os.path.realpath(file), file)
     if not found:
@@ -137,7 +137,12 @@ class Input:
     def whole(self) -> IO[bytes] | bytes:
         """For a library that needs a real file or real bytes."""
         assert not isinstance(self.content, Path)
-        return self.content if isinstance(self.content, bytes) else self.content.file
+        if isinstance(self.content, bytes):
+            return self.content
+        # A handle of its own, since Polars reads from the descriptor and not from Python's buffer.
+        file = io.FileIO(self.content.file.fileno(), closefd=False)
+        file.seek(0)
+        return file
 
     def stored(self) -> IO[bytes]:
         if isinstance(self.content, _Spool):

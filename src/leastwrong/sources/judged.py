@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -10,12 +11,13 @@ from leastwrong.errors import LeastwrongError
 from leastwrong.sources.arrays import MemoryTable
 from leastwrong.sources.batch import Batch
 from leastwrong.sources.cells.judging import Judge, remarks_on
-from leastwrong.sources.cells.parsing import as_text, parse
+from leastwrong.sources.cells.parsing import parse, texts_at
 from leastwrong.sources.column import Column
+from leastwrong.sources.table import Table
 
 
-class JudgedTable(MemoryTable):
-    """`ready` holds the columns that need no parsing, and `cells` the others."""
+class JudgedTable(Table):
+    """`ready` holds the columns that need no parsing. The `cells` are parsed when first used."""
 
     def __init__(
         self,
@@ -26,30 +28,39 @@ class JudgedTable(MemoryTable):
         judge: Judge,
         notes: Sequence[str] = (),
     ) -> None:
-        self.name, self._cells, self._notes = name, cells, notes
+        self.name, self.rows = name, ready.size
+        self._cells, self._judge, self._notes = cells, judge, notes
         self._verdicts = judge.verdicts(cells, lambda _, row: self.locate([row])[0])
-        judged = {name: verdict.column for name, verdict in self._verdicts.items()}
-        values = dict(ready.values)
+        self.columns = {**columns, **{name: v.column for name, v in self._verdicts.items()}}
+        self._values = dict(ready.values)
         self._unreadable: dict[str, dict[int, str]] = {}
-        for column in judged.values():
-            values[column.name], rows = parse(cells[column.name], column, judge.finite)
-            if len(rows) and judge.lenient:
-                texts = as_text(cells[column.name].gather(rows))
-                self._unreadable[column.name] = dict(zip(rows.tolist(), texts, strict=True))
-        super().__init__(name, {**columns, **judged}, Batch(values, ready.size))
+        self.sampled_whole = self._parsed(()).sampled_whole
+
+    def _parsed(self, names: Sequence[str]) -> MemoryTable:
+        for name in names:
+            if name not in self._values:
+                cells = self._cells[name]
+                self._values[name], rows = parse(cells, self.columns[name], self._judge.finite)
+                if len(rows) and self._judge.lenient:
+                    self._unreadable[name] = texts_at(cells, rows)
+        batch = Batch({name: self._values[name] for name in names}, self.rows)
+        return MemoryTable(self.name, self.columns, batch)
+
+    def sample(self, names: Sequence[str]) -> Batch:
+        return self._parsed(names).sample(names)
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         for name in names:
             if problem := self.columns[name].problem:
                 raise LeastwrongError(problem)
-        for batch in super().batches(names):
+        for batch in self._parsed(names).batches(names):
             rows = range(batch.start, batch.start + batch.size)
             unreadable = {
                 name: {row - batch.start: text for row, text in texts.items() if row in rows}
                 for name, texts in self._unreadable.items()
                 if name in names
             }
-            yield Batch(batch.values, batch.size, batch.start, unreadable)
+            yield replace(batch, unreadable=unreadable)
 
     def typed_batches(self, names: Sequence[str]) -> Iterator[tuple[pl.DataFrame, Batch]]:
         """The judged columns as they were given, beside each batch."""

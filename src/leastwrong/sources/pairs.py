@@ -23,11 +23,13 @@ class PairTable(JudgedTable):
 def open_pairs(pairs: Sequence[str], reading: Reading, known: Sequence[Column]) -> PairTable:
     """A name given several times makes several rows; one given once holds for them all."""
     models = {column.name: column for column in known}
+    if not pairs:
+        raise LeastwrongError("No values were given. Write each as NAME=VALUE.")
     given: dict[str, list[str]] = {}
     for pair in pairs:
         name, value = _split(pair, models)
         given.setdefault(name, []).append(value)
-    size = max(map(len, given.values()), default=0)
+    size = max(map(len, given.values()))
     for name, values in given.items():
         if len(values) not in (1, size):
             raise LeastwrongError(

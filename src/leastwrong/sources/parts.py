@@ -10,7 +10,7 @@ import numpy as np
 from leastwrong.errors import LeastwrongError
 from leastwrong.sources.batch import Batch
 from leastwrong.sources.cells.markers import stands_apart
-from leastwrong.sources.cells.parsing import as_text, complaint, parse
+from leastwrong.sources.cells.parsing import as_text, complaint, parse, texts_at
 from leastwrong.sources.column import Column
 from leastwrong.sources.formats.source import Chunk, Source
 from leastwrong.sources.table import Misjudged, Table
@@ -22,7 +22,7 @@ class Surprise:
     """What a full read met that the sample had not shown."""
 
     cells: tuple[Chunk, ...] = ()  # columns that hold cells which could not be read
-    markers: tuple[float, ...] = ()  # numbers that may stand for a blank
+    marker: bool = False  # a number that may stand for a blank
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,8 @@ class Part:
     columns: Mapping[str, Column] = field(default_factory=dict)
     lenient: bool = False
     rejudge: Callable[[Surprise], Table] | None = None  # None if the sample was the whole table
-    # The sample's range in each column that is watched for markers, and those already weighed.
+    # The sample's range in each column that is watched for markers.
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    weighed: tuple[float, ...] = ()
 
     def count(self) -> int:
         """The number of data rows."""
@@ -85,12 +84,9 @@ class Part:
                 chunk, {name: int(rows[0]) for name, rows in unreadable.items()}
             )
         batch = Batch(values, chunk.size, start)
-        if self.rejudge and (markers := self._new_markers(batch)):
-            raise Misjudged(self.rejudge(Surprise(markers=markers)))
-        texts = {
-            name: dict(zip(rows.tolist(), as_text(chunk.cells[name].gather(rows)), strict=True))
-            for name, rows in unreadable.items()
-        }
+        if self.rejudge and self._holds_new_marker(batch):
+            raise Misjudged(self.rejudge(Surprise(marker=True)))
+        texts = {name: texts_at(chunk.cells[name], rows) for name, rows in unreadable.items()}
         return replace(batch, unreadable=texts)
 
     def _contradiction(self, chunk: Chunk, rows: Mapping[str, int]) -> Exception:
@@ -110,11 +106,9 @@ class Part:
         cell = as_text(chunk.cells[name].slice(rows[name], 1))[0]
         return LeastwrongError(complaint(self.columns[name], cell, chunk.place(rows[name])))
 
-    def _new_markers(self, batch: Batch) -> tuple[float, ...]:
-        found = set()
-        for name in batch.values if batch.size else ():
-            if name in self.ranges:
-                values = batch.numbers(name)
-                extremes = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-                found |= {value for value in extremes if stands_apart(value, *self.ranges[name])}
-        return tuple(sorted(found.difference(self.weighed)))
+    def _holds_new_marker(self, batch: Batch) -> bool:
+        return any(
+            stands_apart(float(extreme.reduce(batch.numbers(name))), *self.ranges[name])
+            for name in (batch.values.keys() & self.ranges.keys() if batch.size else ())
+            for extreme in (np.fmin, np.fmax)
+        )

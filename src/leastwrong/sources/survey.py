@@ -20,7 +20,7 @@ from leastwrong.sources.headers import match_known
 from leastwrong.sources.parts import Part, Surprise
 
 SMALL_BYTES = 8 << 20
-_SAMPLE_ROWS, _SAMPLE_CELLS, _SAMPLE_FILES = 10_000, 4_000_000, 50
+SAMPLE_ROWS, _SAMPLE_CELLS, _SAMPLE_FILES = 10_000, 4_000_000, 50
 
 
 def match_files(sources: Sequence[Source], known: Sequence[Column]) -> list[Part]:
@@ -53,7 +53,7 @@ def draw_sample(parts: Sequence[Part]) -> Sample:
             chosen.append(part)
             seen.update(part.fields)
     size = max(1, sum(part.source.size for part in chosen))
-    wanted = max(200, min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(1, len(seen))))
+    wanted = max(200, min(SAMPLE_ROWS, _SAMPLE_CELLS // max(1, len(seen))))
     chunks, rows = [], 0
     for part in chosen:
         drawn, count = part.source.sample(max(20, wanted * part.source.size // size))
@@ -115,13 +115,13 @@ def judge_files(
     numbers = {
         name: np.asarray(parse(cells[name], c)[0], np.float64) for name, c in columns.items()
     }
+    if surprise.marker:
+        return with_markers(verdicts, _with_extremes(numbers, parts, columns)), {}
     ranges = {
-        name: (float(np.nanmin(values)), float(np.nanmax(values)))
+        name: (float(distinct[0]), float(distinct[-1]))
         for name, values in numbers.items()
-        if not sample.whole and len(np.unique(values[~np.isnan(values)])) > 2
+        if not sample.whole and len(distinct := np.unique(values[~np.isnan(values)])) > 2
     }
-    for name, found in _occurrences(parts, columns, surprise.markers).items():
-        numbers[name] = np.append(numbers[name], found)
     return with_markers(verdicts, numbers), ranges
 
 
@@ -137,7 +137,7 @@ def _settling(parts: Sequence[Part], verdicts: Mapping[str, Verdict]) -> list[Ch
         for chunk in part.chunks(doubtful):
             for name, cells in chunk.cells.items():
                 column = doubtful.get(name)
-                if column and examine(as_text(cells), column.blanks, column).spelling:
+                if column and examine(as_text(cells), name, column.blanks, column).spelling:
                     found.append(replace(chunk, cells={name: cells}))
                     del doubtful[name]
             if not doubtful:
@@ -145,14 +145,20 @@ def _settling(parts: Sequence[Part], verdicts: Mapping[str, Verdict]) -> list[Ch
     return found
 
 
-def _occurrences(
-    parts: Sequence[Part], columns: Mapping[str, Column], values: Sequence[float]
+def _with_extremes(
+    numbers: Mapping[str, NDArray[Any]], parts: Sequence[Part], columns: Mapping[str, Column]
 ) -> dict[str, NDArray[Any]]:
-    """Each of `values`, once or twice as it occurs or repeats, in each column of all the rows."""
-    counts = {name: np.zeros(len(values), int) for name in columns if values}
-    for part in parts if values else ():
+    """Sampled `numbers`, but with the true ends of each column, which are all that markers need."""
+    ends: dict[str, list[float]] = {name: [] for name in columns}
+    for part in parts:
         for chunk in replace(part, columns=columns).chunks(columns, quickly=True):
             for name, cells in chunk.cells.items():
-                numbers = np.asarray(parse(cells, columns[name])[0])
-                counts[name] += [np.count_nonzero(numbers == value) for value in values]
-    return {name: np.repeat(values, np.minimum(count, 2)) for name, count in counts.items()}
+                values = np.asarray(parse(cells, columns[name])[0], np.float64)
+                for extreme in (np.fmin, np.fmax) * 2:
+                    at_end = values == extreme.reduce(values, initial=np.nan)
+                    ends[name] += values[at_end][:2].tolist()
+                    values = values[~at_end]
+    return {
+        name: np.append(values[~np.isin(values, ends[name])], ends[name])
+        for name, values in numbers.items()
+    }

@@ -87,7 +87,7 @@ def _writer(path: str) -> Callable[[Frames, IO[bytes]], None]:
 
 def _inert(cells: pl.Series) -> pl.Series:
     """Text with an apostrophe before whatever a spreadsheet would run."""
-    cells = cells.set(cells == "", None)  # type: ignore[arg-type]
+    cells = cells.set(cells == "", None)
     rows = cells.str.contains(r"^(?:\s*[-=+@＝＋－＠]|[\t\r])").arg_true()
     texts = cells.gather(rows)
     # Sorting out the plain negative numbers first spares them the slower patterns.

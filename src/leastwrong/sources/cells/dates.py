@@ -25,6 +25,7 @@ _EITHER_WAY = rf"(?P<a>[0-9]{{1,2}})(?:[-/]|\. ?)(?P<b>[0-9]{{1,2}})(?:[-/]|\. ?
 _FORMS = (
     "(?P<y>[0-9]{4})[-/.](?P<m>[0-9]{1,2}|[a-z]{3})[-/.](?P<d>[0-9]{1,2})",
     _EITHER_WAY,
+    "(?P<y>(?:1[89]|20)[0-9]{2})(?P<m>[0-9]{2})(?P<d>[0-9]{2})",
     f"{_DAY}[-/ ]?(?:of )?{_MONTH},?[-/ ]?{_YEAR}",
     f"{_MONTH}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
     f"{_MONTH},?[-/ ](?P<y>[0-9]{{4}})",
@@ -114,7 +115,8 @@ def _days(part: pl.DataFrame, order: str | None) -> NDArray[Any]:
         if order is None:
             day = np.where(a == b, day, np.nan)
     else:
-        month = _numbers(part["m"].replace({name: str(at) for name, at in MONTHS.items()}))
+        named = part["m"].replace_strict(MONTHS, default=None)
+        month = _numbers(named.fill_null(part["m"].cast(pl.Int64, strict=False)))
         day = _numbers(part["d"]) if "d" in part else np.ones(len(part))
     year = _numbers(part["y"])
     short = (part["y"].str.len_bytes() == 2).to_numpy()

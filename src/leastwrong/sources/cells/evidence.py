@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from leastwrong.sources.column import Column, Kind
 
 _FEW_LEVELS = 12  # 1, 2, 3 and '4+' are levels; prices and 'ask' are numbers with a fault
 _TYPO_SHARE = 0.1
+_PROBE = 2_000  # cells of a long column that are tried first
 
 
 @dataclass(frozen=True)
@@ -25,29 +27,40 @@ class Evidence:
     units: tuple[str, ...] = ()
     clean: bool = False  # whether every cell is known to be readable
     mixed: bool = False  # text, although most cells are numbers or dates
+    wordy: bool = False  # so plainly text that more cells would not change the verdict
 
 
-def examine(cells: pl.Series, blanks: Sequence[str], known: Column | None) -> Evidence:
+def examine(cells: pl.Series, name: str, blanks: Sequence[str], known: Column | None) -> Evidence:
     """A `known` column keeps its kind, whatever its cells look like."""
     if known and (known.kind not in ("number", "date") or known.unit == "time"):
         return Evidence(known.kind, units=(known.unit,))
     cells = cells.drop_nulls()
-    if not known or known.kind == "number":
-        plain = read_plain(cells, ".")
-        if not plain.null_count() and plain.is_finite().any():
-            return _plain_numbers(cells, clean=not plain.is_infinite().any())
-    tally = cells.rename("cell").value_counts().sort("cell")
-    filled = tally.filter(~blank_values(tally["cell"], blanks))
+    if not known and len(cells) > _PROBE * 10:
+        probe = examine(cells.gather_every(len(cells) // _PROBE | 1), name, blanks, None)
+        if probe.wordy:
+            return probe
+    if not known and _are_compact_dates(cells, name):
+        return Evidence("date", clean=True)
+    if (not known or known.kind == "number") and (plain := _plain_numbers(cells, blanks)):
+        return plain
+    tally = cells.rename("cell").value_counts()
+    filled = tally.filter(~blank_values(tally["cell"], blanks)).sort("cell")
     words, counts = filled["cell"].str.strip_chars(), filled["count"]
     if known:
         return (_numbers if known.kind == "number" else _dates)(words, counts)[0]
     if not len(words):
         return Evidence("empty" if blank_text(tally["cell"], blanks).all() else "category")
-    if words.str.to_lowercase().is_in(list(FLAGS)).any() and not read_flags(words).null_count():
-        return Evidence("flag", clean=True)
+    return _kind(words, counts)
+
+
+def _kind(words: pl.Series, counts: pl.Series) -> Evidence:
+    """From each distinct cell that is not blank, and how often it occurs."""
     total = int(counts.sum())
     if counts.filter(words.str.contains("[0-9]")).sum() * 2 < total:
-        return Evidence("category")
+        worded = words.str.to_lowercase().is_in(list(FLAGS)).any()
+        if worded and not read_flags(words).null_count():
+            return Evidence("flag", clean=True)
+        return Evidence("category", wordy=total > _PROBE / 10)
     best, readable, most = Evidence("category"), words.is_null(), 0
     for reader in (_numbers, _dates, _times):
         evidence, read = reader(words, counts)
@@ -57,7 +70,14 @@ def examine(cells: pl.Series, blanks: Sequence[str], known: Column | None) -> Ev
             return best
     if _are_typos(counts.filter(readable), counts.filter(~readable)):
         return best
-    return Evidence("category", mixed=most * 2 > total)
+    return Evidence("category", mixed=most * 2 > total, wordy=total - most * 3 > _PROBE / 10)
+
+
+def _are_compact_dates(cells: pl.Series, name: str) -> bool:
+    """20240131 is a date if its column is called one, and every cell agrees."""
+    if not re.search("dat[eu]|day", name.lower()) or not len(cells):
+        return False
+    return cells.str.contains("^[0-9]{8}$").all() and not read_dates(cells, None).null_count()
 
 
 def _are_typos(good: pl.Series, bad: pl.Series) -> bool:
@@ -70,7 +90,16 @@ def _are_typos(good: pl.Series, bad: pl.Series) -> bool:
     return bads <= _TYPO_SHARE * (goods + bads) or len(bad) <= 3
 
 
-def _plain_numbers(cells: pl.Series, clean: bool) -> Evidence:
+def _plain_numbers(cells: pl.Series, blanks: Sequence[str]) -> Evidence | None:
+    """The usual column of numbers needs no patterns."""
+    values = read_plain(cells, ".")
+    if values.null_count() == len(values) or not values.is_finite().any():
+        return None
+    if values.null_count():
+        if not blank_values(cells.filter(values.is_null()), blanks).all():
+            return None
+        cells = cells.filter(values.is_not_null())
+    clean = not values.is_infinite().any()
     pointed = cells.filter(cells.str.contains(".", literal=True))
     if not len(pointed):
         return Evidence("number", clean=clean)
@@ -88,6 +117,8 @@ def _vote(counts: pl.Series, readable: dict[str, pl.Series]) -> str | None:
 def _numbers(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
     point, comma = is_number(words, "."), is_number(words, ",")
     doubtful = words.filter(point & comma & words.str.contains("[.,]"))
+    # A comma is the graver doubt: without evidence, a point is taken for a decimal.
+    doubtful = pl.concat([doubtful.filter(doubtful.str.contains(",")), doubtful])
     signs = units(words.filter(point | comma)).drop_nulls().unique().sort()
     spelling = _vote(counts, {".": point, ",": comma})
     evidence = Evidence("number", spelling, doubtful[0] if len(doubtful) else None, tuple(signs))
@@ -95,7 +126,8 @@ def _numbers(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
 
 
 def _dates(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
-    dmy, mdy = read_dates(words, "dmy"), read_dates(words, "mdy")
+    dmy = read_dates(words, "dmy")
+    mdy = dmy if words.str.contains("^[0-9]{4}").all() else read_dates(words, "mdy")
     doubtful = words.filter(dmy != mdy)
     spelling = _vote(counts, {"dmy": dmy.is_not_null(), "mdy": mdy.is_not_null()})
     evidence = Evidence("date", spelling, doubtful[0] if len(doubtful) else None)

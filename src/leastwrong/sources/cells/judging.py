@@ -1,15 +1,15 @@
 """Decide how each column of a table is read.
 
 A spelling is settled by the first of these that speaks: the user's option, the column's own
-cells, the saved model, the table's other columns, and convention.
+cells, the table's other columns, the saved model, and convention.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -19,23 +19,13 @@ from leastwrong.sources.cells.parsing import as_text, complaint, parse, typed_co
 from leastwrong.sources.column import Column, Reading
 from leastwrong.wording import listed, quoted
 
-# Each of these completes "Read 'price' ...".
-_ASSUMED = {
-    ",": "with a decimal comma",
-    "dmy": "as day-first dates",
-    "mdy": "as month-first dates",
-}
-_GUESSED = {
-    (".", ","): "with a comma between thousands (if it is a decimal comma, add --decimal ,)",
-    (",", "."): "with a point between thousands (if it is a decimal point, add --decimal .)",
-    (".", "."): "with a decimal point (if it stands between thousands, add --decimal ,)",
-}
+_ORDERS: dict[str | None, str] = {"dmy": "as day-first dates", "mdy": "as month-first dates"}
 
 
 @dataclass(frozen=True)
 class Verdict:
     column: Column
-    remarks: tuple[str, ...] = ()  # how it was read, where that is worth a note
+    remarks: tuple[str, ...] = ()  # each completes "Read 'price' ..."
     unsettled: bool = False  # its own cells read both ways, so more of them might change it
 
 
@@ -52,7 +42,7 @@ class Judge:
     ) -> dict[str, Verdict]:
         """`place` names a row of a column, for messages."""
         shown = {
-            name: examine(column, self._blanks(name), self.known.get(name))
+            name: examine(column, name, self._blanks(name), self.known.get(name))
             for name, column in cells.items()
             if column.dtype == pl.String
         }
@@ -80,7 +70,7 @@ class Judge:
         if blanks and column.kind == "number":
             words = pl.Series(blanks)
             numbers = read_numbers(words, column.decimal).fill_null(read_numbers(words, "."))
-            missing = tuple(dict.fromkeys((*missing, *numbers.drop_nulls().drop_nans())))
+            missing = tuple(dict.fromkeys((*missing, *numbers.filter(numbers.is_finite()))))
         return replace(column, blanks=blanks, missing=missing)
 
     def _typed(self, name: str, cells: pl.Series) -> Verdict:
@@ -89,44 +79,55 @@ class Judge:
         return Verdict(self._with_blanks(column))
 
     def _spelt(self, name: str, shown: Evidence, others: Collection[str | None]) -> Verdict:
-        known = self.known.get(name)
-        column = known or Column(name, shown.kind, unit=shown.units[0] if shown.units else "")
-        remarks = ["as text, since too many cells are not numbers or dates"] if shown.mixed else []
-        if shown.kind not in ("number", "date") or column.unit == "time":
-            return Verdict(self._with_blanks(column), tuple(remarks))
-        dated = shown.kind == "date"
-        given = self.reading.dates if dated else self.reading.decimal
-        spelling: Any = given or shown.spelling or (column.dates if dated else column.decimal)
-        doubt = None if given or shown.spelling else shown.doubtful
-        if not spelling:
-            spelling = self._order(doubt, others) if dated else self._mark(shown, others)
-            if doubt and not dated:
-                guess = spelling, "," if "," in doubt else "."
-                if guess in _GUESSED and (guess != (".", ".") or self._may_be_thousands(others)):
-                    remarks.append(_GUESSED[guess])
-        if not given and (shown.spelling or doubt) and spelling in _ASSUMED and not remarks:
-            remarks.append(_ASSUMED[spelling])
-        if "%" in shown.units:
-            remarks.append("as fractions, so that 12% is 0.12")
-        column = replace(column, dates=spelling) if dated else replace(column, decimal=spelling)
-        return Verdict(self._with_blanks(column), tuple(remarks), unsettled=bool(doubt))
+        unit = shown.units[0] if shown.units else ""
+        column = self.known.get(name) or Column(name, shown.kind, unit=unit)
+        remarks = ["as text, since too many cells are not numbers or dates" if shown.mixed else ""]
+        if shown.kind == "date":
+            order = self.reading.dates or shown.spelling or self._order(column, shown, others)
+            column = replace(column, dates=cast("Any", order))
+            if not self.reading.dates and (shown.spelling or shown.doubtful):
+                remarks.append(_ORDERS.get(order, ""))
+        elif shown.kind == "number" and column.unit != "time":
+            mark = self.reading.decimal or shown.spelling or self._mark(column, shown, others)
+            column = replace(column, decimal=cast("Any", mark))
+            if not self.reading.decimal:
+                remarks.append(self._remark_on_mark(mark, shown, others))
+            if "%" in shown.units:
+                remarks.append("as fractions, so that 12% is 0.12")
+        unsettled = bool(shown.doubtful) and not shown.spelling
+        return Verdict(self._with_blanks(column), tuple(filter(None, remarks)), unsettled)
 
-    def _may_be_thousands(self, others: Collection[str | None]) -> bool:
-        return "," in others or (self.separator == ";" and "." not in others)
+    def _remark_on_mark(
+        self, mark: str | None, shown: Evidence, others: Collection[str | None]
+    ) -> str:
+        if not mark or not (shown.spelling or shown.doubtful):
+            return ""
+        if mark == ",":
+            if shown.spelling or "," in str(shown.doubtful):
+                return "with a decimal comma"
+            return "with a point between thousands (if it is a decimal point, add --decimal .)"
+        if shown.spelling:
+            return ""
+        if "," in str(shown.doubtful):
+            return "with a comma between thousands (if it is a decimal comma, add --decimal ,)"
+        if "," in others or (self.separator == ";" and "." not in others):
+            return "with a decimal point (if it stands between thousands, add --decimal ,)"
+        return ""
 
-    def _order(self, doubt: str | None, others: Collection[str | None]) -> str | None:
-        orders = [order for order in ("dmy", "mdy") if order in others]
+    def _order(self, column: Column, shown: Evidence, others: Collection[str | None]) -> str | None:
+        orders = [order for order in _ORDERS if order and order in others]
         if len(orders) == 1:
             return orders[0]
         # No country writes month-first dates with points.
-        return "dmy" if doubt and re.match(r"\d+\. ?\d+\.", doubt) else None
+        pointed = shown.doubtful and re.match(r"\d+\. ?\d+\.", shown.doubtful)
+        return "dmy" if pointed else column.dates
 
-    def _mark(self, shown: Evidence, others: Collection[str | None]) -> str | None:
+    def _mark(self, column: Column, shown: Evidence, others: Collection[str | None]) -> str | None:
         marks = [mark for mark in ".," if mark in others and self.separator]
         if len(marks) == 1:
             return marks[0]
-        if not shown.doubtful:
-            return None
+        if column.decimal or not shown.doubtful:
+            return column.decimal
         english = self.separator == "," or {"$", "£"} & set(shown.units)
         return "." if english or "," not in shown.doubtful else None
 
@@ -156,14 +157,27 @@ class Judge:
         if len(unreadable := parse(cells, column, self.finite)[1]):
             row = int(unreadable[0])
             return complaint(column, as_text(cells[row : row + 1])[0], place(name, row))
-        if shown and len(shown.units) > 1:
-            signs = units(cells)
-            row = (signs != signs.drop_nulls()[0]).arg_true()[0]
-            return (
-                f"Column {quoted(name)} mixes {listed(shown.units)}, as with {quoted(cells[row])} "
-                f"in {place(name, row)}. Convert it to one unit."
-            )
+        return _mixed_units(column, cells, shown.units, place) if shown else None
+
+
+def _mixed_units(
+    column: Column, cells: pl.Series, signs: Sequence[str], place: Callable[[str, int], str]
+) -> str | None:
+    """Dollars beside euros, or a bare 12 beside 15%, cannot be compared."""
+    if len(signs) > 1:
+        each = units(cells)
+        odd = each != each.drop_nulls()[0]
+    elif "%" in signs:
+        odd = units(cells).is_null() & (read_numbers(cells, column.decimal).abs() > 1)
+        signs = ("percentages", "plain numbers")
+    else:
         return None
+    for row in odd.arg_true()[:1]:
+        return (
+            f"Column {quoted(column.name)} mixes {listed(signs)}, as with {quoted(cells[row])} in "
+            f"{place(column.name, row)}. Write all its cells in one unit."
+        )
+    return None
 
 
 def remarks_on(verdicts: Mapping[str, Verdict], names: Collection[str]) -> list[str]:

@@ -43,16 +43,17 @@ def read_plain(cells: pl.Series, decimal: str | None) -> pl.Series:
 def read_numbers(cells: pl.Series, decimal: str | None) -> pl.Series:
     """Correctly rounded values, with null for each cell that is not a number."""
     values = read_plain(cells, decimal)
-    if values.null_count() == cells.null_count():
-        return values
-    rest = (values.is_null() & cells.is_not_null()).arg_true()
-    return values.scatter(rest, _read_dressed(cells.gather(rest).str.strip_chars(), decimal))
+    for slower in (read_plain, _read_dressed):
+        if values.null_count() > cells.null_count():
+            rest = (values.is_null() & cells.is_not_null()).arg_true()
+            values = values.scatter(rest, slower(cells.gather(rest).str.strip_chars(), decimal))
+    return values
 
 
 def _read_dressed(cells: pl.Series, decimal: str | None) -> pl.Series:
     valid = is_number(cells, decimal)
     if not valid.any():
-        return read_plain(cells, decimal)
+        return pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
     body = cells.str.extract(f"[.,]?[0-9][0-9.,'’{_GAPS}]*(?:[eE][-−+]?[0-9]+)?", 0)
     swaps = dict.fromkeys(f".,'’{_GAPS}", "") | {decimal or ".": ".", "−": "-", "E": "e"}
     text, cell = pl.col("text"), pl.col("cell")
@@ -65,7 +66,7 @@ def _read_dressed(cells: pl.Series, decimal: str | None) -> pl.Series:
     size = text.cast(pl.Float64, strict=False)
     value = pl.when(cell.str.contains(f"^[^0-9]*[{_MINUS}(]|-$")).then(-size).otherwise(size)
     frame = pl.DataFrame({"cell": cells, "text": body.str.replace_many(swaps)})
-    return frame.select(value).to_series().zip_with(valid, read_plain(cells, decimal))
+    return frame.select(value).to_series().set(~valid, None)
 
 
 def units(cells: pl.Series) -> pl.Series:

@@ -52,6 +52,10 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
 
 
+def texts_at(cells: pl.Series, rows: NDArray[Any]) -> dict[int, str]:
+    return dict(zip(rows.tolist(), as_text(cells.gather(rows)), strict=True))
+
+
 def parse(cells: pl.Series, column: Column, finite: bool = True) -> tuple[Cells, NDArray[Any]]:
     """The values, and the rows that are blank because they are unreadable (or not `finite`)."""
     if column.kind == "category":
@@ -70,13 +74,16 @@ def parse(cells: pl.Series, column: Column, finite: bool = True) -> tuple[Cells,
         values, unreadable = _from_text(as_text(cells), column)
     if finite and (infinite := np.isinf(values)).any():
         values = np.where(infinite, np.nan, values)
-        unreadable = np.union1d(unreadable, np.flatnonzero(infinite))
+        if not any(word.lower().lstrip("+-").startswith("inf") for word in column.blanks):
+            unreadable = np.union1d(unreadable, np.flatnonzero(infinite))
     if column.missing:
         values = np.where(np.isin(values, column.missing), np.nan, values)
     return values, unreadable
 
 
 def _from_text(cells: pl.Series, column: Column) -> tuple[NDArray[Any], NDArray[Any]]:
+    if column.blanks:
+        cells = cells.set(cells.str.strip_chars().is_in(column.blanks).fill_null(False), None)
     if column.kind == "number" and column.unit != "time":
         values = read_numbers(cells, column.decimal)
     else:
@@ -95,7 +102,7 @@ def _from_text(cells: pl.Series, column: Column) -> tuple[NDArray[Any], NDArray[
 
 def _read(cells: pl.Series, column: Column) -> pl.Series:
     if column.kind == "empty" or cells.null_count() == len(cells):
-        return pl.Series(dtype=pl.Float64).extend_constant(None, len(cells))
+        return pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
     if column.kind == "date":
         return read_dates(cells, column.dates)
     return read_flags(cells) if column.kind == "flag" else read_times(cells)

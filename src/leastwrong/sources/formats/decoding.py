@@ -7,6 +7,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import IO
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.sources.inputs import Input
@@ -22,7 +23,7 @@ _NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
 
 def _detect(data: bytes, name: str) -> str | None:
     """None for ASCII, which says nothing yet and spares loading the detector's models."""
-    first = _NOT_ASCII.search(data)
+    first = None if data.isascii() and b"\0" not in data else _NOT_ASCII.search(data)
     if not first:
         return None
     import chardet
@@ -80,14 +81,26 @@ class Text:
                 return
             stream.seek(start)
             encoding = self.encoding
-            while block := stream.read(size if stop is None else min(size, stop - stream.tell())):
-                if not block.endswith(b"\n"):
-                    block += stream.readline(LONGEST_LINE)
+            while block := self._lines(stream, size if stop is None else min(size, stop - start)):
+                start += len(block)
                 if not block.isascii():
                     encoding = encoding or _detect(block, self.input.name) or "utf-8"
                     decoded = block.decode(encoding)
                     block = block if encoding == "utf-8" else decoded.encode()
                 yield block
+
+    def _lines(self, stream: IO[bytes], size: int) -> bytes:
+        """`size` bytes, and the rest of the line that the last of them is in."""
+        if size <= 0:
+            return b""
+        if self.input.packed:
+            return stream.read(size - 1) + stream.readline(LONGEST_LINE + 1)
+        # Looking ahead for the line's end spares copying the block to add it.
+        start = stream.tell()
+        stream.seek(start + size - 1)
+        size += len(stream.readline(LONGEST_LINE + 1)) - 1
+        stream.seek(start)
+        return stream.read(min(size, self.input.size - start))
 
     def line_after(self, offset: int) -> int:
         """Where the next line starts."""
@@ -108,13 +121,13 @@ def too_long(name: str) -> LeastwrongError:
     )
 
 
-def open_text(source: Input, head: bytes, encoding: str | None) -> Text:
-    """`head` is the start of the content, and `encoding` the user's choice."""
+def open_text(source: Input, head: bytes, given: str | None) -> Text:
+    """`head` is the start of the content, and `given` the encoding that the user named."""
     try:
-        encoding = codecs.lookup(encoding).name if encoding else _detect(head, source.name)
-        wide = not "\n".encode(encoding or "ascii").removeprefix(codecs.BOM_UTF8) == b"\n"  # noqa: SIM201
+        encoding = codecs.lookup(given).name if given else _detect(head, source.name)
+        newline = "\n".encode(encoding or "ascii").removeprefix(codecs.BOM_UTF8)
     except (LookupError, UnicodeError):
         raise LeastwrongError(
-            f"There is no encoding {quoted(encoding or '')}. Try utf-8, utf-16, cp1252 or latin-1."
+            f"There is no encoding {quoted(given or '')}. Try utf-8, utf-16, cp1252 or latin-1."
         ) from None
-    return Text(source, encoding, wide or re.search(rb"\r[^\n]", head) is not None)
+    return Text(source, encoding, newline != b"\n" or re.search(rb"\r[^\n]", head) is not None)

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import islice
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.parallel import in_order
-from leastwrong.sources.cells.numbers import read_plain
 from leastwrong.sources.column import Column
 from leastwrong.sources.formats import source
 from leastwrong.sources.formats.decoding import LONGEST_LINE, Text, too_long
+from leastwrong.sources.formats.fields import read_cells
 from leastwrong.sources.formats.records import Records, split_records
 from leastwrong.sources.formats.shape import Shape, find_shape
 from leastwrong.sources.formats.source import Chunk
@@ -25,7 +24,6 @@ from leastwrong.sources.formats.trimming import trim
 _HEAD_BYTES, _HEAD_LINES = 1 << 16, 150
 _SAMPLE_SPOTS = 50
 _STREAM_SAMPLED = 512 << 20  # a stream has no middle to jump to, so its sample stops here
-_HIDDEN_POINT = "\x01"
 
 
 @dataclass(frozen=True)
@@ -113,11 +111,16 @@ class Delimited:
     def split(self) -> Sequence[Delimited]:
         if not self.text.seekable or self.sheet:
             return [self]
-        starts = map(self._record_after, range(source.PART_BYTES, self.size, source.PART_BYTES))
         # The last stretch must be long enough to hold the whole footer.
-        cuts = sorted({0, *(at for at in starts if at < self.size - source.PART_BYTES // 16)})
-        stops: list[int | None] = [*cuts[1:], None]
-        return [replace(self, start=a, stop=b) for a, b in zip(cuts, stops, strict=True)]
+        size = source.PART_BYTES
+        stretches = self._stretches(range(size, self.size - size // 16, size))
+        return [replace(self, start=start, stop=stop) for start, stop in stretches]
+
+    def _stretches(self, offsets: Iterable[int]) -> list[tuple[int, int | None]]:
+        """The file, cut at the first record after each offset that lies among the data."""
+        cuts = sorted({self._record_after(at) for at in offsets if at >= self.shape.top_bytes})
+        cuts = [at for at in cuts if at < self.size]
+        return list(zip([0, *cuts], [*cuts, None], strict=True))
 
     def _blocks(self, size: int, start: int, stop: int | None) -> Iterator[_Block]:
         pieces = self.text.blocks(size, start, stop)
@@ -151,25 +154,14 @@ class Delimited:
         return self.size
 
     def _spread(self, spots: int, rows: int) -> tuple[list[_Block], int]:
-        first = next(self._blocks(_HEAD_BYTES, 0, None), None)
-        if first is None:
-            return [], 0
-        length = len(first.records.data) // max(1, len(first.records)) + 1
-        size = min(rows * length, 4 * source.BLOCK_BYTES // spots)
+        def first(size: int, start: int, stop: int | None) -> list[_Block]:
+            return list(islice(filter(lambda b: b.records, self._blocks(size, start, stop)), 1))
+
+        lengths = [len(b.records.data) // len(b.records) for b in first(_HEAD_BYTES, 0, None)]
+        size = min(rows * (sum(lengths) + 1), 4 * source.BLOCK_BYTES // spots)
         offsets = np.linspace(0, max(0, self.size - size), spots).astype(int).tolist()
-        starts = sorted({0, *map(self._record_after, filter(None, offsets))})
-        blocks = []
-        for start, following in pairwise([*starts, None]):
-            end = self.text.line_after(start + size) if start or len(first.records) else None
-            stop = following if following is not None and end and end > following else end
-            block = next(
-                self._blocks(
-                    size + _HEAD_BYTES, start, None if following is None and spots > 1 else stop
-                ),
-                None,
-            )
-            blocks += [block] if block else []
-        return blocks, self.size
+        stretches = self._stretches(filter(None, offsets))
+        return [block for stretch in stretches for block in first(size, *stretch)], self.size
 
     def _streamed(self, spots: int, rows: int) -> tuple[list[_Block], int]:
         blocks: list[_Block] = []
@@ -198,76 +190,15 @@ class Delimited:
         def place(record: int) -> str:
             return self.place(block.offset, int(lines[record]))
 
-        trimmed = trim(
-            records, self.shape, place if strict else None, block.final, self.keep_blanks
-        )
-        places = _Places.of(self, block.offset, lines[trimmed.kept])
+        trimmed = trim(records, self.shape, place, block.final, self.keep_blanks)
+        if strict and trimmed.fault:
+            raise trimmed.fault()
         size = int(trimmed.kept.sum())
-        cells = (
-            self._cells(records.only(trimmed.kept), records.separator, names, quick)
-            if names
-            else {}
-        )
+        cells = read_cells(records, trimmed.kept, self.names, names, quick) if names else {}
         if any(len(column) != size for column in cells.values()):
-            raise LeastwrongError(
-                f"Cannot tell the rows apart after {place(0)}. Save it again as CSV."
-            )
-        return Chunk(cells, size, places, len(records.data), trimmed.skipped, trimmed.notes)
-
-    def _cells(
-        self,
-        rows: bytes | memoryview,
-        separator: str,
-        names: Sequence[str],
-        quick: dict[str, Column],
-    ) -> dict[str, pl.Series]:
-        """Parse the `quick` columns as numbers if they all allow it, and strike out any that fail."""
-        # Polars takes the width from the first line, and would unpack one that looks compressed.
-        data = separator.join(map(str, range(len(self.names)))).encode() + b"\n" + rows
-        numbers = dict(quick)
-        comma = any(column.decimal == "," for column in numbers.values()) and separator != ","
-        floats = {name for name, column in numbers.items() if (column.decimal == ",") == comma}
-        if floats:
-            try:
-                return self._read(data, separator, names, floats, comma)
-            except pl.exceptions.ComputeError:
-                pass
-        cells = self._read(data, separator, names, (), False)
-        for name in floats:
-            if (
-                read_plain(cells[name], numbers[name].decimal).null_count()
-                > cells[name].null_count()
-            ):
-                quick.pop(name, None)
-        return cells
-
-    def _read(
-        self,
-        data: bytes,
-        separator: str,
-        names: Sequence[str],
-        floats: Collection[str],
-        comma: bool,
-    ) -> dict[str, pl.Series]:
-        # Asked for decimal commas, Polars still takes 1.234 for a decimal, so points are hidden.
-        hidden = comma and b"." in data
-        position = {name: at for at, name in enumerate(self.names)}
-        frame = pl.read_csv(
-            data.replace(b".", _HIDDEN_POINT.encode()) if hidden else data,
-            separator=separator,
-            schema={
-                str(at): pl.Float64 if name in floats else pl.String
-                for name, at in position.items()
-            },
-            columns=sorted({position[name] for name in names}),
-            null_values={str(position[name]): "NA" for name in floats} or None,
-            decimal_comma=comma,
-            truncate_ragged_lines=True,
-        )
-        cells = {name: frame.get_column(str(position[name])) for name in names}
-        for name in set(names).difference(floats) if hidden else ():
-            cells[name] = cells[name].str.replace_all(_HIDDEN_POINT, ".", literal=True)
-        return cells
+            raise LeastwrongError(f"Cannot tell the rows apart from {place(0)}. Save it again.")
+        places = _Places.of(self, block.offset, lines[trimmed.kept])
+        return Chunk(cells, size, places, len(records.data), trimmed.counts, trimmed.notes)
 
 
 def _ended(data: bytes) -> bytes:

@@ -19,18 +19,23 @@ Row: TypeAlias = Sequence[str]  # stripped cells
 _BODY_ROWS = 30  # enough to tell which columns hold values
 _LETTERS = re.compile(r"[^\W\d_]+")
 _IN_VALUES = {*MONTHS, "e", "t", "z", "am", "pm", "utc", "st", "nd", "rd", "th"}
+_WEEK = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_DAYS = {*_WEEK, *(day[:3] for day in _WEEK)}
 _YEAR = re.compile(r"(1[89]|20)\d\d")
-_UNIT = re.compile(r"[(\[].*[)\]]|[^\d]{1,3}|[^\d\s]{1,4}/\S{1,4}|.*[°%$€£²³µ].*")
+_UNIT = r"[(\[].*[)\]]|\D{1,3}|[^\d\s]{1,4}/\S{1,4}|.*[°%$€£²³µ].*|units?|count"
 
 
 def is_value(cell: str) -> bool:
     """Whether a cell looks like a number, a date or a yes, rather than like a name."""
     if not any(map(str.isdigit, cell)):
         return cell.lower() in FLAGS
-    words = _LETTERS.findall(re.sub(CURRENCY, "", cell))
-    if words and cell[0].isalpha() and words[0].lower() not in MONTHS:
+    if not any(map(str.isalpha, cell)):
+        return True
+    bare = re.sub(CURRENCY, "", cell)
+    words = _LETTERS.findall(bare)
+    if bare[0].isalpha() and words[0].lower() not in MONTHS and words[0].lower() not in _DAYS:
         return False
-    return all(word.lower() in _IN_VALUES for word in words)
+    return all(word.lower() in _IN_VALUES or word.lower() in _DAYS for word in words)
 
 
 def is_word(cell: str) -> bool:
@@ -87,47 +92,53 @@ def _by_name(rows: Sequence[Row], content: Sequence[int], known: Collection[str]
     names = set(map(folded, known))
     if not names:
         return None
-    # A name such as '2010' may also be a cell, so only words count.
     found = {at: names.intersection(map(folded, rows[at])) for at in content}
     best = max(content, key=lambda at: (len(found[at]), min(filled(rows[at]), 2), -at))
-    return (
-        best
-        if any(map(is_word, found[best])) or (found[best] == names and best == content[0])
-        else None
-    )
+    # A name such as '2010' may also be a cell, so it counts only in the first row.
+    return best if any(map(is_word, found[best])) or (found[best] and best == content[0]) else None
 
 
 def _by_words(
     rows: Sequence[Row], content: Sequence[int], valued: Collection[int], fields: int
 ) -> int | None:
-    """A header has words where the rows have values. The fullest before the data wins."""
+    """A header has words where the rows have values, and comes before the data begins."""
     best, data = None, 0
     for at in content:
         row = rows[at]
-        cells = [row[column] for column in valued if column < len(row) and row[column]]
+        cells = _under(row, valued)
         after_gap = at > 0 and not filled(rows[at - 1])
         if fields > 1 and extent(row) == 1:
             continue
         if any(map(is_value, cells)) or not any(map(is_word, cells)):
+            # Lines such as 'Year,2024' above a header look like data, so a few are allowed.
             data += filled(row) * 2 > fields and not row[0].endswith(":")
-            if data > (1 if best is not None else 8):
+            if data > (8 if best is None else 1):
                 break
-        elif len(cells) * 2 < len(valued):
-            continue
-        elif best is None:
-            if not data or after_gap or (data < 3 and len(cells) > 1):
-                best, data = at, 0
-        elif (
-            not _are_units(row, valued)
-            or after_gap
-            or filled(rows[best]) < filled(row)
-            or fields == 1
-        ):
-            earlier = rows[best]
-            yields = after_gap or earlier[0].endswith(":") or len(earlier) != fields
-            if row != earlier and (filled(row), yields) > (filled(earlier), False):
+        elif len(cells) * 2 >= len(valued):
+            if best is None:
+                better = not data or after_gap or (data < 3 and len(cells) > 1)
+            else:
+                better = _supersedes(row, rows[best], after_gap, valued, fields)
+            if better:
                 best, data = at, 0
     return best
+
+
+def _supersedes(
+    row: Row, earlier: Row, after_gap: bool, valued: Collection[int], fields: int
+) -> bool:
+    """Of two rows that could be the header, the fuller wins, or else the first that is no title."""
+    if row == earlier or filled(row) != filled(earlier):
+        return filled(row) > filled(earlier) or len(row) == fields != len(earlier)
+    if after_gap or earlier[0].endswith(":") or len(earlier) != fields:
+        return True
+    sentence = max(len(cell.split()) for cell in earlier) > 2 * max(len(c.split()) for c in row)
+    return fields == 1 and sentence and not _are_units(row, valued)
+
+
+def _under(row: Row, valued: Collection[int]) -> list[str]:
+    """The filled cells of a row in the columns that hold values."""
+    return [row[column] for column in valued if column < len(row) and row[column]]
 
 
 def _is_title(row: Row, body: Sequence[Row], valued: Collection[int]) -> bool:
@@ -155,8 +166,11 @@ def _names_anyway(row: Row, below: Sequence[Row], valued: Collection[int]) -> bo
 
 
 def _are_units(row: Row, valued: Collection[int]) -> bool:
-    cells = [row[column] for column in valued if column < len(row) and row[column]]
-    words = [cell for cell in cells if is_word(cell)]
-    if len(words) < 2 or any(map(is_value, cells)):
-        return len(cells) == 1 and bool(words) and words[0][0] in "([°"
-    return sum(bool(_UNIT.fullmatch(word)) for word in words) * 2 >= len(words)
+    """Whether the row under a header holds units, or is a rule."""
+    cells = _under(row, valued)
+    if not cells or any(map(is_value, row)):
+        return False
+    if all(re.fullmatch(r"[-=:+]{3,}|[(\[].*[)\]]|[-°%$€£].?", cell) for cell in cells):
+        return any(map(is_word, cells)) or len(cells[0]) > 2
+    words = list(filter(is_word, cells))
+    return len(words) > 1 and sum(bool(re.fullmatch(_UNIT, w)) for w in words) * 2 >= len(words)

@@ -7,10 +7,9 @@ cells silently, so the shape of every record is checked here first, on one bit f
 
 from __future__ import annotations
 
-import csv
-import io
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,15 +18,18 @@ from numpy.typing import NDArray
 
 Bits: TypeAlias = NDArray[np.uint64]
 
-SPACES = " "  # as a separator: any run of spaces and tabs
+# As separators, these stand for any run of white space, and for one wider than a single space.
+SPACES, GAPS = " ", "  "
 UNBROKEN = "\x1f"  # a separator that text never holds, for files of one column
+_NEWLINE, _RETURN, _SPACE, _QUOTE = b'\n\r "'
+_PIECE = 1 << 19
 _ONE, _LAST = np.uint64(1), np.uint64(63)
 _QUOTED = '"(?:[^"]|"")*"'
 
 
 @dataclass(frozen=True)
 class Records:
-    """Whole records in standard CSV. Only the last line of a file may have lacked its newline."""
+    """Whole records in standard CSV. `data` may go on with one that is not finished."""
 
     data: bytes
     separator: str
@@ -42,42 +44,51 @@ class Records:
         return self.data[self.starts[record] : self.starts[record + 1]].decode().rstrip("\r\n")
 
     def cells(self, record: int) -> list[str]:
-        # The csv module refuses long cells, and its limit is shared by the whole process.
-        text = self.text(record)
+        """Without their quotes and padding."""
+        text, mark = self.text(record), re.escape(self.separator)
         if '"' not in text:
-            return text.split(self.separator)
-        if len(text) < csv.field_size_limit() and "\r" not in text:
-            return next(csv.reader(io.StringIO(text), delimiter=self.separator))
-        mark = re.escape(self.separator)
+            return [cell.strip() for cell in text.split(self.separator)]
         cells = re.findall(f'(?:"((?:[^"]++|"")*+)"|([^{mark}]*)){mark}', text + self.separator)
-        return [inside.replace('""', '"') or bare for inside, bare in cells]
+        return [(inside.replace('""', '"') or bare).strip() for inside, bare in cells]
 
-    def leading(self, place: int = 0) -> NDArray[Any]:
-        """The byte at `place` in each record."""
-        return np.frombuffer(self.data, np.uint8).take(self.starts[:-1] + place, mode="clip")
+    def byte_at(self, positions: NDArray[Any]) -> NDArray[Any]:
+        found: NDArray[Any] = np.frombuffer(self.data, np.uint8).take(positions, mode="clip")
+        return found
+
+    @cached_property
+    def leading(self) -> NDArray[Any]:
+        """The first byte of each record."""
+        return self.byte_at(self.starts[:-1])
+
+    def starting(self, prefix: bytes) -> NDArray[Any]:
+        """The records that start with `prefix`."""
+        found = np.flatnonzero(self.leading == prefix[0])
+        for place, byte in enumerate(prefix[1:], 1):
+            found = found[self.byte_at(self.starts[found] + place) == byte]
+        return found
 
     def blank(self) -> NDArray[Any]:
         """Which records hold nothing but separators, quotes and white space."""
-        fillers = list(f'{self.separator}" \t\r\n'.encode())
-        first = self.leading()
-        blank = (first <= 32) | (first == fillers[0]) | ((first == 34) & (self.leading(1) == 34))
+        mark = ord(self.separator)
+        blank: NDArray[Any] = (self.leading <= _SPACE) | (self.leading == mark)
+        blank[self.starting(b'""')] = True
         if blank.any():
-            data = np.frombuffer(self.data, np.uint8)
-            ink = _bits(data > 32) & ~_bits(data == fillers[0]) & ~_bits(data == 34)
+            ink = _bits(self.data, _SPACE, np.greater)
+            ink &= ~(_bits(self.data, mark) | _bits(self.data, _QUOTE))
             blank &= np.diff(_count_before(ink, self.starts)) == 0
         return blank
 
-    def only(self, kept: NDArray[Any]) -> bytes | memoryview:
+    def only(self, kept: NDArray[Any]) -> bytes:
         if kept.all():
-            return memoryview(self.data)[: self.starts[-1]]
+            return self.data[: self.starts[-1]]
         data = np.frombuffer(self.data, np.uint8)[: self.starts[-1]]
-        return data[np.repeat(kept, np.diff(self.starts))].tobytes()
+        return bytes(data[np.repeat(kept, np.diff(self.starts))])
 
 
 def split_records(data: bytes, separator: str, final: bool = True) -> Records:
     """`data` ends in a newline. Unless it is `final`, a record that is still open is left out."""
-    if separator == SPACES:
-        data, separator = _collapse_spaces(data), "\t"
+    if separator in (SPACES, GAPS):
+        data, separator = _collapse_spaces(data, separator), "\t"
     records = _scan(data, separator)
     if records is None or (final and records.starts[-1] < len(data)):
         records = _scan(_requote(data, separator, final), separator)
@@ -85,11 +96,22 @@ def split_records(data: bytes, separator: str, final: bool = True) -> Records:
     return records
 
 
-def _bits(mask: NDArray[Any]) -> Bits:
-    words = np.zeros(len(mask) // 64 + 1, "<u8")
-    packed = np.packbits(mask, bitorder="little")
-    words.view(np.uint8)[: len(packed)] = packed
+def _bits(data: bytes, byte: int, compare: np.ufunc = np.equal) -> Bits:
+    """One bit for each byte. Working in pieces keeps the temporary masks in the cache."""
+    raw, words = np.frombuffer(data, np.uint8), np.zeros(len(data) // 64 + 1, "<u8")
+    for at in range(0, len(raw), _PIECE):
+        packed = np.packbits(compare(raw[at : at + _PIECE], byte), bitorder="little")
+        words.view(np.uint8)[at // 8 :][: len(packed)] = packed
     return words
+
+
+def _positions(bits: Bits) -> NDArray[Any]:
+    """Where the set bits are, for few of them."""
+    octets = bits.view(np.uint8)
+    used = np.flatnonzero(octets != 0)
+    found = np.flatnonzero(np.unpackbits(octets[used], bitorder="little").view(bool))
+    positions: NDArray[Any] = used[found >> 3] * 8 + (found & 7)
+    return positions
 
 
 def _count_before(bits: Bits, positions: NDArray[Any]) -> NDArray[Any]:
@@ -112,31 +134,28 @@ def _inside_quotes(quotes: Bits) -> Bits:
 
 def _scan(data: bytes, separator: str) -> Records | None:
     """None if a quote stands anywhere but around a whole field."""
-    raw = np.frombuffer(data, np.uint8)
-    marks = _bits(raw == ord(separator))
-    is_newline = raw == 10
-    ends = np.flatnonzero(is_newline)
-    lines = np.arange(len(ends) + 1)
+    marks, newlines = _bits(data, ord(separator)), _bits(data, _NEWLINE)
+    ends = newlines
     if b'"' in data:
-        quotes = _bits(raw == 34)
-        inside, edges = _inside_quotes(quotes), marks | quotes | _bits(is_newline)
+        quotes = _bits(data, _QUOTE)
+        inside, edges = _inside_quotes(quotes), marks | quotes | newlines
         after_edge = edges << _ONE | np.append(_ONE, edges[:-1] >> _LAST)
-        edges |= _bits(raw == 13)
+        edges |= _bits(data, _RETURN)
         before_edge = edges >> _ONE | np.append(edges[1:] << _LAST, np.uint64(0))
         if (quotes & (inside & ~after_edge | ~inside & ~before_edge)).any():
             return None
-        marks &= ~inside
-        closed = inside[ends >> 6] >> (ends & 63).astype(np.uint64) & _ONE == 0
-        ends, lines = ends[closed], lines[np.append(True, closed)]
-    starts = np.append(0, ends + 1)
+        marks, ends = marks & ~inside, newlines & ~inside
+    starts = np.append(0, _positions(ends) + 1)
+    lines = np.arange(len(starts)) if ends is newlines else _count_before(newlines, starts)
     return Records(data, separator, starts, np.diff(_count_before(marks, starts)) + 1, lines)
 
 
-def _collapse_spaces(data: bytes) -> bytes:
+def _collapse_spaces(data: bytes, separator: str) -> bytes:
+    word = "[^ \t\r]+"
+    cell = word if separator == SPACES else f"{word}(?: {word})*"
     lines = pl.Series([data.decode()]).str.split("\n").explode()
-    joined = lines.str.extract_all(f"{_QUOTED}|[^ \t\r]+").list.join("\t")
-    comment = lines.str.starts_with("# ")
-    text: str = lines.zip_with(comment, joined).str.join("\n")[0]
+    joined = lines.str.extract_all(f"{_QUOTED}|{cell}").list.join("\t")
+    text: str = lines.zip_with(lines.str.starts_with("# "), joined).str.join("\n")[0]
     return text.encode()
 
 

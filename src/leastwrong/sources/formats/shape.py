@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 
 from leastwrong.errors import LeastwrongError
-from leastwrong.sources.formats.layout import Layout, extent, filled, find_layout, is_value, is_word
-from leastwrong.sources.formats.records import SPACES, UNBROKEN, Records, split_records
+from leastwrong.sources.formats.layout import Layout, extent, filled, find_layout, is_word
+from leastwrong.sources.formats.records import GAPS, SPACES, UNBROKEN, Records, split_records
 from leastwrong.sources.formats.source import MOST_COLUMNS
 from leastwrong.sources.headers import distinct
+from leastwrong.sources.names import folded
 from leastwrong.wording import counted, quoted
 
 _HEAD_ROWS = 120
@@ -24,6 +25,7 @@ class Shape:
     names: tuple[str, ...]
     header: tuple[str, ...]  # as typed; empty if there is none
     top: int  # the lines before the data
+    top_bytes: int  # at least their length
     needed: int  # a row may omit cells of text at its end, but must have this many
     valued: frozenset[int]
     notes: tuple[str, ...]
@@ -72,7 +74,7 @@ def find_shape(
 
 
 def _separator(head: bytes) -> str | None:
-    text = head[: 1 << 16].decode(errors="ignore")
+    text = head[: 1 << 16].decode(errors="ignore").replace("\0", "")
     lines = [line for line in text.split("\n") if line.strip() and not line.startswith("# ")]
     sample = "\n".join(lines[:_HEAD_ROWS][-40:]) + "\n"
     bare = re.sub('"[^"]*"', "", sample).splitlines()
@@ -98,35 +100,37 @@ def _attempt(head: bytes, final: bool, separator: str, known: Collection[str]) -
     rows, seen = [], 0
     for at in range(len(records)):
         comment = is_comment(records.text(at), records.fields[at], width)
-        rows.append([] if comment else [cell.strip() for cell in records.cells(at)])
+        rows.append([] if comment else records.cells(at))
         if (seen := seen + any(rows[-1])) == _HEAD_ROWS:
             break
     layout = find_layout(rows, known)
     if layout.header is None and layout.first and not rows[layout.first - 1]:
         # NumPy and gnuplot write the header as the last comment.
         line = records.text(layout.first - 1).lstrip("# \t").encode() + b"\n"
-        names = [cell.strip() for cell in split_records(line, separator).cells(0)]
+        names = split_records(line, separator).cells(0)
         if len(names) == layout.fields and all(map(is_word, names)):
             rows[layout.first - 1] = names
-            layout = Layout(layout.first - 1, layout.first, layout.fields, layout.valued)
+            layout = replace(layout, header=layout.first - 1)
+    if layout.header is not None and len(rows[layout.header]) == layout.fields - 1:
+        # R leaves its quoted row names out of the header. Any other mismatch is refused.
+        body = [at for at in range(layout.first, len(rows)) if filled(rows[at])]
+        labels = {rows[at][0] for at in body if records.text(at).startswith('"')}
+        if len(labels) == len(body) and records.text(layout.header).startswith('"'):
+            rows[layout.header].insert(0, "")
     return _Attempt(separator, records, rows, layout)
 
 
 def _without_separator(
     head: bytes, final: bool, known: Collection[str], cut: _Attempt | None
 ) -> _Attempt | None:
-    """Columns aligned with spaces, or a lone column, whose cells may hold commas."""
+    """Columns aligned with spaces, or a lone column whose numbers hold commas."""
     spaced = _attempt(head, final, SPACES, known)
-    body, layout = spaced.body, spaced.layout
-    regular = sum(len(row) == layout.fields for row in body) >= 0.75 * len(body)
-    if layout.fields > 1 and regular and (layout.valued or not body):
-        lone_name = known and any(" ".join(row) in known for row in spaced.rows)
-        titled = any(map(filled, spaced.rows[: layout.first]))
-        numeric = all(is_value(cell) and ":" not in cell for row in body[:5] for cell in row)
-        if not lone_name and (
-            spaced.fits or (not cut and (not titled or (layout.fields > 2 and numeric)))
-        ):
-            return spaced
+    if b"  " in head and not (spaced.fits and _is_aligned(spaced, known, 1)):
+        gapped = _attempt(head, final, GAPS, known)  # names and labels may hold single spaces
+        if gapped.fits and _is_aligned(gapped, known, 1):
+            return gapped
+    if _is_aligned(spaced, known, 0.5) and (spaced.fits or not cut):
+        return spaced
     if cut and cut.separator == ",":
         lone = _attempt(head, final, UNBROKEN, known)
         named = lone.header and "," not in lone.header[0]
@@ -135,53 +139,67 @@ def _without_separator(
     return None
 
 
+def _is_aligned(spaced: _Attempt, known: Collection[str], share: float) -> bool:
+    """Whether spaces part the columns in this `share` of rows, and not the words of '5 May 2024'."""
+    body, layout = spaced.body, spaced.layout
+    names = set(map(folded, known))
+    if layout.fields < 2 or any(folded(" ".join(row)) in names for row in spaced.rows):
+        return False
+    if sum(len(row) == layout.fields for row in body[:-2]) < share * len(body[:-2]):
+        return False
+    if spaced.fits:
+        return bool(layout.valued) or not body
+    titled = any(map(filled, spaced.rows[: layout.first]))
+    timed = any(":" in cell for row in body[:5] for cell in row)
+    return len(layout.valued) > 1 and not (titled and (timed or len(layout.valued) < layout.fields))
+
+
 def _shape(attempt: _Attempt, where: str) -> Shape:
-    layout, records, header, body = attempt.layout, attempt.records, attempt.header, attempt.body
-    if not header and not body:
+    layout, records, header = attempt.layout, attempt.records, attempt.header
+    if not header and not attempt.body:
         raise LeastwrongError(f"{where} is empty. Give a table with a header and some rows.")
     if header and not attempt.fits:
-        header = _with_row_names(attempt, where)
+        raise _mismatch(attempt, where)
     width = len(header) or layout.fields
     if width > MOST_COLUMNS:
         raise LeastwrongError(
             f"{where} has {width:,} columns, and the limit is {MOST_COLUMNS:,}. "
             "Give data this wide as an array."
         )
-    names, notes = distinct(
-        [" ".join(name.split("\n")).replace("\r", "") for name in header] or [""] * width
-    )
-    start = layout.first if layout.header is None else layout.header
-    if above := [at for at in range(start) if records.text(at).strip(f'{records.separator}" ')]:
-        first = records.text(above[0]).strip(records.separator)
-        notes.append(
-            f"Skipped {counted(len(above), 'line')} above the table in {where}, from {quoted(first)}."
-        )
-    if not header:
-        notes.append(f"{where} has no header, so its columns are named 'column 1' and so on.")
-    elif layout.first > start + 1:
-        notes.append(f"Skipped the units under the header of {where}.")
-    needed = width if attempt.separator == SPACES else _needed(header, layout.valued, width)
-    top = int(records.lines[layout.first])
+    names, notes = distinct([" ".join(name.splitlines()) for name in header] or [""] * width)
+    needed = min(max(layout.valued, default=width - 1) + 1, extent(header) or width)
     return Shape(
-        attempt.separator, tuple(names), tuple(header), top, needed, layout.valued, tuple(notes)
+        attempt.separator,
+        tuple(names),
+        tuple(header),
+        int(records.lines[layout.first]),
+        int(records.starts[layout.first]) * 8,  # aligning spaces have been squeezed out
+        width if attempt.separator in (SPACES, GAPS) else needed,
+        layout.valued,
+        (*_skipped(attempt, where), *notes),
     )
 
 
-def _needed(header: Sequence[str], valued: Collection[int], width: int) -> int:
-    last = max(valued, default=width - 1) + 1
-    return min(last, extent(header) or width)
+def _skipped(attempt: _Attempt, where: str) -> Iterator[str]:
+    layout, records = attempt.layout, attempt.records
+    start = layout.first if layout.header is None else layout.header
+    lines = (" ".join(filter(None, records.cells(at))) for at in range(start))
+    if titles := list(filter(None, lines)):
+        count = counted(len(titles), "line")
+        yield f"Skipped {count} above the table in {where}, starting with {quoted(titles[0])}."
+    if layout.header is None:
+        yield f"{where} has no header, so its columns are named 'column 1' and so on."
+    elif layout.first > start + 1:
+        yield f"Skipped {quoted(records.text(start + 1))} under the header of {where}."
 
 
-def _with_row_names(attempt: _Attempt, where: str) -> list[str]:
-    """R leaves its quoted row names out of the header. Any other mismatch would shift columns."""
+def _mismatch(attempt: _Attempt, where: str) -> LeastwrongError:
     layout, records, header = attempt.layout, attempt.records, attempt.header
-    rows = [at for at in range(layout.first, len(attempt.rows)) if filled(attempt.rows[at])]
-    labels = {attempt.rows[at][0] for at in rows if records.text(at).startswith('"')}
-    if layout.fields == len(header) + 1 and len(labels) == len(rows):
-        return ["", *header]
-    assert layout.header is not None
-    raise LeastwrongError(
-        f"The header in line {records.lines[layout.header] + 1} of {where} has "
-        f"{counted(len(header), 'name')}, but the rows have {counted(layout.fields, 'field')}, as in "
-        f"{quoted(records.text(rows[0]))}. Edit the header so that each field has one name."
+    rows = enumerate(attempt.rows[layout.first :], layout.first)
+    at, row = next((at, row) for at, row in rows if filled(row) and len(row) != len(header))
+    return LeastwrongError(
+        f"The header in line {records.lines[layout.header or 0] + 1} of {where} has "
+        f"{counted(len(header), 'name')}, but line {records.lines[at] + 1} has "
+        f"{counted(len(row), 'field')}: {quoted(records.text(at))}. "
+        "Edit the header so that each field has one name."
     )

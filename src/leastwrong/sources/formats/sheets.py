@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 import zipfile
+import zlib
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -12,6 +13,8 @@ import fastexcel
 import polars as pl
 
 from leastwrong.errors import LeastwrongError
+from leastwrong.sources.cells.numbers import is_number
+from leastwrong.sources.cells.parsing import as_text
 from leastwrong.sources.column import Reading
 from leastwrong.sources.formats.decoding import Text
 from leastwrong.sources.formats.delimited import Delimited, open_delimited
@@ -33,7 +36,7 @@ def open_sheet(
         book = fastexcel.read_excel(content)
         name, notes = _choose(book, reading.sheet, file.name)
         data = _as_csv(book, name, reading.decimal)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zipfile.zlib.error, EOFError):  # type: ignore[attr-defined]
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError):
         raise LeastwrongError(
             f"{file.name} is not a workbook, or is damaged, incomplete or locked with a password. "
             "Unpack it if it is an archive, or save it again."
@@ -101,25 +104,27 @@ def _choose(book: fastexcel.ExcelReader, wanted: str | None, where: str) -> tupl
 
 
 def _as_csv(book: fastexcel.ExcelReader, name: str, decimal: str | None) -> bytes:
-    def load(dtype: fastexcel.DType) -> pl.DataFrame:
-        return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+    def load(dtype: fastexcel.DType) -> list[pl.Series]:
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
+        return sheet.to_polars().get_columns()
 
-    texts = load("string")
-    if not texts.width:
-        return b""
-    numbers = load("float")
-    columns = [_written(texts[at], numbers[at], decimal) for at in texts.columns]
-    return pl.DataFrame(columns).write_csv(include_header=False).encode()
+    # Only a cell that really holds a number, and not text that looks like one, has a truth value.
+    readings = zip(load("string"), load("float"), load("boolean"), strict=True)
+    columns = [
+        _written(text, number.set(truth.is_null(), None), decimal)
+        for text, number, truth in readings
+    ]
+    return pl.DataFrame(columns).write_csv(include_header=False).encode() if columns else b""
 
 
 def _written(text: pl.Series, number: pl.Series, decimal: str | None) -> pl.Series:
-    # As text, fastexcel rounds a number to nine places.
-    rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
-    text = number.cast(pl.String).zip_with(rounded, text)
-    if decimal == ",":
-        # Only a cell of text can hold 1.234 for a thousand; a number has no spelling.
-        commas = text.str.contains(",", literal=True).any()
-        text = text if commas else text.str.replace(r"^(-?[0-9]+)\.([0-9e-]+)$", "${1},${2}")
+    """A column as text, with its number cells in full and spelt like any that were typed as text."""
+    numeric = number.is_not_null() & text.cast(pl.Float64, strict=False).is_not_null()
+    typed = text.filter(~numeric)
+    digits = as_text(number)  # fastexcel's own text is rounded to nine places
+    if decimal == "," or (not decimal and (is_number(typed, ",") & ~is_number(typed, ".")).any()):
+        digits = digits.str.replace(".", ",", literal=True)
+    text = digits.zip_with(numeric, text)
     text = text.str.replace("^1899-12-3[01] ([0-9:.]+)$", "${1}")  # a time of day has day zero
     text = text.str.replace("^([0-9-]{10}) 00:00:00$", "${1}")
     return text.str.replace_all("[\r\n]+", " ")  # so that lines are the sheet's rows

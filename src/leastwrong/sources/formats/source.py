@@ -23,7 +23,8 @@ class Chunk:
     size: int
     place: Callable[[int], str]  # of a row: "line 9 of sales.csv"
     weight: int = 0  # roughly the bytes that all its columns take
-    skipped: Mapping[str, int] = field(default_factory=dict)  # "empty row" -> how many
+    # How often each thing happened, by a note with {} for the count and the noun to count in.
+    counts: Mapping[tuple[str, str], int] = field(default_factory=dict)
     notes: Sequence[str] = ()
 
 
