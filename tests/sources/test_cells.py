@@ -91,6 +91,12 @@ def test_other_columns_settle_it(opened, contents):
     assert "between thousands" in table.notes(["b"])[0]
 
 
+def test_numbers_taken_for_text_are_noted(column):
+    table = column([f"{weight} kg" for weight in range(20)])
+    assert table.columns["x"].kind == "category"
+    assert "as text" in table.notes(["x"])[0]
+
+
 def test_eight_digits_are_a_date_only_by_name(opened, contents):
     table = opened(tabbed(date=[19700102], code=[19700102]))
     assert contents(table) == {"date": [1], "code": [19700102]}
@@ -175,7 +181,12 @@ def test_impossible_times():
     assert read_times(pl.Series(["25:00", "10:60", "13 pm", "18", "18.30"])).null_count() == 5
 
 
-KNOWN = [Column("temp"), Column("a=b", "category"), Column("day", "date", dates="dmy")]
+KNOWN = [
+    Column("temp"),
+    Column("a=b", "category"),
+    Column("day", "date", dates="dmy"),
+    Column("price", unit="$"),
+]
 
 
 def test_pairs(contents):
@@ -190,6 +201,7 @@ def test_pairs(contents):
     [
         (["tmp=1"], "Did you mean 'temp'"),
         (["temp=warm"], "'warm' .* not a number"),
+        (["price=€5"], r"is in \$"),
         (["temp=inf"], "infinite"),
         (["temp"], "NAME=VALUE"),
         (["temp=1"] * 3 + ["a=b=c"] * 2, "once for every row"),

@@ -89,6 +89,11 @@ def test_a_late_fault_names_its_line(opened, contents, odd):
         [list(part.batches(["x"], 0)) for part in table.parts()]
 
 
+def test_a_late_currency_is_not_taken_for_the_usual_one(opened, contents):
+    with pytest.raises(LeastwrongError, match=f"mixes .* line {UNSAMPLED + 2}"):
+        contents(opened(text(lambda row: f"${row}", "€5")))
+
+
 def test_a_rare_marker_is_found(opened, contents):
     rows = ["-999,-999" if row == UNSAMPLED else f"{row % 9},{row % 7}" for row in range(ROWS)]
     assert contents(opened("a,b\n" + "\n".join(rows)), ["a"])["a"][UNSAMPLED] is None

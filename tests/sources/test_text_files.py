@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leastwrong.errors import LeastwrongError
+from leastwrong.sources import inputs
 from leastwrong.sources.column import Column
 
 CLEAN = "x,shop,y\n1.5,café,10\n2,west,20\n3,café,35\n4,east,41\n"
@@ -134,7 +135,10 @@ def test_faults_are_named(opened, contents, content, words):
         contents(opened(content))
 
 
-def test_limits(opened):
+def test_limits(opened, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(LeastwrongError, match="500 times"):
+        patch.setattr(inputs, "_FREELY_UNPACKED", 0)
+        opened(gzip.compress(b"x\n" + b"1\n" * (8 << 20)))
     with pytest.raises(LeastwrongError, match="row of over 16 MB"):
         opened(gzip.compress(b"1" * (20 << 20), 1))
     with pytest.raises(LeastwrongError, match="limit is 100,000"):

@@ -23,6 +23,8 @@ from leastwrong.errors import LeastwrongError
 from leastwrong.wording import printable
 
 _TABLE_NAME = re.compile(r"\.(csv|tsv|tab|dat|data|txt|parquet|pq|xls[xmb]?|ods)(\.gz)?$", re.I)
+# Tables shrink some 5 to 50 times; gzip's own limit, reached by a run of one byte, is 1,032.
+_FREELY_UNPACKED, _MOST_GROWTH = 32 << 20, 500
 _HIDDEN = (".", "_", "~$")  # also Spark's _SUCCESS, and the lock file of an open workbook
 
 
@@ -133,6 +135,14 @@ class Input:
                 yield cast("IO[bytes]", gzip.GzipFile(fileobj=stream))
             else:
                 yield stream
+
+    def check_growth(self, stream: Any) -> None:
+        """Refuse a gzip bomb. `stream` came from `open`, and has been read some way."""
+        if self.packed and stream.tell() > _FREELY_UNPACKED + _MOST_GROWTH * stream.fileobj.tell():
+            raise LeastwrongError(
+                f"{self.name} unpacks to over {_MOST_GROWTH} times its size. "
+                "If it really is a table, unpack it first."
+            )
 
     def whole(self) -> IO[bytes] | bytes:
         """For a library that needs a real file or real bytes."""

@@ -20,7 +20,7 @@ from leastwrong.sources.headers import match_known
 from leastwrong.sources.parts import Part, Surprise
 
 SMALL_BYTES = 8 << 20
-SAMPLE_ROWS, _SAMPLE_CELLS, _SAMPLE_FILES = 10_000, 4_000_000, 50
+SAMPLE_ROWS, _SAMPLE_CELLS, _SAMPLE_FILES = 10_000, 2_000_000, 50
 
 
 def match_files(sources: Sequence[Source], known: Sequence[Column]) -> list[Part]:

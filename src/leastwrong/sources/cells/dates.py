@@ -37,7 +37,7 @@ _TIME = (
     r" ?(?:(?P<half>[ap])\.?m\.?)?"
     " ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zh>[0-9]{2}):?(?P<zm>[0-9]{2})?)?$"
 )
-_ISO = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}  # by length
+_ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d %H:%M", 19: "%Y-%m-%d %H:%M:%S"}  # by length
 _CENTURY_TURNS = 69  # as in POSIX: 68 is 2068, and 69 is 1969
 
 
@@ -101,10 +101,11 @@ def read_dates(cells: pl.Series, order: str | None) -> pl.Series:
 
 def _read_iso(cells: pl.Series) -> pl.Series | None:
     """Most large files are written by programs, in a form that Polars reads much faster."""
-    form = _ISO.get(len(cells.first(ignore_nulls=True) or ""))  # type: ignore[arg-type]
-    if not form or not cells.str.contains("^[0-9]{4}-").all():
+    if not cells.str.contains("^[0-9]{4}-[0-9]{2}-[0-9]{2}").all():
         return None
-    stamps = cells.str.replace("T", " ", literal=True).str.to_datetime(form, strict=False)
+    cells = cells.str.strip_suffix("Z").str.replace("T", " ", literal=True)
+    form = _ISO.get(len(str(cells.first(ignore_nulls=True))), "%Y-%m-%d %H:%M:%S%.f")
+    stamps = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
     return as_days(stamps) if stamps.null_count() == cells.null_count() else None
 
 

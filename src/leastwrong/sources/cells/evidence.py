@@ -15,6 +15,7 @@ from leastwrong.sources.column import Column, Kind
 
 _FEW_LEVELS = 12  # 1, 2, 3 and '4+' are levels; prices and 'ask' are numbers with a fault
 _TYPO_SHARE = 0.1
+_MEASURE = "^-?[0-9][0-9.,]* ?[^0-9 ]{1,5}$"  # 12 kg
 _PROBE = 2_000  # cells of a long column that are tried first
 
 
@@ -26,7 +27,7 @@ class Evidence:
     doubtful: str | None = None  # a cell that means different things in the two spellings
     units: tuple[str, ...] = ()
     clean: bool = False  # whether every cell is known to be readable
-    mixed: bool = False  # text, although most cells are numbers or dates
+    mixed: bool = False  # text, although most cells look like numbers or dates
     wordy: bool = False  # so plainly text that more cells would not change the verdict
 
 
@@ -70,7 +71,10 @@ def _kind(words: pl.Series, counts: pl.Series) -> Evidence:
             return best
     if _are_typos(counts.filter(readable), counts.filter(~readable)):
         return best
-    return Evidence("category", mixed=most * 2 > total, wordy=total - most * 3 > _PROBE / 10)
+    measured = len(words) > _FEW_LEVELS and words.str.contains(_MEASURE).all()
+    return Evidence(
+        "category", mixed=measured or most * 2 > total, wordy=total - most * 3 > _PROBE / 10
+    )
 
 
 def _are_compact_dates(cells: pl.Series, name: str) -> bool:

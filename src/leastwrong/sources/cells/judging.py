@@ -81,7 +81,9 @@ class Judge:
     def _spelt(self, name: str, shown: Evidence, others: Collection[str | None]) -> Verdict:
         unit = shown.units[0] if shown.units else ""
         column = self.known.get(name) or Column(name, shown.kind, unit=unit)
-        remarks = ["as text, since too many cells are not numbers or dates" if shown.mixed else ""]
+        remarks = [
+            "as text, since too many cells are not plain numbers or dates" if shown.mixed else ""
+        ]
         if shown.kind == "date":
             order = self.reading.dates or shown.spelling or self._order(column, shown, others)
             column = replace(column, dates=cast("Any", order))
@@ -154,10 +156,12 @@ class Judge:
             return f"{found}, and no cell shows whether that is {ways} to say which."
         if self.lenient:
             return None
+        if shown and (mixed := _mixed_units(column, cells, shown.units, place)):
+            return mixed
         if len(unreadable := parse(cells, column, self.finite)[1]):
             row = int(unreadable[0])
             return complaint(column, as_text(cells[row : row + 1])[0], place(name, row))
-        return _mixed_units(column, cells, shown.units, place) if shown else None
+        return None
 
 
 def _mixed_units(

@@ -69,6 +69,12 @@ def _read_dressed(cells: pl.Series, decimal: str | None) -> pl.Series:
     return frame.select(value).to_series().set(~valid, None)
 
 
+def in_other_unit(cells: pl.Series, unit: str) -> pl.Series:
+    """Which cells bear a currency or percent sign, but not this one."""
+    signed = cells.str.contains(f"%|{CURRENCY}") & ~cells.str.contains(unit, literal=True)
+    return signed.fill_null(False)
+
+
 def units(cells: pl.Series) -> pl.Series:
     """The currency or percent sign of each cell, or null."""
     return cells.str.extract(f"%|{CURRENCY}", 0)

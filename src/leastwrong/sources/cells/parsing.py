@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from leastwrong.sources.batch import Cells, Levels
 from leastwrong.sources.cells.dates import as_days, read_dates, read_times
-from leastwrong.sources.cells.numbers import read_numbers
+from leastwrong.sources.cells.numbers import in_other_unit, read_numbers
 from leastwrong.sources.cells.words import blank_text, blank_values, read_flags
 from leastwrong.sources.column import Column
 from leastwrong.wording import quoted
@@ -86,6 +86,8 @@ def _from_text(cells: pl.Series, column: Column) -> tuple[NDArray[Any], NDArray[
         cells = cells.set(cells.str.strip_chars().is_in(column.blanks).fill_null(False), None)
     if column.kind == "number" and column.unit != "time":
         values = read_numbers(cells, column.decimal)
+        if column.unit:
+            values = values.set(in_other_unit(cells, column.unit), None)
     else:
         # Dates and flags repeat, so each spelling is read once.
         spellings = cells.drop_nulls().unique()
@@ -131,6 +133,8 @@ def complaint(column: Column, cell: str, place: str) -> str:
         found += ", which is not yes or no"
     elif column.unit == "time":
         found += ", which is not a time of day"
+    elif column.unit and value is not None:
+        return f"{found}, but is in {column.unit}. Write all its cells in one unit."
     elif any(read_numbers(pl.Series([cell]), mark)[0] is not None for mark in ".,"):
         mark = "comma" if column.decimal == "," else "point"
         return f"{found}, but is read with a decimal {mark}. Correct the cell, or check --decimal."

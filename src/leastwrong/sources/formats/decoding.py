@@ -14,8 +14,6 @@ from leastwrong.sources.inputs import Input
 from leastwrong.wording import quoted
 
 LONGEST_LINE = 16 << 20
-# Tables shrink some 5 to 50 times; gzip's own limit, reached by a run of one byte, is 1,032.
-_FREELY_UNPACKED, _MOST_SHRINKAGE = 256 << 20, 500
 # Open-ended detection takes small Western files for Chinese.
 _CANDIDATES = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
@@ -53,41 +51,36 @@ class Text:
 
     def blocks(self, size: int, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         """About `size` bytes at a time. `start` and `stop` are at the starts of lines."""
-        name, total = self.input.name, 0
         try:
-            for block in self._read(size, start, stop):
-                if len(block) >= size + LONGEST_LINE and not block.endswith(b"\n"):
-                    raise too_long(name)
-                if (
-                    total := total + len(block)
-                ) > _FREELY_UNPACKED + _MOST_SHRINKAGE * self.input.size:
-                    raise LeastwrongError(
-                        f"{name} unpacks to over {_MOST_SHRINKAGE} times its size. "
-                        "If it really is a table, unpack it first."
-                    )
-                yield block.removeprefix(codecs.BOM_UTF8)
-        except UnicodeError as error:
+            with self.input.open() as stream:
+                for block in self._read(stream, size, start, stop):
+                    if len(block) >= size + LONGEST_LINE and not block.endswith(b"\n"):
+                        raise too_long(self.input.name)
+                    self.input.check_growth(stream)
+                    yield block.removeprefix(codecs.BOM_UTF8)
+        except UnicodeError:
             raise LeastwrongError(
-                f"{name} is not all {getattr(error, 'encoding', self.encoding)} text. "
+                f"{self.input.name} is not all {self.encoding or 'UTF-8 or Windows-1252'} text. "
                 "Name its encoding with --encoding, or save it as UTF-8."
             ) from None
 
-    def _read(self, size: int, start: int, stop: int | None) -> Iterator[bytes]:
-        with self.input.open() as stream:
-            if self.streamed:
-                text = io.TextIOWrapper(stream, self.encoding or "utf-8")
+    def _read(self, stream: IO[bytes], size: int, start: int, stop: int | None) -> Iterator[bytes]:
+        if self.streamed:
+            with io.TextIOWrapper(stream, self.encoding or "utf-8") as text:
                 while lines := text.read(size) + text.readline(LONGEST_LINE):
                     yield lines.encode()
-                return
-            stream.seek(start)
-            encoding = self.encoding
-            while block := self._lines(stream, size if stop is None else min(size, stop - start)):
-                start += len(block)
-                if not block.isascii():
-                    encoding = encoding or _detect(block, self.input.name) or "utf-8"
-                    decoded = block.decode(encoding)
-                    block = block if encoding == "utf-8" else decoded.encode()
-                yield block
+            return
+        stream.seek(start)
+        encoding = self.encoding
+        while block := self._lines(stream, size if stop is None else min(size, stop - start)):
+            start += len(block)
+            if not block.isascii():
+                encoding = encoding or _detect(block, self.input.name) or "utf-8"
+                if encoding == "utf-8":
+                    block.decode()  # only to check it
+                else:
+                    block = block.decode(encoding).encode()
+            yield block
 
     def _lines(self, stream: IO[bytes], size: int) -> bytes:
         """`size` bytes, and the rest of the line that the last of them is in."""

@@ -22,6 +22,7 @@ from leastwrong.sources.formats.source import Chunk
 from leastwrong.sources.formats.trimming import trim
 
 _HEAD_BYTES, _HEAD_LINES = 1 << 16, 150
+_BLOCK_ROWS = 120_000  # short rows swell the most when they are parsed
 _SAMPLE_SPOTS = 50
 _STREAM_SAMPLED = 512 << 20  # a stream has no middle to jump to, so its sample stops here
 
@@ -93,7 +94,8 @@ class Delimited:
 
     def chunks(self, names: Sequence[str], numbers: Mapping[str, Column]) -> Iterator[Chunk]:
         quick = dict(numbers)
-        blocks = self._blocks(source.BLOCK_BYTES, self.start, self.stop)
+        size = min(source.BLOCK_BYTES, _BLOCK_ROWS * self.shape.row_bytes)
+        blocks = self._blocks(size, self.start, self.stop)
         return in_order(lambda block: self._chunk(block, names, quick), blocks)
 
     def sample(self, rows: int) -> tuple[list[Chunk], int]:
@@ -154,14 +156,12 @@ class Delimited:
         return self.size
 
     def _spread(self, spots: int, rows: int) -> tuple[list[_Block], int]:
-        def first(size: int, start: int, stop: int | None) -> list[_Block]:
-            return list(islice(filter(lambda b: b.records, self._blocks(size, start, stop)), 1))
-
-        lengths = [len(b.records.data) // len(b.records) for b in first(_HEAD_BYTES, 0, None)]
-        size = min(rows * (sum(lengths) + 1), 4 * source.BLOCK_BYTES // spots)
+        size = min(rows * (self.shape.row_bytes + 1), 4 * source.BLOCK_BYTES // spots)
         offsets = np.linspace(0, max(0, self.size - size), spots).astype(int).tolist()
-        stretches = self._stretches(filter(None, offsets))
-        return [block for stretch in stretches for block in first(size, *stretch)], self.size
+        blocks: list[_Block] = []
+        for stretch in self._stretches(filter(None, offsets)):
+            blocks += islice((b for b in self._blocks(size, *stretch) if len(b.records)), 1)
+        return blocks, self.size
 
     def _streamed(self, spots: int, rows: int) -> tuple[list[_Block], int]:
         blocks: list[_Block] = []

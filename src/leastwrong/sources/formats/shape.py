@@ -26,6 +26,7 @@ class Shape:
     header: tuple[str, ...]  # as typed; empty if there is none
     top: int  # the lines before the data
     top_bytes: int  # at least their length
+    row_bytes: int  # the length of a typical row
     needed: int  # a row may omit cells of text at its end, but must have this many
     valued: frozenset[int]
     notes: tuple[str, ...]
@@ -125,9 +126,10 @@ def _without_separator(
 ) -> _Attempt | None:
     """Columns aligned with spaces, or a lone column whose numbers hold commas."""
     spaced = _attempt(head, final, SPACES, known)
-    if b"  " in head and not (spaced.fits and _is_aligned(spaced, known, 1)):
+    if b"  " in head:
         gapped = _attempt(head, final, GAPS, known)  # names and labels may hold single spaces
-        if gapped.fits and _is_aligned(gapped, known, 1):
+        as_good = len(gapped.layout.valued) >= len(spaced.layout.valued) or not spaced.fits
+        if as_good and gapped.fits and _is_aligned(gapped, known, 1):
             return gapped
     if _is_aligned(spaced, known, 0.5) and (spaced.fits or not cut):
         return spaced
@@ -140,7 +142,7 @@ def _without_separator(
 
 
 def _is_aligned(spaced: _Attempt, known: Collection[str], share: float) -> bool:
-    """Whether spaces part the columns in this `share` of rows, and not the words of '5 May 2024'."""
+    """Whether spaces part columns in this `share` of rows, not just the words of '5 May 2024'."""
     body, layout = spaced.body, spaced.layout
     names = set(map(folded, known))
     if layout.fields < 2 or any(folded(" ".join(row)) in names for row in spaced.rows):
@@ -174,6 +176,7 @@ def _shape(attempt: _Attempt, where: str) -> Shape:
         tuple(header),
         int(records.lines[layout.first]),
         int(records.starts[layout.first]) * 8,  # aligning spaces have been squeezed out
+        len(records.data) // len(records),
         width if attempt.separator in (SPACES, GAPS) else needed,
         layout.valued,
         (*_skipped(attempt, where), *notes),

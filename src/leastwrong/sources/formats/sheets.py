@@ -118,7 +118,7 @@ def _as_csv(book: fastexcel.ExcelReader, name: str, decimal: str | None) -> byte
 
 
 def _written(text: pl.Series, number: pl.Series, decimal: str | None) -> pl.Series:
-    """A column as text, with its number cells in full and spelt like any that were typed as text."""
+    """A column as text, its number cells in full and spelt like any that were typed as text."""
     numeric = number.is_not_null() & text.cast(pl.Float64, strict=False).is_not_null()
     typed = text.filter(~numeric)
     digits = as_text(number)  # fastexcel's own text is rounded to nine places
