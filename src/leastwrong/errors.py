@@ -46,3 +46,9 @@ def needs_extra(extra: str) -> Iterator[None]:
         raise MissingExtraError(
             f"This needs {error.name}: run pip install '.[{extra}]' in leastwrong's source folder."
         ) from None
+
+
+def check_choice(option: str, value: object, choices: tuple[object, ...]) -> None:
+    if not isinstance(value, str | None) or value not in choices:
+        allowed = ", ".join(str(choice) for choice in choices if choice is not None)
+        raise LeastwrongError(f"{option} cannot be {value!r}. Choose one of: {allowed}.")

@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -64,6 +64,14 @@ def single_threaded_blas() -> Iterator[None]:
             shared.blas_holders -= 1
             if not shared.blas_holders:
                 shared.blas_limit.restore_original_limits()
+
+
+def blas_for(rows: int, columns: int) -> AbstractContextManager[None]:
+    """Hold BLAS to one thread unless the table is too small to wake others, or wide enough to need them.
+
+    Its idle threads spin for a while after each call, and would take cores from ours.
+    """
+    return single_threaded_blas() if rows * columns > 20_000 and columns < 700 else nullcontext()
 
 
 def in_order(task: Callable[[A], T], items: Iterable[A]) -> Iterator[T]:

@@ -52,7 +52,6 @@ class Value:
     __sub__ = _arithmetic("sub", "fsub")
     __mul__ = _arithmetic("mul", "fmul")
     __truediv__ = __floordiv__ = _arithmetic("sdiv", "fdiv")
-    __and__ = _arithmetic("and_", "")
     __lt__, __gt__, equals = _comparison("<"), _comparison(">"), _comparison("==")
 
     def matched(self, other: Operand) -> tuple[Any, Any]:
@@ -85,6 +84,15 @@ class Value:
         """The vector that starts at item `index`."""
         kind = ir.VectorType(self.raw.type.pointee, LANES)
         loaded = self.code.emit("load", self.at(index).pointing_to(kind).raw, align=1)
+        return self._widened(loaded, VECTOR)
+
+    def load_first(self, count: Value) -> Value:
+        """A vector of the first `count` items and then zeros. Nothing further on is read."""
+        code, kind = self.code, ir.VectorType(self.raw.type.pointee, LANES)
+        limit = code.emit("sitofp", count.raw, FLOAT)
+        wanted = Value(code, VECTOR([float(lane) for lane in range(LANES)])) < limit
+        name = f"llvm.masked.load.v{LANES}{kind.element.intrinsic_name}.p0"
+        loaded = code.call(name, kind, self.pointing_to(kind).raw, _LANE(1), wanted.raw, kind(None))
         return self._widened(loaded, VECTOR)
 
     def store(self, index: Operand, value: Value) -> None:

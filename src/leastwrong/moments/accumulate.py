@@ -1,0 +1,103 @@
+"""The moments of one block."""
+
+from __future__ import annotations
+
+from functools import reduce
+from itertools import compress, pairwise
+
+import numpy as np
+
+from leastwrong.jit import kernel_reads
+from leastwrong.moments.block import Block, one_hot, picked
+from leastwrong.moments.folds import Folds
+from leastwrong.moments.moments import Array, Indices, LevelSums, Moments, Shift
+
+_CACHED_CELLS = 250_000  # a copy of this size stays in the processor's cache
+_KERNEL_WIDTH = 700  # BLAS, which blocks for the outer caches too, is quicker beyond this
+
+
+def accumulate(block: Block, shift: Shift, folds: Folds, large: bool) -> Moments:
+    """Rows with a blank or no weight are left out. `large` tables repay the compiled kernel."""
+    with np.errstate(all="ignore"):  # the caller sees overflow in the sums, and rescales
+        if large and (moments := _by_kernel(block, shift, folds)):
+            return moments
+        # Each part is merged into the total, which costs more the more columns and levels it has.
+        step = max(_CACHED_CELLS // block.width, 2 * block.width, 8 * sum(map(len, block.labels)))
+        if block.size <= step:
+            return _by_blas(block, shift, folds)
+        parts = (block.part(slice(at, at + step)) for at in range(0, block.size, step))
+        return reduce(Moments.merge, (_by_blas(part, shift, folds) for part in parts))
+
+
+def _log_weight(weights: Array | None) -> float:
+    return 0.0 if weights is None else float(np.log(weights).sum())
+
+
+def _by_kernel(block: Block, shift: Shift, folds: Folds) -> Moments | None:
+    """None if the block needs more care. Blanks show in the sums, so a clean one is read once."""
+    if block.labels or not block.size or block.width > _KERNEL_WIDTH:
+        return None
+    if not kernel_reads(block.pieces):
+        return None
+    if block.weights is not None and not block.weights.min() > 0:
+        return None
+    edges, which = runs = folds.runs(block.start, block.size, block.time)
+    if len(which) > 2 + block.size // 32:
+        return None
+    from leastwrong.moments.kernel import cross_products
+
+    cross, low, high = cross_products(block.pieces, shift, block.weights, runs, folds.count)
+    if not np.isfinite(cross[:, 0]).all():
+        return None
+    rows = np.bincount(which, np.diff(edges), folds.count).astype(np.int64)
+    return Moments(shift, cross, rows, low, high, _log_weight(block.weights))
+
+
+def _by_blas(block: Block, shift: Shift, folds: Folds) -> Moments:
+    matrix = block.stacked()
+    low, high = matrix.min(axis=0, initial=np.inf), matrix.max(axis=0, initial=-np.inf)
+    order = kept = block.usable(matrix, bool(np.isfinite(high - low).all()))
+    rows = np.array([block.size if kept is None else len(kept)])
+    if folds.count > 1:
+        which = picked(folds.of(block.start + np.arange(block.size), block.time), kept)
+        order = np.argsort(which.astype(np.uint8), kind="stable")
+        order, rows = (
+            picked(kept, order) if kept is not None else order,
+            np.bincount(which, None, folds.count),
+        )
+    matrix, weights = picked(matrix, order), picked(block.weights, order)
+    if kept is not None:
+        low, high = matrix.min(axis=0, initial=np.inf), matrix.max(axis=0, initial=-np.inf)
+    shift.apply(matrix[:, 1:], out=matrix[:, 1:])
+    weighted = matrix if weights is None else matrix * weights[:, None]
+    cross = np.empty((folds.count, matrix.shape[1], matrix.shape[1]))
+    for fold, (start, stop) in enumerate(pairwise([0, *rows.cumsum().tolist()])):
+        np.matmul(matrix[start:stop].T, weighted[start:stop], out=cross[fold])
+    levels = _level_sums(block, order, weighted, rows) if block.labels else None
+    return Moments(shift, cross, rows, low[1:], high[1:], _log_weight(weights), levels)
+
+
+def _level_sums(block: Block, order: Indices | None, weighted: Array, rows: Indices) -> LevelSums:
+    """Grouped sums for the labels that occur among the rows in `order`, which go by fold."""
+    codes, values = picked(block.codes, order), picked(block.values, order)
+    starts = np.cumsum([0, *map(len, block.labels)])
+    codes = codes + starts[:-1]
+    counts = np.bincount(codes.ravel(), minlength=starts[-1])
+    labels, seen = block.labels, counts > 0
+    if not seen.all():
+        parts = np.split(seen, starts[1:-1])
+        labels = tuple(tuple(compress(*pair)) for pair in zip(labels, parts, strict=True))
+        codes, counts = (seen.cumsum() - 1)[codes], counts[seen]
+    size, folds = len(counts), len(rows)
+    by_fold = codes + np.repeat(np.arange(folds) * size, rows)[:, None]
+    sums = one_hot(by_fold, values, folds * size).T
+    mixed = (sums @ weighted).reshape(folds, size, weighted.shape[1])
+    if values is None and codes.shape[1] == 1:  # one category: a level meets only itself
+        fold, level = np.nonzero(mixed[:, :, 0])
+        return LevelSums(
+            labels, counts, mixed, np.array([fold, level, level]), mixed[fold, level, 0]
+        )
+    weights = weighted[:, :1] * (np.ones(codes.shape) if values is None else values)
+    own = (sums.tocsr() @ one_hot(codes, weights, size)).tocoo()
+    where = np.array([*np.divmod(own.row, max(1, size)), own.col], np.int64)
+    return LevelSums(labels, counts, mixed, where, own.data)

@@ -1,0 +1,178 @@
+"""All that mean squared error needs to know about a set of rows, and how two sets merge."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.int64]
+Labels: TypeAlias = tuple[tuple[str, ...], ...]  # the levels of each group of sparse columns
+
+
+@dataclass(frozen=True, eq=False)
+class Shift:
+    """Columns are multiplied as (x - origin) / 2**exponent: near zero, and far from overflow."""
+
+    origin: Array
+    exponent: Indices
+
+    @cached_property
+    def scale(self) -> Array:
+        return np.ldexp(1.0, -self.exponent)
+
+    @cached_property
+    def rescales(self) -> bool:
+        return bool(self.exponent.any())
+
+    def __getitem__(self, columns: Any) -> Shift:
+        return Shift(self.origin[columns], self.exponent[columns])
+
+    def apply(self, values: Array, out: Array | None = None) -> Array:
+        if self.rescales:
+            return np.subtract(values * self.scale, self.origin * self.scale, out=out)
+        return np.subtract(values, self.origin, out=out)
+
+    @classmethod
+    def around(cls, centre: Array, low: Array, high: Array) -> Shift:
+        """A shift for columns with these centres and ranges."""
+        # A coarse origin keeps whole numbers whole, and is no row's own value.
+        half = high / 2 - low / 2
+        grid = np.ldexp(
+            1.0, np.maximum(np.frexp(half)[1] - 10, np.frexp(centre)[1] - 53).clip(-1022)
+        )
+        origin = np.where(half > 0, np.rint(centre / grid) * grid, centre)
+        size = np.frexp(np.maximum(np.abs(low), np.abs(high)))[1]
+        return cls(origin, np.where(np.abs(size) > 150, size.clip(-1020, 1020), 0).astype(np.int64))
+
+
+@dataclass(frozen=True, eq=False)
+class LevelSums:
+    """Cross-products of sparse columns, such as a category's levels, which grow as rows arrive."""
+
+    labels: Labels
+    counts: Indices  # rows with each label
+    mixed: Array  # fold, sparse column, dense column
+    # Sparse by sparse, as a list of entries: each one's fold, row and column, and its value.
+    where: Indices
+    own: Array
+
+    def merge(self, other: LevelSums) -> LevelSums:
+        labels, mine, theirs = [], [], []
+        for old, new in zip(self.labels, other.labels, strict=True):
+            start = sum(map(len, labels))
+            known = dict(zip(old, range(start, start + len(old)), strict=True))
+            mine.append(np.arange(start, start + len(old)))
+            theirs += [known.setdefault(label, start + len(known)) for label in new]
+            labels.append(tuple(known))
+        size = sum(map(len, labels))
+        counts = np.zeros(size, np.int64)
+        mixed = np.zeros((len(self.mixed), size, self.mixed.shape[2]))
+        entries = []
+        for part, index in ((self, np.concatenate(mine)), (other, np.array(theirs, np.int64))):
+            counts[index] += part.counts
+            mixed[:, index] += part.mixed
+            entries.append([part.where[0], *index[part.where[1:]]])
+        where, own = _summed(np.hstack(entries), np.concatenate([self.own, other.own]), size)
+        return LevelSums(tuple(labels), counts, mixed, where, own)
+
+    def pooled(self, folds: Any) -> LevelSums:
+        kept = np.isin(self.where[0], np.arange(len(self.mixed))[folds])
+        entries = self.where[:, kept] * np.array([[0], [1], [1]])
+        where, own = _summed(entries, self.own[kept], len(self.counts))
+        return replace(self, mixed=self.mixed[folds].sum(0, keepdims=True), where=where, own=own)
+
+
+def _summed(where: Indices, values: Array, size: int) -> tuple[Indices, Array]:
+    """A list of entries, with those in the same place added together."""
+    places, index = np.unique((where[0] * size + where[1]) * size + where[2], return_inverse=True)
+    where = np.array(
+        [places // max(1, size**2), *np.divmod(places % max(1, size**2), max(1, size))]
+    )
+    return where, np.bincount(index, values, len(places)).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Weighted cross-products of a column of ones and the shifted dense columns, for each fold.
+
+    So `cross[:, 0, 0]` is the sum of the weights and `cross[:, 0, 1:]` holds the column sums.
+    """
+
+    shift: Shift
+    cross: Array
+    rows: Indices  # in each fold
+    low: Array  # of each dense column, unshifted
+    high: Array
+    log_weight: float = 0.0  # the sum of the weights' logarithms, for the likelihood
+    levels: LevelSums | None = None
+
+    @cached_property
+    def total(self) -> Array:
+        return self.cross[0] if len(self.cross) == 1 else self.cross.sum(axis=0)
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.rows.sum())
+
+    @cached_property
+    def weight(self) -> float:
+        return float(self.total[0, 0])
+
+    @cached_property
+    def mean(self) -> Array:
+        return self.shift.origin + self.total[0, 1:] / self.weight / self.shift.scale
+
+    @cached_property
+    def variance(self) -> Array:
+        """Of each dense column, in its rescaled units."""
+        squares, sums = self.total.diagonal()[1:] / self.weight, self.total[0, 1:] / self.weight
+        return np.where(self.low < self.high, np.maximum(squares - sums * sums, 0), 0)
+
+    def merge(self, other: Moments) -> Moments:
+        if other.shift is not self.shift:
+            if other.weight > self.weight:  # the heavier side's origin is nearer the joint mean
+                return self.shifted(other.shift).merge(other)
+            other = other.shifted(self.shift)
+        return Moments(
+            self.shift,
+            self.cross + other.cross,
+            self.rows + other.rows,
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+            self.log_weight + other.log_weight,
+            self.levels and other.levels and self.levels.merge(other.levels),
+        )
+
+    def shifted(self, shift: Shift) -> Moments:
+        """The same rows about another origin."""
+        move, stretch = shift.apply(self.shift.origin), self.shift.exponent - shift.exponent
+        if not move.any() and not stretch.any():
+            return replace(self, shift=shift)
+        change = np.diag(np.ldexp(1.0, np.append(0, stretch)))
+        change[0, 1:] = move
+        return replace(self.combined(change), shift=shift)
+
+    def combined(self, change: Array) -> Moments:
+        """The cross-products of `[1, dense columns] @ change`."""
+        levels = self.levels and replace(self.levels, mixed=self.levels.mixed @ change)
+        return replace(self, cross=change.T @ self.cross @ change, levels=levels)
+
+    def of_columns(self, columns: list[int]) -> Moments:
+        kept = self.combined(np.eye(len(self.total))[:, [0, *(j + 1 for j in columns)]])
+        return replace(
+            kept, shift=self.shift[columns], low=self.low[columns], high=self.high[columns]
+        )
+
+    def pooled(self, folds: Any = slice(None)) -> Moments:
+        """These folds as one."""
+        if len(self.cross) == 1:
+            return self
+        cross, rows = self.cross[folds].sum(0, keepdims=True), self.rows[folds].sum(keepdims=True)
+        return replace(
+            self, cross=cross, rows=rows, levels=self.levels and self.levels.pooled(folds)
+        )

@@ -1,0 +1,70 @@
+"""Usable rows of a finished design, for the few jobs that need them again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeVar
+
+from leastwrong.moments.block import picked
+from leastwrong.moments.moments import Array, Indices
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A matrix whose columns are 1, the terms and the targets, in a dense and a sparse part."""
+
+    dense: Array  # shifted
+    where: Indices | slice  # the dense columns' places among all `width` columns
+    width: int
+    positions: Indices
+    sparse: Any = None  # of the full width
+    weights: Array | None = None
+    folds: Indices | None = None
+    tail: Array | None = None  # what rounding took from `dense`, in a precise pass
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    def times(self, vectors: Array) -> Array:
+        product = self.dense @ vectors[self.where]
+        return product if self.sparse is None else product + self.sparse @ vectors
+
+    def transposed_times(self, vectors: Array) -> Array:
+        if self.sparse is None:
+            return self.dense.T @ vectors
+        product: Array = self.sparse.T @ vectors
+        product[self.where] += self.dense.T @ vectors
+        return product
+
+    def weighted(self, vectors: Array) -> Array:
+        return vectors if self.weights is None else (vectors.T * self.weights).T
+
+    def squared(self) -> Rows:
+        sparse = None if self.sparse is None else self.sparse.power(2)
+        return replace(self, dense=self.dense**2, sparse=sparse)
+
+    def take(self, rows: Indices) -> Rows:
+        parts = ("dense", "positions", "sparse", "weights", "folds", "tail")
+        return replace(self, **{part: picked(getattr(self, part), rows) for part in parts})
+
+    def to_array(self) -> Array:
+        if self.sparse is None:
+            return self.dense
+        full: Array = self.sparse.toarray()
+        full[:, self.where] = self.dense
+        return full
+
+
+def add_up(a: Any, b: Any) -> Any:
+    return tuple(x + y for x, y in zip(a, b, strict=True))
+
+
+class Reread(Protocol):
+    """Reads all the rows again: applies `task` to each part of them, and merges the results."""
+
+    def __call__(
+        self, task: Callable[[Rows], T], merge: Callable[[T, T], T] = add_up, precise: bool = False
+    ) -> T: ...
