@@ -1,0 +1,1 @@
+"""Gradient descent. `rules.py` has the loops, and `driver.py` decides when they stop."""

@@ -1,0 +1,118 @@
+"""The problem that solvers take and the solution that they give.
+
+Columns run: 1, the terms, the targets. A fit is kept as the combination of all of them that
+gives its misses: minus each coefficient, and one for its target.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastwrong.moments.moments import Array, Indices
+from leastwrong.moments.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Absorbed:
+    """The levels of one large category. They share no row, so each is solved by its own mean."""
+
+    levels: Indices  # their places among all the columns
+    rest: Indices  # the other columns' places
+    weights: Array
+    means: Array  # level, other column
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    """Cross-products for each fold, with what is needed to judge their rank."""
+
+    grams: Array  # fold, column, column; absorbed levels are already taken out
+    rows: Indices  # in each fold
+    targets: int
+    skipped: NDArray[np.bool_]  # of 1 and the terms: constant, or the 1 when there is no intercept
+    whole: NDArray[np.bool_]  # of 1 and the terms: holds only zeros and ones
+    squares: Array  # each column's sum of squares as it was added up, which sets its error
+    noise: Array  # of 1 and the terms: the length of the rounding in the column's own values
+    ceiling: Array  # a column with more of its own than this is never redundant
+    exponents: Indices  # a column times 2**exponent is in the data's units
+    basis: Array | None = None  # the columns as combinations of the original ones
+    absorbed: Absorbed | None = None
+
+    @cached_property
+    def gram(self) -> Array:
+        return self.grams[0] if len(self.grams) == 1 else self.grams.sum(axis=0)
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients, with the intercept's."""
+        return len(self.skipped)
+
+    @property
+    def intercept(self) -> bool:
+        return not self.skipped[0]
+
+    def pooled(self, folds: Any) -> System:
+        return replace(
+            self, grams=self.grams[folds].sum(0)[None], rows=self.rows[folds].sum()[None]
+        )
+
+    def original(self, vectors: Array) -> Array:
+        """Combinations of the first of these columns, as combinations of the design's."""
+        if self.basis is not None:
+            vectors = self.basis[: len(vectors), : len(vectors)] @ vectors
+        if (absorbed := self.absorbed) is None:
+            return vectors
+        full = np.empty((len(vectors) + len(absorbed.levels), *vectors.shape[1:]))
+        full[absorbed.rest[: len(vectors)]] = vectors
+        full[absorbed.levels] = -absorbed.means[:, : len(vectors)] @ vectors
+        return full
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """The inverse of the terms' cross-products: `factor @ factor.T` plus a diagonal."""
+
+    factor: Array
+    diagonal: Array | None = None
+
+    def solve(self, vectors: Array) -> Array:
+        product = self.factor @ (self.factor.T @ vectors)
+        return product if self.diagonal is None else product + (vectors.T * self.diagonal).T
+
+    def whitened(self, rows: Rows) -> tuple[Array, Array]:
+        """The rows in coordinates where the fitted ones are orthonormal, and their leverages."""
+        extra = rows.width - len(self.factor)
+        if rows.sparse is None:
+            white = (self.factor.T @ rows.dense.T[: len(self.factor)]).T
+        else:
+            white = rows.times(np.vstack([self.factor, np.zeros((extra, self.factor.shape[1]))]))
+        leverage = np.einsum("ij,ij->i", white, white)
+        if self.diagonal is not None:
+            leverage += rows.sparse.power(2) @ np.append(self.diagonal, np.zeros(extra))
+        return white, leverage
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    coefficients: Array  # 1 and the terms, by target; for the shifted columns
+    rss: Array  # of each target, rescaled
+    rank: float  # how many coefficients were free to fit the rows
+    tail: Array | None = None  # the digits of `coefficients` beyond float64
+    spread: Spread | None = None
+    left_out: tuple[int, ...] = ()  # constant and redundant columns
+    relations: Array | None = None  # for each of those, the combination that is zero on all rows
+    shortest: bool = False  # many fits were as good, and this is the one of minimum norm
+
+    @cached_property
+    def misses(self) -> Array:
+        """For each target, the combination of all the columns that gives its misses."""
+        return as_misses(self.coefficients)
+
+
+def as_misses(coefficients: Array) -> Array:
+    return np.concatenate([-coefficients, np.eye(coefficients.shape[1])])
