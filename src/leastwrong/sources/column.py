@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+from leastwrong.errors import LeastwrongError, check_choice
 
 Kind = Literal["number", "date", "flag", "category", "empty"]
 
@@ -32,3 +34,21 @@ class Reading:
     decimal: Literal[".", ","] | None = None
     dates: Literal["dmy", "mdy"] | None = None
     missing: tuple[str, ...] = ()  # more spellings of a blank; "none" stops the search for markers
+
+
+AS_FOUND = Reading()
+
+
+def reading_of(options: dict[str, Any]) -> Reading:
+    """From keyword arguments, as the library's functions take them."""
+    if not options:
+        return AS_FOUND
+    if unknown := options.keys() - Reading.__dataclass_fields__:
+        raise LeastwrongError(f"There is no option {min(unknown)!r}. Check its spelling.")
+    check_choice("decimal", options.get("decimal"), (".", ",", None))
+    check_choice("dates", options.get("dates"), ("dmy", "mdy", None))
+    missing = options.get("missing")
+    missing = (
+        missing if isinstance(missing, list | tuple | set) else [] if missing is None else [missing]
+    )
+    return Reading(**options | {"missing": tuple(map(str, missing))})

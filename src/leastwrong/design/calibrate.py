@@ -1,0 +1,120 @@
+"""Choose fills, bases and shifts from a sample, and check them against the whole table."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from leastwrong.design.evaluate import Evaluator
+from leastwrong.design.expression import Expr, column, label, leaves
+from leastwrong.design.plan import Base, Plan
+from leastwrong.moments.block import Block
+from leastwrong.moments.moments import Array, Moments, Shift
+from leastwrong.sources.batch import Batch
+
+
+def _extent(matrix: Array) -> tuple[Array, Array, Array]:
+    """The mean, low and high of the finite values in each column; zeros where there are none."""
+    finite = np.isfinite(matrix)
+    if len(matrix) and finite.all():
+        return (
+            np.full(len(matrix), 1 / len(matrix)) @ matrix,
+            matrix.min(axis=0),
+            matrix.max(axis=0),
+        )
+    mean = (np.where(finite, matrix, 0) / np.maximum(1, finite.sum(axis=0))).sum(axis=0)
+    filled = np.vstack([np.where(finite, matrix, mean), mean])
+    return mean, filled.min(axis=0), filled.max(axis=0)
+
+
+def _base(mean: float, low: float, high: float, centred: bool) -> Base:
+    shift = Shift.around(np.array([mean]).clip(low, high), np.array([low]), np.array([high]))
+    centre = float(shift.origin[0]) if centred else 0.0
+    return Base(centre, math.frexp(max(high / 2 - centre / 2, centre / 2 - low / 2))[1])
+
+
+def _raised(plan: Plan) -> dict[str, Expr]:
+    return {label(term.args[0]): term.args[0] for term in plan.terms if term.op == "power"}
+
+
+def _is_centred(plan: Plan, value: Expr) -> bool:
+    """Planning gives a value a first power only if its powers may be centred."""
+    return Expr("power", "", (value,), 1) in plan.place
+
+
+def calibrated(plan: Plan, sample: Batch) -> Plan:
+    """`plan` with a stand-in for each gappy column and a base for each curve."""
+    if plan.plain:
+        return plan
+    means = {
+        name: float(_extent(sample.numbers(name)[:, None])[0][0])
+        for name in plan.fills
+        if plan.by_name[name].kind in ("number", "date") and column(name) in plan.place
+    }
+    plan = replace(plan, fills=plan.fills | means)
+    evaluator, bases = Evaluator(plan, sample, strict=False), {}
+    for name, value in _raised(plan).items():
+        mean, low, high = (float(v[0]) for v in _extent(evaluator.value(value)[:, None]))
+        bases[name] = _base(mean, low, high, _is_centred(plan, value))
+    return replace(plan, bases=bases)
+
+
+def _shift(plan: Plan, mean: Array, low: Array, high: Array) -> Shift:
+    shift = Shift.around(mean.clip(low, high), low, high)
+    # With no intercept to take up a shift, the fit is about the columns as they stand.
+    return shift if plan.intercept else Shift(np.zeros(len(mean)), shift.exponent)
+
+
+def shift_for(plan: Plan, sample: Batch) -> Shift:
+    unshifted = len(plan.features) if plan.sparse else 0
+    pieces = Evaluator(plan, sample, strict=False).pieces(plan.dense[unshifted:])
+    extent = _extent(Block(pieces, sample.size, 0).stacked()[:, 1:])
+    return _shift(plan, *(np.pad(extent, ((0, 0), (unshifted, 0))) if unshifted else extent))
+
+
+def corrected(plan: Plan, moments: Moments, sample: Batch) -> tuple[Plan, Shift] | None:
+    """A better plan and shift, if the sample misled and these moments lost digits by it."""
+    low, high, finite = moments.low, moments.high, np.isfinite(moments.total).all()
+    mean = moments.mean if finite else low / 2 + high / 2
+    bases = {}
+    for name, value in _raised(plan).items() if plan.bases else ():
+        j, old = plan.place[value], plan.bases[name]
+        new = _base(mean[j], low[j], high[j], _is_centred(plan, value))
+        moved = abs(new.centre - old.centre) > math.ldexp(1, new.exponent)
+        if low[j] < high[j] and (moved or abs(new.exponent - old.exponent) > 8):
+            bases[name] = new
+    if bases:
+        plan = replace(plan, bases=plan.bases | bases)
+        return plan, shift_for(plan, sample)
+    size = np.frexp(np.maximum(-low, high))[1]
+    if finite and (np.abs(size - moments.shift.exponent) < 350).all():
+        squares = moments.total.diagonal()[1:] / moments.weight
+        if not plan.intercept or ((squares <= 1e3 * moments.variance) | (low == high)).all():
+            return None
+    return plan, _shift(plan, mean, low, high)
+
+
+def with_true_fills(plan: Plan, moments: Moments) -> tuple[Plan, Moments]:
+    """Move each stand-in to its column's mean over all the rows, without reading them again.
+
+    The filled cells all change by one amount, which is a multiple of the column that marks them.
+    """
+    gaps = [t.name for t in plan.features if t.op == "blank" and column(t.name) in plan.place]
+    if not gaps:
+        return plan, moments
+    fills = dict(plan.fills)
+    for name in gaps:
+        j, share = plan.place[column(name)], moments.mean[plan.place[Expr("blank", name)]]
+        if share < 1 - 1e-12:
+            fills[name] += float(moments.mean[j] - fills[name]) / (1 - float(share))
+    moved, shift = replace(plan, fills=fills), moments.shift
+    blank = Batch({name: np.array([np.nan]) for name in gaps}, 1)
+    change = np.eye(len(moments.total))
+    for j, expr in enumerate(plan.dense):
+        if expr.op in ("column", "power") and (name := leaves(expr)[0].name) in blank.values:
+            old, new = (Evaluator(p, blank).value(expr)[0] for p in (plan, moved))
+            marker, step = plan.place[Expr("blank", name)], (new - old) * shift.scale[j]
+            change[[0, 1 + marker], 1 + j] = step * shift.origin[marker], step
+    return moved, moments.combined(change)

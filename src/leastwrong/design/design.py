@@ -1,0 +1,247 @@
+"""A plan together with the levels that the rows turned out to have: the model's columns."""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leastwrong.design.evaluate import JOINT, Evaluator
+from leastwrong.design.expression import BLANK_LEVEL, Expr, categories_in, label, parts_of
+from leastwrong.design.plan import Plan
+from leastwrong.moments.block import Block, InfiniteCell, one_hot, picked
+from leastwrong.moments.folds import Folds
+from leastwrong.moments.moments import Array, Indices, Labels, LevelSums, Shift
+from leastwrong.moments.rows import Rows
+from leastwrong.sources.batch import Batch
+from leastwrong.sources.names import folded
+
+BASELINE, UNSEEN = 0, -1  # stand in for the place of a level that has no column
+
+
+class Slot(NamedTuple):
+    """One column of the model: a term and, if it has categories, a level of each."""
+
+    term: Expr
+    levels: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        if not self.levels:
+            return label(self.term)
+        levels = iter(self.levels)
+        return ":".join(
+            f"{part.name}[{next(levels)}]" if part.op == "category" else label(part)
+            for part in parts_of(self.term)
+        )
+
+
+def split_label(text: str, term: Expr) -> tuple[str, ...]:
+    return tuple(text.split(JOINT)) if term.op == ":" and len(categories_in(term)) > 1 else (text,)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Columns are placed in the order: 1, then `slots`, then the targets."""
+
+    plan: Plan
+    cells: Labels = ()  # the levels, or combinations of them, seen in each grouped term; in order
+    baselines: dict[str, str] | None = None  # the first level of each category
+
+    @classmethod
+    def of(cls, plan: Plan, sums: LevelSums | None) -> Design:
+        """Spellings that differ in case or padding become one level, spelt the commonest way."""
+        if sums is None:
+            return cls(plan)
+        shown = {
+            name: _shown(counts, plan.by_name[name].kind == "number")
+            for name, counts in spellings(plan, sums).items()
+        }
+        cells = []
+        for term, labels in zip(plan.grouped, sums.labels, strict=True):
+            lookups = [shown[part.name] for part in categories_in(term)]
+            if len(lookups) == 1:
+                ranked = [lookups[0][text] for text in labels]
+                cells.append(tuple(text for _, text in sorted(set(ranked))))
+                continue
+            combinations = {tuple(map(dict.__getitem__, lookups, t.split(JOINT))) for t in labels}
+            in_order = sorted(combinations, key=lambda levels: levels[::-1])
+            cells.append(tuple(JOINT.join(text for _, text in levels) for levels in in_order))
+        baselines = {name: min(levels.values())[1] for name, levels in shown.items() if levels}
+        return cls(plan, tuple(cells), baselines)
+
+    @cached_property
+    def _layout(self) -> tuple[list[Slot], list[int], list[dict[str, int]]]:
+        slots: list[Slot] = []
+        dense, lookups, cells = [0], [], iter(self.cells)
+        for term in self.plan.terms:
+            if not (categories := categories_in(term)):
+                slots.append(Slot(term))
+                dense.append(len(slots))
+                continue
+            firsts = [(self.baselines or {}).get(c.name) if c.value else None for c in categories]
+            lookup = {}
+            for text in next(cells):
+                levels = split_label(text, term)
+                if any(map(operator.eq, levels, firsts)):
+                    lookup[text] = BASELINE
+                else:
+                    slots.append(Slot(term, levels))
+                    lookup[text] = len(slots)
+            lookups.append(lookup)
+        return slots, dense, lookups
+
+    @cached_property
+    def slots(self) -> list[Slot]:
+        return self._layout[0]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.plan.plain or [slot.name for slot in self.slots]
+
+    @cached_property
+    def size(self) -> int:
+        """The number of coefficients, with the intercept's."""
+        return 1 + len(self.slots if self.plan.grouped else self.plan.terms)
+
+    @cached_property
+    def width(self) -> int:
+        return self.size + len(self.plan.targets)
+
+    @cached_property
+    def places(self) -> Indices:
+        """The places of 1, the dense features and the targets."""
+        if not self.plan.grouped:
+            return np.arange(self.width)
+        return np.array([*self._layout[1], *range(self.size, self.width)])
+
+    @cached_property
+    def modelled(self) -> Any:
+        """Which of the plan's dense columns have a place: all but the watched ones."""
+        plan = self.plan
+        if not plan.watched:
+            return slice(None)
+        return np.r_[: len(plan.features), len(plan.dense) - len(plan.targets) : len(plan.dense)]
+
+    @cached_property
+    def _by_folded(self) -> list[dict[tuple[str, ...], int]]:
+        return [
+            {_key(text, term): place for text, place in lookup.items()}
+            for term, lookup in zip(self.plan.grouped, self._layout[2], strict=True)
+        ]
+
+    def places_of(self, labels: Labels) -> list[Indices]:
+        """For each grouped term, the places of these labels."""
+        found = []
+        for group, (term, texts) in enumerate(zip(self.plan.grouped, labels, strict=True)):
+            lookup = self._layout[2][group]
+            places = np.array([lookup.get(text, UNSEEN) for text in texts], np.int64)
+            for i in np.flatnonzero(places == UNSEEN).tolist():
+                places[i] = self._by_folded[group].get(_key(texts[i], term), UNSEEN)
+            found.append(places)
+        return found
+
+    def placed(self, block: Block) -> tuple[Indices, Array]:
+        """For each row and grouped term, the place that it fills and the value there."""
+        assert block.codes is not None
+        lookups = (np.append(places, UNSEEN) for places in self.places_of(block.labels))
+        places = np.column_stack(list(map(np.take, lookups, block.codes.T)))
+        return places, np.where(places > BASELINE, 1.0 if block.values is None else block.values, 0)
+
+    def rows(
+        self,
+        batch: Batch,
+        shift: Shift,
+        folds: Folds,
+        precise: bool = False,
+        positions: Indices | None = None,
+    ) -> Rows:
+        """The usable rows of a batch from the table that was fitted. A sample gives its `positions`."""
+        plan, evaluator = self.plan, Evaluator(self.plan, batch)
+        if positions is None:
+            positions = batch.start + np.arange(batch.size)
+        if plan.sparse:
+            return self._sparse_rows(evaluator, shift, folds, positions)
+        block = evaluator.block(plan.dense)
+        matrix = block.stacked()
+        kept = block.usable(matrix, bool(np.isfinite(matrix).all()))
+        if plan.watched:
+            matrix, shift = matrix.T[np.append(0, self.modelled + 1)].T, shift[self.modelled]
+        matrix, tail = picked(matrix, kept), None
+        if precise:
+            tail = matrix.copy(order="F")
+        shift.apply(matrix[:, 1:], out=matrix[:, 1:])
+        if tail is not None:
+            tail[:, 0] = 0
+            tail[:, 1:] *= shift.scale
+            tail[:, 1:] -= matrix[:, 1:] + shift.origin * shift.scale  # exact: the origin is coarse
+            for j, term in enumerate(plan.features if plan.bases else ()):
+                if term.op == "power":
+                    tail[:, 1 + j] += picked(evaluator.power_tail(term), kept) * shift.scale[j]
+        positions = picked(positions, kept)
+        sparse, where = None, self.places if plan.grouped else slice(None)
+        if plan.grouped:
+            places, values = self.placed(block)
+            sparse = one_hot(picked(places, kept).clip(0), picked(values, kept), self.width)
+        which = folds.of(positions, picked(block.time, kept)) if folds.count > 1 else None
+        weights = picked(block.weights, kept)
+        return Rows(matrix, where, self.width, positions, sparse, weights, which, tail)
+
+    def _sparse_rows(
+        self, evaluator: Evaluator, shift: Shift, folds: Folds, positions: Indices
+    ) -> Rows:
+        from scipy.sparse import csr_array
+
+        given, block = evaluator.sparse_features(), evaluator.block(self.plan.targets)
+        parts = given.data.astype(float, copy=False), given.indices + 1, given.indptr
+        sparse, matrix = csr_array(parts, shape=(block.size, self.width)), block.stacked()
+        if (infinite := np.isinf(given.data)).any():
+            row = np.searchsorted(given.indptr, infinite.argmax(), side="right") - 1
+            raise InfiniteCell(int(positions[row]), int(given.indices[infinite.argmax()]))
+        if np.isinf(matrix).any():
+            raise InfiniteCell(int(positions[np.isinf(matrix).any(axis=1).argmax()]), -1)
+        matrix[np.isnan(sparse @ np.zeros(self.width)), 0] = np.nan
+        kept = block.usable(matrix, bool(np.isfinite(matrix).all()))
+        shift[-len(self.plan.targets) :].apply(matrix[:, 1:], out=matrix[:, 1:])
+        which = folds.of(positions, block.time) if folds.count > 1 else None
+        where = np.array([0, *range(self.size, self.width)])
+        rows = Rows(matrix, where, self.width, positions, sparse, block.weights, which)
+        return rows if kept is None else rows.take(kept)
+
+
+def _key(text: str, term: Expr) -> tuple[str, ...]:
+    return tuple(map(folded, split_label(text, term)))
+
+
+def spellings(plan: Plan, sums: LevelSums) -> dict[str, Counter[str]]:
+    """For each category, how many rows have each spelling."""
+    found: dict[str, Counter[str]] = {}
+    counts = iter(sums.counts.tolist())
+    for term, labels in zip(plan.grouped, sums.labels, strict=True):
+        tallies = [found.setdefault(part.name, Counter()) for part in categories_in(term)]
+        if len(tallies) == 1:
+            tallies[0].update(dict(zip(labels, counts, strict=False)))
+            continue
+        for text, count in zip(labels, counts, strict=False):
+            for tally, level in zip(tallies, text.split(JOINT), strict=True):
+                tally[level] += count
+    return found
+
+
+def _shown(counts: Counter[str], numeric: bool) -> dict[str, tuple[int, str]]:
+    """For each spelling, its level's rank and the spelling that stands for that level."""
+    keys = {text: folded(text) for text in counts}
+    best: dict[str, str] = {}
+    for text, key in keys.items():
+        rival = best.setdefault(key, text)
+        if (-counts[text], text) < (-counts[rival], rival):
+            best[key] = text
+    named = sorted(best.keys() - {BLANK_LEVEL}, key=float if numeric else None)
+    order = chain(named, best.keys() & {BLANK_LEVEL})
+    levels = {key: (rank, " ".join(best[key].split())) for rank, key in enumerate(order)}
+    return {text: levels[key] for text, key in keys.items()}

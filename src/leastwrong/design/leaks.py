@@ -1,0 +1,92 @@
+"""Find columns that were computed from the target, and so will not be known before it is."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from leastwrong.moments.moments import Array
+from leastwrong.wording import quoted
+
+_FEWEST_ROWS = 5  # fewer can agree by chance
+_PROBES = 3
+_MOST_PAIRED = 300  # columns; every pair is tried
+
+
+def leaks(names: list[str], columns: Array, target: str, y: Array) -> dict[str, str]:
+    """For each such column, how it was made. `columns` has a row for each name."""
+    if len(y) < _FEWEST_ROWS or not names or not y.min() < y.max():
+        return {}
+    found = {}
+    with np.errstate(all="ignore"):
+        versions = [("in another unit", y)] + [("on a log scale", np.log(y))] * bool(y.min() > 0)
+        for how, version in versions:
+            for i in _nearly_in_line(columns, version):
+                if _in_line(columns[i], version):
+                    found.setdefault(names[i], f"it is {quoted(target)} {how}")
+        for i, j, sign in _candidate_pairs(columns, y) if len(names) <= _MOST_PAIRED else ():
+            if names[j] not in found and _derived(names[i], columns[i], columns[j], y, sign):
+                found.setdefault(names[i], f"it is {quoted(target)} {sign} {quoted(names[j])}")
+    return found
+
+
+def _step(values: Array) -> float:
+    """The place to which these values were rounded, or zero if they were not."""
+    for decimals in range(7):
+        if (np.abs(np.round(values, decimals) - values) <= 1e-14 * np.abs(values)).all():
+            return 10.0**-decimals
+    return 0.0
+
+
+def _nearly_in_line(columns: Array, y: Array) -> list[int]:
+    """A quick screen: columns that lie on the line through the target's extremes at a few rows."""
+    low, high = y.argmin(), y.argmax()
+    rows = np.arange(8) * (len(y) - 1) // 7
+    start, span = columns[:, [low]], columns[:, [high]] - columns[:, [low]]
+    off = np.abs(columns[:, rows] - start - span * ((y[rows] - y[low]) / (y[high] - y[low])))
+    return np.flatnonzero(~(off >= 0.05 * np.abs(span)).any(axis=1)).tolist()  # type: ignore[no-any-return]
+
+
+def _in_line(x: Array, y: Array) -> bool:
+    """Whether x is a straight line in y, but for the rounding of one or the other."""
+    known = np.isfinite(x)
+    x, y = x[known], y[known]
+    if len(np.unique(y)) < 3 or len(x) < _FEWEST_ROWS or not np.ptp(x):
+        return False
+    across, up = (y - y.mean()) / np.ptp(y), (x - x.mean()) / np.ptp(x)
+    slope = across @ up / (across @ across)
+    rounding = max(_step(x) / np.ptp(x), abs(slope) * _step(y) / np.ptp(y))
+    # A few coarse values can lie within their rounding of a line by nature, so that is capped.
+    allowed = min(0.75 * rounding, 0.01 if len(x) >= 20 else 0.002) + 1e-6
+    return bool(np.abs(up - slope * across).max() <= allowed)
+
+
+def _candidate_pairs(columns: Array, y: Array) -> list[tuple[int, int, str]]:
+    """A quick screen: column i is about the target times, or over, column j at a few rows."""
+    rows = np.argpartition(-np.abs(y), _PROBES)[:_PROBES]
+    probes, pairs = columns[:, rows], []
+    for sign, made in (("×", y[rows] * probes), ("÷", y[rows] / probes)):
+        far = np.abs(probes[:, None] - made) > 0.05 * np.abs(made)
+        pairs += [(i, j, sign) for i, j in np.argwhere(~far.any(axis=2)).tolist() if i != j]
+    return pairs
+
+
+def _matches(values: Array, made: Array) -> bool:
+    allowed = min(_step(values) * 0.501, 0.01 * np.abs(values).max()) + 1e-7 * np.abs(values)
+    return bool((np.abs(values - made) <= allowed).all())
+
+
+def _derived(name: str, x: Array, other: Array, y: Array, sign: str) -> bool:
+    made = y * other if sign == "×" else y / other
+    known = np.isfinite(x) & np.isfinite(made) & np.isfinite(other)
+    x, other, y, made = x[known], other[known], y[known], made[known]
+    if len(x) < _FEWEST_ROWS or not np.ptp(x) or not _matches(x, made):
+        return False
+    if sign == "×":
+        return True
+    # Price per metre is price over area, but revenue over price is no leak of revenue: there the
+    # target is the one that was computed. A quotient shows in its name, or in its endless digits.
+    if re.search(r"(\b|_)(per|ratio|rate|share)(\b|_)|/", name.lower()):
+        return True
+    return not _matches(y, x * other) or (_step(x) == 0 and _step(y) > 0)

@@ -1,0 +1,118 @@
+"""From the shifted, rescaled columns of a fit to the data's own units and raw powers."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from leastwrong.design.design import Design
+from leastwrong.design.expression import label
+from leastwrong.moments.extended import exact_product
+from leastwrong.moments.moments import Array, Indices, Shift
+
+
+@dataclass(frozen=True)
+class Units:
+    design: Design
+    shift: Shift
+
+    def _by_place(self, values: Any) -> Any:
+        design = self.design
+        placed = np.zeros(design.width, values.dtype)
+        placed[design.places[1:]] = values[design.modelled]
+        return placed
+
+    @cached_property
+    def origins(self) -> Array:
+        """What was taken from each column, after rescaling."""
+        return self._by_place(self.shift.origin * self.shift.scale)  # type: ignore[no-any-return]
+
+    @cached_property
+    def exponents(self) -> Indices:
+        """Each column, times two to this power, is in the data's units."""
+        exponents: Indices = self._by_place(self.shift.exponent)
+        for (_, exponent), places in self.curves:
+            for power, place in places.items():
+                exponents[place] += power * exponent
+        return exponents
+
+    @cached_property
+    def curves(self) -> list[tuple[tuple[float, int], dict[int, int]]]:
+        """For each value that is raised to powers, its base and the place of each power."""
+        plan, found = self.design.plan, {}
+        for j, term in enumerate(plan.features if plan.bases else ()):
+            if term.op == "power":
+                name = label(term.args[0])
+                _, places = found.setdefault(name, (plan.bases[name], {}))
+                places[int(term.value)] = int(self.design.places[1 + j])
+        return list(found.values())
+
+    def _expansions(self) -> list[tuple[list[int], Any]]:
+        """Exact matrices that turn the coefficients of 1 and centred powers into raw ones."""
+        from fractions import Fraction
+
+        found = []
+        for (centre, exponent), places in self.curves:
+            if centre:
+                move, powers = -Fraction(centre) / Fraction(2) ** exponent, range(len(places) + 1)
+                matrix = [[math.comb(k, i) * move ** max(0, k - i) for k in powers] for i in powers]
+                found.append(([0, *(places[k] for k in powers[1:])], np.array(matrix, object)))
+        return found
+
+    def coefficients(self, values: Array, tail: Array | None, target: int = 0) -> Array:
+        """The intercept and slopes. What cancels here is added up exactly."""
+        size = self.design.size
+        tail = np.zeros(size) if tail is None else tail
+        origins, raw = self.origins[:size], values.copy()
+        parts = [values[0], tail[0], self.origins[size + target]]
+        parts += (-np.concatenate([*exact_product(values, origins), tail * origins])).tolist()
+        for places, matrix in self._expansions() if self.curves else ():
+            exactly = np.frompyfunc(type(matrix[0, 0]), 1, 1)
+            expanded = matrix[:, 1:] @ (exactly(values[places[1:]]) + exactly(tail[places[1:]]))
+            raw[places] = [_nearest(value) for value in expanded]
+            parts += [
+                raw[0],
+                _nearest(expanded[0] - exactly(raw[0])) if math.isfinite(raw[0]) else 0,
+            ]
+        raw[0] = math.fsum(parts)
+        if abs(raw[0]) < 1e-21 * max(map(abs, parts)):  # all that was kept has cancelled
+            raw[0] = 0
+        return self.rescaled(raw, target)
+
+    def unshifted(self, vectors: Array) -> Array:
+        """Changes in the coefficients, as changes in the raw ones, but still rescaled."""
+        raw = vectors.copy()
+        raw[0] -= self.origins[: len(raw)] @ vectors
+        for places, matrix in self._expansions() if self.curves else ():
+            raw[places] = np.frompyfunc(_nearest, 1, 1)(matrix).astype(float) @ raw[places]
+        return raw
+
+    def shifted(self, raw: Array) -> Array:
+        """The inverse of `coefficients`."""
+        size = self.design.size
+        values = np.ldexp(raw, self.exponents[:size] - self.exponents[size])
+        values[0] -= self.origins[size]
+        if self.curves:
+            return np.linalg.solve(self.unshifted(np.eye(size)), values)
+        values[0] += self.origins[:size] @ values
+        return values
+
+    def moved_from(self, other: Units, values: Array) -> Array:
+        """Coefficients for the same design under `other`'s shift, as they are under this one."""
+        stretch = np.ldexp(1.0, other.exponents - self.exponents)
+        misses = np.append(-values, 1) / stretch * stretch[-1]
+        misses[0] += misses @ (self.origins - other.origins * stretch)
+        return -misses[:-1]
+
+    def rescaled(self, values: Array, target: int = 0) -> Array:
+        size = self.design.size
+        with np.errstate(over="ignore"):
+            return np.ldexp(values, self.exponents[size + target] - self.exponents[:size])
+
+
+def _nearest(value: Any) -> float:
+    return float(value) if abs(value) < 1e308 else math.inf

@@ -1,0 +1,134 @@
+"""Tables that are already in memory: NumPy arrays, lists, sparse matrices and parsed frames."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastwrong.errors import LeastwrongError
+from leastwrong.parallel import cores
+from leastwrong.sources.batch import Batch
+from leastwrong.sources.column import Column
+from leastwrong.sources.table import Table
+from leastwrong.wording import counted, listed, quoted
+
+SAMPLE_ROWS = 8_000
+_BATCH_CELLS = 4_000_000  # a few milliseconds of work, so that handing it to a thread is free
+_THREADED_CELLS = 600_000
+
+
+class MemoryTable(Table):
+    """One batch that holds every row."""
+
+    def __init__(self, name: str, columns: Mapping[str, Column], batch: Batch) -> None:
+        self.name, self.columns, self.batch, self.rows = name, columns, batch, batch.size
+        # Numbers need few rows to plan from. Telling free text from a category needs many.
+        numeric = batch.matrix is not None or all(c.kind == "number" for c in columns.values())
+        self._sampled = max(128, min(2_000, 40_000 // len(columns))) if numeric else SAMPLE_ROWS
+        self.sampled_whole = self.rows <= self._sampled
+
+    @cached_property
+    def _sample(self) -> Batch:
+        if self.sampled_whole:
+            return self.batch
+        # The golden ratio keeps the rows from falling in step with a column that cycles.
+        index = np.arange(self._sampled)
+        spread = (index + index * 0.6180339887498949 % 1) * (self.rows / self._sampled)
+        return self.batch.take(spread.astype(np.intp))
+
+    def sample(self, names: Sequence[str]) -> Batch:
+        return self._sample
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        batch = self.batch
+        width = max(1, len(names))
+        if batch.matrix is not None and batch.is_sparse:
+            width = 1 + batch.matrix[1].nnz // max(1, self.rows)
+        if len(batch.values) > len(names):
+            batch = replace(batch, values={n: batch.values[n] for n in names if n in batch.values})
+        if self.rows * width < _THREADED_CELLS:
+            return iter([batch])
+        # Each batch also costs a width-by-width matrix, which its rows must repay.
+        rounds = -(-self.rows // (max(_BATCH_CELLS // width, 64 * width) * cores()))
+        return batch.split(-(-self.rows // (rounds * cores() * 128)) * 128)
+
+
+def is_sparse(data: object) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
+
+
+def as_numbers(data: Any, what: str) -> NDArray[Any]:
+    """`data` as an array of a real numeric type, copied only if it is not one yet."""
+    if hasattr(data, "mask") and isinstance(data, np.ma.MaskedArray):
+        data = data.astype(float).filled(np.nan)
+    try:
+        array = np.asarray(data)
+        if array.dtype.kind == "M":
+            return (array - np.datetime64(0, "D")) / np.timedelta64(1, "D")  # type: ignore[no-any-return]
+        if array.dtype.kind in "OUS":
+            array = array.astype(float)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise LeastwrongError(
+            f"{what} must hold only numbers, in rows of one length ({str(error)[:100]}). "
+            "For text columns, pass a frame or a dict of columns."
+        ) from None
+    if array.dtype.kind not in "biuf":
+        raise LeastwrongError(f"{what} holds {array.dtype} values. Pass real numbers.")
+    return array
+
+
+def as_vector(data: Any, rows: int, what: str) -> NDArray[Any]:
+    vector = as_numbers(data, what)
+    if vector.shape not in ((rows,), (rows, 1)):
+        raise LeastwrongError(
+            f"{what} has shape {vector.shape}, but there are {counted(rows, 'row')}. "
+            "Pass one number for each row."
+        )
+    return vector.reshape(rows)
+
+
+def is_single(array: Any) -> bool:
+    return bool(array.dtype.kind == "f" and array.dtype.itemsize < 8)
+
+
+@lru_cache(maxsize=4)
+def _numbered(width: int, single: bool) -> tuple[dict[str, Column], dict[str, int]]:
+    index = {f"x{j}": j for j in range(width)}
+    return {name: Column(name, single=single) for name in index}, index
+
+
+def open_array(data: Any, known: Sequence[Column] = ()) -> MemoryTable:
+    """A matrix whose columns are x0, x1, ..., or the `known` features of a model, in order."""
+    matrix = data.tocsr() if is_sparse(data) else as_numbers(data, "X")
+    if matrix.ndim < 2:  # the values of a lone feature, or one row for a model with several
+        matrix = matrix.reshape((1, -1) if len(known) > 1 else (-1, 1))
+    if matrix.ndim > 2 or matrix.dtype.kind == "c" or not matrix.shape[1]:
+        raise LeastwrongError(
+            f"X has shape {matrix.shape} and type {matrix.dtype}. "
+            "Pass real numbers, as rows by one or more columns."
+        )
+    if not known:
+        columns, index = _numbered(matrix.shape[1], is_single(matrix))
+    elif matrix.shape[1] != len(known) or any(c.kind == "category" for c in known):
+        raise LeastwrongError(
+            f"The model needs {listed(quoted(c.name) for c in known)}, which an array of "
+            f"{counted(matrix.shape[1], 'column')} does not give. Pass a frame or a dict with "
+            "those names, or for numbers an array with those columns in that order."
+        )
+    else:
+        columns, index = {c.name: c for c in known}, {c.name: j for j, c in enumerate(known)}
+    return MemoryTable("X", columns, Batch({}, matrix.shape[0], matrix=(index, matrix)))
+
+
+def with_columns(table: MemoryTable, extra: Mapping[str, Any]) -> MemoryTable:
+    """`table` beside more columns, such as a target that came as its own array."""
+    vectors = {name: as_vector(data, table.rows, name) for name, data in extra.items()}
+    columns = {name: Column(name, single=is_single(v)) for name, v in vectors.items()}
+    batch = replace(table.batch, values={**table.batch.values, **vectors})
+    return MemoryTable(table.name, {**table.columns, **columns}, batch)

@@ -1,0 +1,101 @@
+"""Open whatever the user passed as a table, importing only what that kind needs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from leastwrong.errors import LeastwrongError, RowError
+from leastwrong.sources.arrays import MemoryTable, is_sparse, open_array, with_columns
+from leastwrong.sources.batch import stack
+from leastwrong.sources.column import AS_FOUND, Column, Reading
+from leastwrong.sources.table import Misjudged, Table
+
+T = TypeVar("T")
+
+
+def paths_in(data: Any) -> list[str | os.PathLike[str]]:
+    """`data` as a list of paths, or an empty list if it is something else."""
+    if isinstance(data, str | os.PathLike):
+        return [data]
+    listed = isinstance(data, list | tuple) and data and isinstance(data[0], str | os.PathLike)
+    return list(data) if listed and all(isinstance(p, str | os.PathLike) for p in data) else []
+
+
+def is_dask(data: Any) -> bool:
+    return hasattr(type(data), "__dask_graph__")
+
+
+def is_array(data: Any) -> bool:
+    """Whether `data` has numbers by position, as opposed to columns by name."""
+    if isinstance(data, np.ndarray):
+        return data.dtype.names is None
+    if isinstance(data, list | tuple):
+        return not (data and isinstance(data[0], Mapping | str | os.PathLike))
+    if isinstance(data, int | float | range | np.number) or is_sparse(data):
+        return True
+    return hasattr(data, "__array__") and not any(
+        hasattr(type(data), a) for a in ("columns", "schema")
+    )
+
+
+def open_table(
+    data: Any,
+    reading: Reading = AS_FOUND,
+    known: Sequence[Column] = (),
+    lenient: bool = False,
+    beside: Mapping[str, Any] | None = None,
+    scheduler: str | None = None,
+) -> Table:
+    """`known` are a model's columns. `beside` are more columns, each given as its own array."""
+    paths = paths_in(data)
+    if is_dask(data) or scheduler:
+        from leastwrong.sources.distributed import open_distributed
+
+        return open_distributed(paths or data, reading, known, beside or {}, scheduler)
+    if paths:
+        from leastwrong.sources.files import open_files
+
+        if beside:
+            raise LeastwrongError(
+                "With a file, the target and the weights are columns in it. Give their names."
+            )
+        return open_files(paths, reading, known, lenient)
+    table: Table
+    if is_array(data):
+        if reading is not AS_FOUND and reading != AS_FOUND:
+            raise LeastwrongError(
+                "An array is taken as given, so it has no reading options. Drop them."
+            )
+        table = open_array(data, known)
+    else:
+        from leastwrong.sources.frames import open_frame
+
+        if reading.sheet or reading.encoding:
+            raise LeastwrongError(
+                "A frame has no sheet or encoding. Drop that option, or pass the file's path."
+            )
+        if isinstance(data, np.ndarray):
+            data = {name: data[name] for name in data.dtype.names or ()}
+        table = open_frame(data, known, lenient, reading)
+    if not beside:
+        return table
+    if not isinstance(table, MemoryTable):
+        table = MemoryTable(
+            table.name, table.columns, stack(list(table.batches(list(table.columns))))
+        )
+    return with_columns(table, beside)
+
+
+def reading_from(table: Table, job: Callable[[Table], T]) -> T:
+    """Do a job on a table: again if its sample misled, and with faulty rows named for people."""
+    while True:
+        try:
+            return job(table)
+        except Misjudged as revision:
+            table = revision.table
+        except RowError as error:
+            raise error.at(table.locate([error.position])[0]) from None
