@@ -1,0 +1,47 @@
+"""Predict a number from a table by least squares, and learn how wrong it will be."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from leastwrong.api import Model, load
+    from leastwrong.assess.losses import mse, rmse, rss
+    from leastwrong.errors import DivergenceError, LeastwrongError
+    from leastwrong.exploring import explore
+    from leastwrong.fitting import fit
+    from leastwrong.solvers.descent.settings import Descent
+
+__all__ = [
+    "Descent",
+    "DivergenceError",
+    "LeastwrongError",
+    "Model",
+    "explore",
+    "fit",
+    "load",
+    "mse",
+    "rmse",
+    "rss",
+]
+
+# Each name is imported when it is first used, so that `leastwrong --help` loads no numerics.
+_HOMES = {
+    "api": ("Model", "load"),
+    "assess.losses": ("mse", "rmse", "rss"),
+    "errors": ("DivergenceError", "LeastwrongError"),
+    "exploring": ("explore",),
+    "fitting": ("fit",),
+    "solvers.descent.settings": ("Descent",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            value = globals()[name] = getattr(import_module(f"leastwrong.{home}"), name)
+            return value
+    raise AttributeError(f"module 'leastwrong' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

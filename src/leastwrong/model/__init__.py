@@ -1,0 +1,1 @@
+"""The frozen result of a fit, prediction from it, and its file format."""

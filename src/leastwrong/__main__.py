@@ -1,0 +1,3 @@
+from leastwrong.cli import main
+
+main()

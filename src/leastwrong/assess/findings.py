@@ -1,0 +1,157 @@
+"""What is suspect about a fit, in plain sentences.
+
+Each check needs strong evidence and an effect that matters, so clean data seldom draws a remark
+and a large table does not draw one for a trifle.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwrong.assess.ranges import Spreading
+from leastwrong.design.design import Design
+from leastwrong.design.expression import label, leaves
+from leastwrong.moments.moments import Array
+from leastwrong.moments.rows import Rows
+from leastwrong.solvers.system import Spread
+from leastwrong.wording import listed, quoted, rounded
+
+_TIME_NAMES = re.compile(r"(?i)t|time|day|week|month|quarter|year|period|date")
+_MOST_CHECKED = 40  # features, for curvature
+_INFLATION = 20  # of a coefficient's variance, by the other features
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A sample of the rows used. Misses are scaled to a row of average weight."""
+
+    design: Design
+    rows: Rows
+    misses: Array
+    by_prediction: Spreading
+    dof: float
+    time: Array | None
+
+    @property
+    def convincing(self) -> float:
+        """A t statistic that clean data reaches about once in two thousand tries."""
+        return 3.5 + 16 / max(1.0, min(self.dof, len(self.misses)))
+
+
+def curvature(evidence: Evidence) -> str | None:
+    misses, plan = evidence.misses, evidence.design.plan
+    straight = [j for j, term in enumerate(plan.features[:_MOST_CHECKED]) if term.op != "power"]
+    if len(misses) < 8 or not straight:
+        return None
+    values = evidence.rows.dense.T[1:][straight]
+    values -= values.sum(axis=1, keepdims=True) / len(misses)
+    values /= np.sqrt(np.einsum("ij,ij->i", values, values))[:, None] + 1e-300
+    bends = values * values
+    bends -= np.einsum("ij,ij->i", bends, values)[:, None] * values + 1 / len(misses)
+    lengths = np.einsum("ij,ij->i", bends, bends)
+    pulls = np.where(lengths > 1e-6 / len(misses), bends @ misses, 0)
+    shares = pulls**2 / (lengths + 1e-300) / (misses @ misses)
+    j = int(shares.argmax())
+    share = min(float(shares[j]), 1 - 1e-12)
+    if share < 0.04 or math.sqrt(
+        share / (1 - share) * (len(misses) - 3)
+    ) < evidence.convincing + 0.1 * math.sqrt(len(straight)):
+        return None
+    each = bends[j] * misses  # one wild row, or a spread that grows, is not a curve
+    if pulls[j] ** 2 < min(9, len(misses) / 5) * (each @ each):
+        return None
+    name = label(plan.features[straight[j]])
+    return (
+        f"The misses curve with {quoted(name)}, which a straight line cannot follow. "
+        "Try --degree auto, or a log or poly() in a formula."
+    )
+
+
+def growing_spread(evidence: Evidence, target: str) -> str | None:
+    sizes = np.abs(evidence.by_prediction.misses)
+    third = len(sizes) // 3
+    if third < 10:
+        return None
+    small, large = float(sizes[:third].sum()), float(sizes[-third:].sum())
+    ratio = (max(small, large) + 1e-300) / (min(small, large) + 1e-300)
+    # The log of the ratio of two mean sizes of normal misses has a variance of 1.14 / third.
+    if math.log(ratio) < max(math.log(1.5), 3.6 * math.sqrt(1.14 / third)):
+        return None
+    times = f"{rounded(ratio, 2)} times" if ratio < 1000 else "many times"
+    if large < small:
+        return (
+            f"The spread shrinks: misses are {times} as large for low predictions as for high ones."
+        )
+    advice = "" if evidence.design.plan.log_target else f" Fitting log({target}) may even it out."
+    return f"The spread grows: misses are {times} as large for high predictions as for low ones.{advice}"
+
+
+def runs_in_time(evidence: Evidence) -> str | None:
+    plan, time, name = evidence.design.plan, evidence.time, evidence.design.plan.time
+    if time is None:
+        named = (
+            j
+            for j, t in enumerate(plan.features[:_MOST_CHECKED])
+            if _TIME_NAMES.fullmatch(label(t))
+        )
+        if (j := next(named, None)) is None:
+            return None
+        time, name = evidence.rows.dense[:, 1 + j], label(plan.features[j])
+        if len(np.unique(time)) < len(time) / 2:  # a grouping, such as the month of a sale
+            return None
+    misses = evidence.misses[np.argsort(time, kind="stable")]
+    likeness = float(misses[1:] @ misses[:-1] / (misses @ misses))
+    if likeness < max(0.3, 3.2 / math.sqrt(len(misses))):
+        return None
+    return (
+        f"The misses follow one another in time (by {quoted(str(name))}; correlation {likeness:.2f}), "
+        "so standard errors are too small. A season, a trend or the last value may be missing."
+    )
+
+
+def capped_target(evidence: Evidence, target: str, low: float, high: float) -> str | None:
+    values = evidence.rows.dense[:, -1]
+    for end, bound, word in ((values.max(), high, "highest"), (values.min(), low, "lowest")):
+        piled = np.count_nonzero(values == end)
+        if piled < max(5, 0.02 * len(values)):
+            continue
+        distinct, counts = np.unique(values, return_counts=True)
+        near = counts[np.argsort(np.abs(distinct - end))[1:6]]
+        if len(distinct) >= 15 and piled >= 4 * near.max():
+            return (
+                f"{quoted(target)} looks capped: {piled / len(values):.0%} of rows are exactly at its "
+                f"{word} value, {rounded(bound, 6)}. Predictions near there will be off."
+            )
+    return None
+
+
+def too_alike(design: Design, spread: Spread, squares: Array) -> str | None:
+    """`squares` are the dense features' sums of squares about their means."""
+    features = design.plan.features
+    factor = spread.factor[design.places[1 : 1 + len(features)]]
+    variances = np.einsum("ij,ij->i", factor, factor)
+    inflation, pairs = variances * squares, {}
+    for j in np.flatnonzero(inflation > _INFLATION)[:50].tolist():
+        likeness = np.abs(factor @ factor[j]) / np.sqrt(variances * variances[j] + 1e-300)
+        likeness[j] = 0
+        k = int(likeness.argmax())
+        # Powers and products of one column are alike by design, and nobody reads them apart.
+        related = {leaf.name for leaf in leaves(features[j])} & {
+            leaf.name for leaf in leaves(features[k])
+        }
+        if likeness[k] > 0.5 and not related and "blank" not in (features[j].op, features[k].op):
+            names = (
+                label(t.args[0] if t.op == "power" else t)
+                for t in (features[min(j, k)], features[max(j, k)])
+            )
+            pairs[" with ".join(map(quoted, names))] = None
+    if not pairs:
+        return None
+    return (
+        f"Some features are too alike to separate: {listed(pairs, 3)}. Predictions are sound, "
+        "but those coefficients are unsteady; drop one of a pair, or try --ridge auto."
+    )

@@ -1,0 +1,102 @@
+"""Held-out error from the folds' moments: learn from some folds, and score another."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from leastwrong.moments.moments import Array, Indices
+from leastwrong.moments.rows import Rows
+from leastwrong.solvers.exact import assemble, fit_targets, is_underdetermined, shortened
+from leastwrong.solvers.factor import factorise
+from leastwrong.solvers.system import System
+
+Split: TypeAlias = tuple[tuple[int, ...], int]  # the folds to learn from, and the fold to score
+
+
+@dataclass(frozen=True)
+class FoldFits:
+    """For each fold, the fit that did not see it."""
+
+    misses: Array  # a combination of the design's columns for each fold; NaN if it is not scored
+    squares: float  # of the held-out misses, weighted
+    weight: float
+    untested: int = 0  # terms that only one fold's rows determine
+
+    def misses_of(self, rows: Rows) -> Array:
+        assert rows.folds is not None
+        return np.take_along_axis(rows.times(self.misses), rows.folds[:, None], axis=1)[:, 0]
+
+
+def splits(rows: Indices, forward: bool, among: Sequence[int] | None = None) -> list[Split]:
+    """A forward test scores the later half, each slice from all the slices before it."""
+    folds = [f for f in (range(len(rows)) if among is None else among) if rows[f]]
+    if not forward:
+        return [(tuple(f for f in folds if f != test), test) for test in folds if len(folds) > 1]
+    before = np.cumsum(rows[folds]).tolist()
+    return [
+        (tuple(folds[:i]), folds[i])
+        for i in range(1, len(folds))
+        if 2 * before[i - 1] >= before[-1] or i == len(folds) - 1
+    ]
+
+
+def repeat(system: System, tests: list[Split], fit: Callable[[tuple[int, ...]], Array]) -> FoldFits:
+    """Score a procedure, which gives the misses of its fit to some folds as a combination."""
+    misses = np.full((len(system.gram), len(system.grams)), np.nan)
+    squares = weight = 0.0
+    for train, test in tests:
+        vector = misses[:, test] = fit(train)
+        squares += max(0.0, vector @ system.grams[test] @ vector)
+        weight += system.grams[test, 0, 0]
+    if system.basis is not None:
+        misses = system.basis @ misses
+    return FoldFits(misses, squares, weight)
+
+
+def least_squares(system: System, tests: list[Split], left_out: Sequence[int]) -> FoldFits:
+    """The held-out error of the exact fit.
+
+    A term that only the scored fold determines, such as a level with one row, cannot be learned.
+    It is taken from that fold, at the price of one of its rows. For a lone row that is the same
+    as leaving the row unscored.
+    """
+    scored, spent = dict(tests), []
+
+    def fit(train: tuple[int, ...]) -> Array:
+        part, test = system.pooled(list(train)), scored[train]
+        factor = factorise(part)
+        misses, rss = fit_targets(part, factor)
+        if is_underdetermined(part):
+            part = replace(part, basis=None)
+            return shortened(assemble(part, factor, misses, rss), part).misses[:, 0]
+        aside = np.flatnonzero(~factor.kept)
+        free = (
+            factor.relations[:, ~system.skipped[aside] & ~np.isin(aside, left_out)]
+            if len(aside)
+            else None
+        )
+        if free is not None and free.size:
+            size, gram = system.size, system.grams[test]
+            free = free / np.sqrt(system.squares[:size] @ free**2)
+            values, axes = np.linalg.eigh(free.T @ gram[:size, :size] @ free)
+            free = free @ axes[:, values > 1e-10] / np.sqrt(values[values > 1e-10])
+            misses[:size] -= free @ (free.T @ gram[:size] @ misses)
+            spent.extend([gram[0, 0] / system.rows[test]] * free.shape[1])
+        return misses[:, 0]
+
+    fits = repeat(system, tests, fit)
+    return replace(fits, weight=fits.weight - sum(spent), untested=len(spent))
+
+
+def average_squares(cross: Array, tests: list[Split]) -> float:
+    """The mean squared miss of guessing the average. `cross` is of 1 and the value, by fold."""
+    squares = weight = 0.0
+    for train, test in tests:
+        learned = cross[list(train), 0].sum(axis=0)
+        vector = np.array([-learned[1] / learned[0], 1])
+        squares, weight = squares + vector @ cross[test] @ vector, weight + cross[test, 0, 0]
+    return max(0.0, float(squares / weight))

@@ -1,0 +1,88 @@
+"""`leastwrong predict`"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import click
+
+from leastwrong.cli.options import level_option, reading_options, working_on
+from leastwrong.errors import LeastwrongError
+
+
+@click.command(short_help="Predict new rows, each with its range.")
+@click.argument("path", metavar="MODEL.json")
+@click.argument("rows", nargs=-1, required=True, metavar="(TABLE | NAME=VALUE...)")
+@level_option
+@click.option(
+    "--enough",
+    type=float,
+    metavar="SHARE",
+    help="Add the amount that suffices for this share of rows, such as 0.9.",
+)
+@click.option("-o", "--output", metavar="FILE", help="Write a .csv, .tsv, .parquet or .xlsx file.")
+@reading_options
+@click.option(
+    "--words", is_flag=True, help="Answer in sentences, as on a terminal, even into a pipe."
+)
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print a JSON list with an object for each row."
+)
+def predict(
+    path: str,
+    rows: tuple[str, ...],
+    level: float,
+    enough: float | None,
+    output: str | None,
+    words: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Predict each row of TABLE, or the one that you type, with a range that should hold.
+
+    The result has the input's columns, then prediction, low, high and note. Into a pipe it is CSV.
+
+    \b
+    Example:
+      leastwrong predict model.json temp=30
+      leastwrong predict model.json next_week.csv -o forecast.xlsx
+    """
+    from leastwrong.api import load
+    from leastwrong.model.new_rows import beside_inputs, known_columns
+    from leastwrong.sources.column import reading_of
+    from leastwrong.sources.files import open_files
+    from leastwrong.sources.pairs import open_pairs
+
+    if bool(output) + words + as_json > 1:
+        raise LeastwrongError("-o, --words and --json each choose the output. Give one of them.")
+    model, reading = load(path), reading_of(options)
+    typed = all("=" in row and not os.path.exists(row) for row in rows)
+    known = known_columns(model.predictor, answers=False)
+    with working_on(() if typed else rows, [output], also=[path]):
+        table = (
+            open_pairs(rows, reading, known) if typed else open_files(rows, reading, known, True)
+        )
+        frames = beside_inputs(model.predictor, table, level, enough)
+        if as_json:
+            _print_rows(frames)
+        elif words or (not output and sys.stdout.isatty()):
+            from leastwrong.show.terminal import forecast_lines
+
+            for line in forecast_lines(model, frames, level, enough):
+                click.echo(line)
+        else:
+            from leastwrong.sources.writing import write_table
+
+            write_table(frames, output)
+
+
+def _print_rows(frames: Iterable[Any]) -> None:
+    opening = "["
+    for frame in frames:
+        if frame.height:
+            sys.stdout.buffer.write((opening + frame.write_json()[1:-1]).encode())
+            opening = ","
+    sys.stdout.buffer.write(b"[]\n" if opening == "[" else b"]\n")

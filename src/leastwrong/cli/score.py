@@ -1,0 +1,40 @@
+"""`leastwrong score`"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from leastwrong.cli.options import (
+    json_option,
+    level_option,
+    print_json,
+    reading_options,
+    working_on,
+)
+
+
+@click.command(short_help="Check a model on rows whose answers are known.")
+@click.argument("path", metavar="MODEL.json")
+@click.argument("tables", nargs=-1, required=True, metavar="TABLE...")
+@level_option
+@reading_options
+@json_option
+def score(path: str, tables: tuple[str, ...], level: float, as_json: bool, **reading: Any) -> None:
+    """Report the miss, the bias and the ranges' coverage on TABLE, beside what was promised.
+
+    \b
+    Example:
+      leastwrong score model.json last_month.csv
+    """
+    from leastwrong.api import load
+
+    with working_on(tables):
+        result = load(path).score(list(tables), level=level, **reading)
+    if as_json:
+        print_json(result)
+    else:
+        from leastwrong.show.terminal import score_text
+
+        click.echo(score_text(result))

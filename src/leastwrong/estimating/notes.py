@@ -1,0 +1,232 @@
+"""The sentences that say what was left out, assumed or found suspect."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from leastwrong.assess import findings
+from leastwrong.design.design import spellings
+from leastwrong.design.evaluate import as_date
+from leastwrong.design.expression import BLANK_LEVEL, Expr, label, leaves
+from leastwrong.estimating.judging import Judged
+from leastwrong.estimating.options import Options
+from leastwrong.estimating.solving import Solved
+from leastwrong.estimating.survey import Survey
+from leastwrong.sources.names import folded
+from leastwrong.wording import counted, listed, quoted, rounded
+
+_MOST_EXPLAINED = 5  # redundant columns
+_OVERFIT = 1.5  # times the fitted miss
+
+
+def on_descent(solved: Solved, options: Options) -> Iterator[str]:
+    run = solved.run
+    if run is None or run.outcome == "converged":
+        return
+    last = run.points[-1]
+    ending = "was stopped after" if run.outcome == "stopped" else "reached its limit of"
+    least, gap = last.loss - last.excess, "it has not settled"
+    if solved.survey.route.solver != "wide":
+        gap = "it is above the exact minimum, which is zero"
+        if least > 1e-20 * last.loss:
+            ratio = last.excess / least
+            size = (
+                f"{rounded(100 * ratio, 2)}% above"
+                if ratio < 10
+                else f"{rounded(ratio + 1, 2)} times"
+            )
+            gap = f"its loss is still {size} the exact minimum"
+    more = "it may never get there: try the conjugate method or the exact solver"
+    if run.steps_needed is not None and run.steps_needed < 1e15:
+        more = f"it needs about {counted(math.ceil(float(f'{run.steps_needed:.2g}')), 'more step')}"
+    yield f"The descent did not converge: it {ending} {counted(last.step, 'step')}, {gap}, and {more}."
+
+
+def on_rows(survey: Survey) -> Iterator[str]:
+    plan, moments = survey.plan, survey.moments
+    if survey.dropped:
+        why = "a blank or a weight of zero" if plan.weights else "a blank in a column that is used"
+        if survey.blanks:
+            name, count = survey.blanks.most_common(1)[0]
+            why = (
+                f"a blank in {quoted(name)}"
+                if count == survey.dropped
+                else f"{why}; {quoted(name)} cost the most ({count:,})"
+            )
+        yield f"Left out {counted(survey.dropped, 'row')} with {why}."
+    numbers = [name for name in plan.fills if Expr("blank", name) in plan.place]
+    if numbers:
+        yield (
+            f"Kept the rows with a blank in {listed(map(quoted, numbers))}: the blank counts as the "
+            f"column's average (or as no), and a term marked [{BLANK_LEVEL}] learns how such rows differ."
+        )
+    if texts := [name for name in plan.fills if name not in numbers]:
+        yield f"A blank in {listed(map(quoted, texts))} counts as a level of its own, {BLANK_LEVEL}."
+    if moments.levels is None:
+        return
+    for name, counts in spellings(plan, moments.levels).items():
+        keys: dict[str, str] = {}
+        twins = [
+            (keys[key], text)
+            for text in counts
+            if keys.setdefault(key := folded(text), text) != text
+        ]
+        if twins:
+            example = " and ".join(map(quoted, twins[0]))
+            yield f"In {quoted(name)}, spellings that differ only in case or padding, such as {example}, are one level."
+        if len(keys) == 1 and plan.intercept:
+            yield f"Left out {quoted(name)}: it is constant, the same in every row."
+
+
+def on_terms(solved: Solved) -> Iterator[str]:
+    survey, solution = solved.survey, solved.solution
+    design, plan = survey.design, survey.plan
+    if solution.shortest:
+        yield (
+            f"There are more terms ({design.size - 1:,}) than rows ({survey.totals.rows:,}) can "
+            "settle, so this is the minimum-norm fit of the many that match them. Try --ridge auto."
+        )
+    elif solution.left_out or solved.exact.left_out:
+        yield from _left_out(solved)
+    if survey.route.solver == "wide":
+        yield (
+            f"With {design.size - 1:,} terms, this was fitted by conjugate gradients. It has no "
+            "standard errors or leave-one-out figure, redundant terms are not found, and it cannot be updated."
+        )
+    if plan.targets[0].op != "column" and not plan.log_target:
+        yield f"Predictions and errors are for {quoted(label(plan.targets[0]))}, as the formula has it."
+    if not survey.totals.centred and survey.moments.low[-1] == survey.moments.high[-1]:
+        yield f"{quoted(label(plan.targets[0]))} is the same in every row, so there is nothing to explain."
+
+
+def _left_out(solved: Solved) -> Iterator[str]:
+    survey, exact = solved.survey, solved.exact
+    design, moments, names = survey.design, survey.moments, survey.design.names
+    count = len(survey.plan.features) if survey.held is None else 0
+    sizes = np.ones(design.size)
+    sizes[design.places[1 : 1 + count]] = np.sqrt(moments.variance[:count])
+    constant, redundant = {}, []
+    for k, place in enumerate(exact.left_out):
+        term = design.slots[place - 1].term if not survey.plan.plain else None
+        if term and term.op == "blank":  # two columns that are blank in the same rows
+            continue
+        if (
+            exact.relations is None
+            or sizes[place] < 1e-15 * abs(survey.units.origins[place])
+            or not sizes[place]
+        ):
+            constant[
+                leaves(term)[0].name if term and term.op in ("power", "flag") else names[place - 1]
+            ] = None
+        elif place in solved.solution.left_out:
+            shares = np.abs(exact.relations[1:, k]) * sizes[1:]
+            shares[place - 1] = 0
+            redundant.append(
+                (names[place - 1], [names[j] for j in np.flatnonzero(shares > 1e-4 * sizes[place])])
+            )
+    if constant:
+        yield f"Left out {listed(map(quoted, constant))}: constant, the same in every row."
+    for name, others in redundant[:_MOST_EXPLAINED]:
+        how = (
+            f"follows from {listed(map(quoted, others), 4)}"
+            if others
+            else "follows from the other terms"
+        )
+        yield f"Left out {quoted(name)}: it is redundant, since it {how}."
+    if rest := redundant[_MOST_EXPLAINED:]:
+        yield f"Also left out as redundant: {listed((quoted(name) for name, _ in rest), 20)}."
+
+
+def on_holdout(solved: Solved, judged: Judged, options: Options) -> Iterator[str]:
+    survey, sums, time = solved.survey, judged.sums, solved.survey.plan.time
+    if solved.method and judged.holdout_rmse is None:
+        yield "There are too few rows, for so many terms, to test the fit on unseen ones."
+    if solved.method == "kfold" and options.holdout == "loo":
+        yield "This fit has no leave-one-out shortcut, so it was tested in ten folds."
+    if solved.method and time and solved.method != "forward" and options.holdout == "auto":
+        yield f"{quoted(time)} has too few different values to test forward in time."
+    if judged.holdout_rmse is None or survey.passes is None:
+        return
+    if solved.method == "loo" and sums and sums.lone:
+        places = listed(
+            survey.passes.table.locate(sums.lone_rows[:3]) + ["others"] * (sums.lone > 3)
+        )
+        yield (
+            f"The held-out miss leaves out {counted(sums.lone, 'row')} that the others cannot predict, "
+            f"since {'it' if sums.lone == 1 else 'each'} alone determines a term: {places}."
+        )
+    if judged.untested:
+        yield (
+            f"The held-out miss leaves out what {counted(judged.untested, 'term')} would add: only the rows "
+            "being tested determine it, as with a new level, so it was taken from them at the price of a row."
+        )
+    if solved.method == "forward" and survey.route.folds.cuts and time:
+        first = min(test for _, test in _tests(survey))
+        start = survey.route.folds.cuts[first - 1]
+        since = as_date(start) if survey.plan.by_name[time].kind == "date" else rounded(start, 10)
+        yield f"Tested forward in time: rows with {quoted(time)} from {since} on were predicted from earlier ones."
+
+
+def _tests(survey: Survey) -> list[tuple[tuple[int, ...], int]]:
+    from leastwrong.assess.folded import splits
+
+    return splits(survey.moments.rows, True)
+
+
+def on_fit(solved: Solved, judged: Judged, target: str) -> Iterator[str | None]:
+    """The findings: what is suspect about the fit."""
+    survey, evidence, plan = solved.survey, judged.evidence, solved.survey.plan
+    held, fitted, baseline = judged.holdout_rmse, judged.rmse, judged.baseline_rmse
+    if held is not None and fitted is not None and baseline and held > 1e-9 * baseline:
+        # On a handful of rows even a straight line misses new ones by half as much again.
+        if held > (_OVERFIT if survey.design.size > 3 else 2) * fitted:
+            cause = (
+                "is overfit, or the pattern drifts over time"
+                if solved.method == "forward"
+                else "looks overfit"
+            )
+            remedy = (
+                "a lower degree or --degree auto"
+                if solved.degree > 1
+                else "more rows, fewer features or --ridge auto"
+            )
+            yield (
+                f"The fit {cause}: it misses unseen rows by {rounded(held)} but its own by only "
+                f"{rounded(fitted)}. Try {remedy}."
+            )
+        if held > 0.98 * baseline and survey.design.size > 1:
+            yield f"On unseen rows the fit does no better than guessing the average of {quoted(target)}."
+    if evidence is None:
+        totals, solution = survey.totals, solved.solution
+        several = len(plan.inputs) > 1 and totals.centred and totals.rows > solution.rank + 1
+        if several and solution.rss[0] <= 1e-20 * totals.total:
+            yield (
+                f"{quoted(target)} is an exact line in its features. It may be an identity, such as "
+                "a total beside its parts, and not a prediction."
+            )
+        return
+    if solved.run and solved.run.outcome != "converged":
+        return  # the misses show the unfinished descent, and nothing about the data
+    if judged.sums and judged.sums.drivers and solved.is_least_squares and survey.passes:
+        places = survey.passes.table.locate([position for _, position in judged.sums.drivers])
+        subject = "One row drives" if len(places) == 1 else "A few rows drive"
+        yield f"{subject} the fit, far from what the others suggest: {listed(places)}. Check for a typing error or a special case."
+    if solved.solution.spread is not None and survey.route.solver != "wide" and solved.degree == 1:
+        yield findings.curvature(evidence)
+    yield findings.growing_spread(evidence, target)
+    yield findings.runs_in_time(evidence)
+    ends = [float(end[-1]) for end in (survey.moments.low, survey.moments.high)]
+    yield findings.capped_target(
+        evidence, target, *(map(math.exp, ends) if plan.log_target else ends)
+    )
+    if (
+        solved.is_least_squares
+        and solved.solution.spread
+        and len(plan.features) > 1
+        and plan.intercept
+    ):
+        squares = survey.moments.variance[: len(plan.features)] * survey.totals.weight
+        yield findings.too_alike(survey.design, solved.solution.spread, squares)

@@ -1,0 +1,151 @@
+"""The two reductions over a table: the first pass, and any later one."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+import numpy as np
+
+from leastwrong.design.design import Design
+from leastwrong.design.evaluate import Evaluator
+from leastwrong.design.expression import label
+from leastwrong.design.plan import Plan
+from leastwrong.errors import RowError
+from leastwrong.jit import COMPILED_CELLS, kernel_reads
+from leastwrong.moments.accumulate import accumulate
+from leastwrong.moments.block import InfiniteCell
+from leastwrong.moments.folds import SAMPLED_RUN, Folds, sampled
+from leastwrong.moments.moments import Array, Indices, Moments, Shift
+from leastwrong.moments.rows import Rows, add_up
+from leastwrong.sources.batch import Batch, Levels, stack
+from leastwrong.sources.table import Table
+from leastwrong.wording import quoted
+
+T = TypeVar("T")
+
+_COPIED_CELLS = 1_000_000  # at a time, where columns have to be computed or converted
+_REREAD_CELLS = 120_000  # a later pass makes several copies, which should stay in the cache
+_MOST_SAMPLED = 65_536
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows chosen by position alone, blanks and all."""
+
+    batch: Batch
+    positions: Indices
+    stride: int
+    thinned: int = 1  # only one stretch of rows in this many is still sampled
+
+    @classmethod
+    def of(cls, batch: Batch, stride: int) -> Sample:
+        if stride == 1:
+            return cls(batch, batch.start + np.arange(batch.size), 1)
+        positions = sampled(batch.start, batch.size, stride) if stride else np.arange(0)
+        return cls(batch.take(positions - batch.start), positions, stride)
+
+    def merge(self, other: Sample) -> Sample:
+        batch, positions = (
+            stack([self.batch, other.batch]),
+            np.append(self.positions, other.positions),
+        )
+        thinned = max(self.thinned, other.thinned) * (1 + (batch.size > _MOST_SAMPLED))
+        if thinned > 1:  # the table is far longer than it seemed
+            kept = np.flatnonzero(positions // (self.stride * SAMPLED_RUN) % thinned == 0)
+            batch, positions = batch.take(kept), positions[kept]
+        return Sample(batch, positions, self.stride, thinned)
+
+
+@dataclass(frozen=True)
+class Seen:
+    moments: Moments
+    rows: int  # with those left out
+    blanks: Counter[str]  # by column, where rows were left out
+    sample: Sample
+
+    def merge(self, other: Seen) -> Seen:
+        moments, sample = self.moments.merge(other.moments), self.sample.merge(other.sample)
+        return Seen(moments, self.rows + other.rows, self.blanks + other.blanks, sample)
+
+
+def first_pass(
+    table: Table, plan: Plan, shift: Shift, folds: Folds, stride: int, also: tuple[str, ...] = ()
+) -> Seen:
+    """Samples one row in `stride`, or none for zero. Columns in `also` are only read."""
+    large = table.rows * len(plan.dense) >= COMPILED_CELLS
+    task = partial(_see, plan, shift, folds, stride, large)
+    return table.reduce([*plan.names, *also], task, Seen.merge)
+
+
+def _see(plan: Plan, shift: Shift, folds: Folds, stride: int, large: bool, batch: Batch) -> Seen:
+    arrays: list[Any] = [*batch.values.values(), *(batch.matrix or ())[1:]]
+    viewed = plan.plain and not plan.watched and not batch.is_sparse and not plan.grouped
+    whole = viewed and all(isinstance(a, np.ndarray) for a in arrays) and kernel_reads(arrays)
+    parts = batch.split(batch.size if whole else max(_COPIED_CELLS // len(plan.dense), 1_000))
+    try:
+        blocks = (Evaluator(plan, part).block(plan.dense) for part in parts)
+        moments = reduce(Moments.merge, (accumulate(b, shift, folds, large) for b in blocks))
+    except InfiniteCell as cell:
+        raise infinite(label(plan.dense[cell.args[1]]), cell.args[0]) from None
+    blanks = _blanks(plan, batch) if moments.count < batch.size else Counter()
+    return Seen(moments, batch.size, blanks, Sample.of(batch, stride))
+
+
+def infinite(name: str, position: int) -> RowError:
+    return RowError(f"{quoted(name)} is infinite", position, "Correct that cell, or make it blank.")
+
+
+def _blanks(plan: Plan, batch: Batch) -> Counter[str]:
+    found: Counter[str] = Counter()
+    for name in plan.names:
+        if name not in plan.fills:
+            cells = batch[name]
+            blank = cells.codes < 0 if isinstance(cells, Levels) else cells != cells
+            found[name] = int(np.count_nonzero(blank))
+    return +found
+
+
+@dataclass(frozen=True)
+class Passes:
+    """A `Reread` of the table. One that was sampled whole is not read again."""
+
+    table: Table
+    design: Design
+    shift: Shift
+    folds: Folds
+    sample: Sample
+    whole: bool
+    absorbed: int = 0  # levels that never become dense columns
+    _rows: dict[bool, Rows] = field(default_factory=dict)
+
+    def sampled(self, precise: bool = False) -> Rows:
+        """The usable rows of the sample."""
+        if True not in self._rows and precise not in self._rows:
+            sample = self.sample
+            self._rows[precise] = self.design.rows(
+                sample.batch, self.shift, self.folds, precise, sample.positions
+            )
+        return self._rows[True in self._rows]
+
+    def __call__(
+        self, task: Callable[[Rows], T], merge: Callable[[T, T], T] = add_up, precise: bool = False
+    ) -> T:
+        if self.whole:
+            return task(self.sampled(precise))
+        design, shift, folds = self.design, self.shift, self.folds
+        step = max(_REREAD_CELLS // (design.width - self.absorbed), 512, 2 * self.absorbed)
+
+        def over(batch: Batch) -> T:
+            parts = (design.rows(part, shift, folds, precise) for part in batch.split(step))
+            return reduce(merge, map(task, parts))
+
+        return self.table.reduce(design.plan.names, over, merge)
+
+
+def sum_of_squares(misses: Array, rows: Rows) -> tuple[Array]:
+    values = rows.times(misses)
+    return (np.einsum("ij,ij->j", values, rows.weighted(values)),)

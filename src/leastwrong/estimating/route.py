@@ -1,0 +1,105 @@
+"""Which solver and which test of unseen rows suit a design of this size."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from leastwrong.design.plan import Plan
+from leastwrong.errors import LeastwrongError
+from leastwrong.estimating.options import Options
+from leastwrong.model.fitted import Method
+from leastwrong.moments.folds import FOLDS, Folds
+from leastwrong.sources.batch import Batch
+from leastwrong.sources.table import Table
+
+LOO_ROWS = 100_000
+SQUARE_TERMS = 3_000  # the most for a terms-by-terms matrix: 72 MB, and a second to factorise
+MOST_LEVELS = 5_000_000
+_ABSORBED_LEVELS = 500
+_DENSIFIED_WORK = 2e10  # rows × columns²: a sparse matrix within this is quickest taken as dense
+_RUN = 128  # rows that share a fold in a large table: one block of the kernel
+
+
+@dataclass(frozen=True)
+class Route:
+    solver: Literal["square", "absorbed", "wide"]
+    method: Method | None  # None: no held-out figure
+    folds: Folds
+
+
+def needs_rows(plan: Plan, table: Table, sample: Batch, options: Options) -> bool:
+    """Whether even the dense columns are too many for their moments to be worth making."""
+    width = len(plan.features)
+    if width > SQUARE_TERMS:
+        return True
+    if options.lasso or options.positive or options.tuned or not _suits_wide(options):
+        return False
+    if sample.is_sparse and plan.plain and table.rows * width**2 > _DENSIFIED_WORK:
+        return True
+    return width > max(1_000, 2 * table.rows) and not plan.grouped
+
+
+def _suits_wide(options: Options) -> bool:
+    descent = options.descent
+    steered = descent and (descent.rule != "conjugate" or descent.scale != "standard")
+    exacting = options.errors != "classical" or options.interval == "classical"
+    return not (steered or exacting or options.holdout in ("loo", "kfold"))
+
+
+def choose_route(
+    plan: Plan, options: Options, sample: Batch, rows: int, size: int, largest: int, wide: bool
+) -> Route:
+    """For `size` coefficients, of which the `largest` plain category has so many."""
+    if size > MOST_LEVELS:
+        raise LeastwrongError(
+            f"The design has {size:,} terms and levels, over the limit of {MOST_LEVELS:,}. "
+            "Leave out the column with the most levels."
+        )
+    exact = not (options.penalised or options.tuned or options.descent or options.shortest)
+    cuts = _cuts(sample, plan.time) if plan.time and options.holdout in ("auto", "none") else ()
+    folded = options.holdout == "kfold" or bool(cuts)
+    solver: Literal["square", "absorbed", "wide"] = (
+        "wide" if wide or size > SQUARE_TERMS else "square"
+    )
+    absorbable = exact and largest > _ABSORBED_LEVELS and size - largest <= SQUARE_TERMS
+    if not wide and absorbable and options.holdout != "kfold" and (solver == "wide" or not folded):
+        solver = "absorbed"
+    if solver == "wide" and (
+        options.lasso or options.positive or options.tuned or not _suits_wide(options)
+    ):
+        raise LeastwrongError(
+            f"With {size - 1:,} terms, over {SQUARE_TERMS:,}, only a plain or fixed ridge fit by "
+            "conjugate gradients is possible. Drop the other options, or use fewer terms."
+        )
+
+    method: Method
+    run = _RUN if rows > LOO_ROWS and not plan.grouped else 1
+    if solver == "wide" or (solver == "absorbed" and cuts):  # each fold is a whole descent
+        method = "forward" if cuts else "split"
+        folds = Folds(2, run, (cuts[len(cuts) * 3 // 4],) if cuts else ())
+    elif cuts:
+        method, folds = "forward", Folds(len(cuts) + 1, 1, cuts)
+    else:
+        shortcut = not (options.lasso or options.tuned) and (rows > size or plan.counts)
+        cheap = rows <= LOO_ROWS or options.holdout == "loo" or solver == "absorbed"
+        method = "loo" if shortcut and cheap and not folded else "kfold"
+        # A descent that stops short will need the folds after all.
+        folds = Folds() if method == "loo" and not options.descent else Folds(FOLDS, run)
+        if solver == "absorbed":
+            method, folds = "loo", Folds()
+    if options.holdout == "none":
+        return Route(solver, None, folds if options.tuned else Folds())
+    return Route(solver, method, folds)
+
+
+def _cuts(sample: Batch, time: str) -> tuple[float, ...]:
+    """The times that cut the rows into tenths. Rows with one time stay together."""
+    times = np.sort(sample.numbers(time))
+    times = times[np.isfinite(times)]
+    if len(times) < 4:
+        return ()
+    cuts = np.unique(times[np.arange(1, FOLDS) * len(times) // FOLDS])
+    return tuple(cuts[cuts > times[0]].tolist())

@@ -1,0 +1,146 @@
+"""Find the coefficients, by whichever solver the options and the size of the design call for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from leastwrong.assess import folded
+from leastwrong.assess.folded import FoldFits
+from leastwrong.assess.inference import unscaled
+from leastwrong.estimating.options import Amount, Options
+from leastwrong.estimating.passes import sum_of_squares
+from leastwrong.estimating.survey import Survey, with_terms
+from leastwrong.estimating.systems import system_of
+from leastwrong.model.fitted import DegreeTried, Method
+from leastwrong.moments.moments import Array
+from leastwrong.solvers.descent.driver import Run
+from leastwrong.solvers.exact import solve_exactly
+from leastwrong.solvers.penalised import Penalty, solve_lasso, with_ridge
+from leastwrong.solvers.system import Solution, System
+
+
+@dataclass(frozen=True)
+class Solved:
+    survey: Survey
+    solution: Solution
+    exact: Solution  # the plain least-squares fit, which knows what the rows can speak for
+    method: Method | None  # of the held-out figure
+    # Repeats the whole procedure in folds, if that is the method. It gives the survey it is for.
+    refit: Callable[[], tuple[FoldFits, Survey]] | None = None
+    penalty: Penalty = field(default_factory=Penalty)
+    degree: int = 1
+    degrees: tuple[DegreeTried, ...] = ()
+    run: Run | None = None
+
+    @property
+    def is_least_squares(self) -> bool:
+        """Whether the classical theory applies."""
+        reached = self.run is None or self.run.outcome == "converged"
+        solution = self.solution
+        return (
+            reached
+            and not any(self.penalty)
+            and solution.spread is not None
+            and not solution.shortest
+        )
+
+
+def solve(survey: Survey, options: Options) -> Solved:
+    if survey.route.solver == "wide":
+        from leastwrong.estimating.wide import solve_widely
+
+        return solve_widely(survey, options)
+    absorb = survey.route.solver == "absorbed"
+    system = system_of(survey.design, survey.moments, survey.units, absorb)
+    lasso = (
+        options.lasso
+        if options.lasso == "auto"
+        else math.ldexp(options.lasso, -survey.totals.exponent)
+    )
+    if options.tuned:
+        return _tuned(survey, options, system, lasso)
+    return _with_penalty(survey, options, system, Penalty(float(options.ridge), float(lasso)))
+
+
+def _with_penalty(survey: Survey, options: Options, system: System, penalty: Penalty) -> Solved:
+    penalised = any(penalty) or options.positive
+    exact, sharpened = solve_exactly(system, None if penalised else survey.passes, options.shortest)
+    solution, run, method = exact, None, survey.route.method
+    if penalised:
+        solution = _penalised(system, penalty, options.positive)
+        if survey.passes and (solution.rss < 1e-6 * system.squares[system.size :]).any():
+            solution = replace(
+                solution, rss=survey.passes(partial(sum_of_squares, solution.misses))[0]
+            )
+    if options.descent:
+        from leastwrong.estimating.descending import descended
+
+        solution, run = descended(survey, options.descent, system, solution, penalty.ridge)
+    stopped_short = run is not None and run.outcome != "converged"
+    if method == "loo" and stopped_short:
+        method = "kfold"
+
+    def fit_folds(train: tuple[int, ...]) -> Array:
+        if run and options.descent and stopped_short:
+            from leastwrong.estimating.descending import descended_on_folds
+
+            return descended_on_folds(survey, options.descent, system, train, penalty.ridge, run)
+        return _penalised(system.pooled(list(train)), penalty, options.positive).misses[:, 0]
+
+    def refit() -> tuple[FoldFits, Survey]:
+        if system.absorbed:
+            from leastwrong.estimating.wide import split_fits
+
+            return split_fits(survey, 0.0)[0], survey
+        tests = folded.splits(system.rows, method == "forward")
+        if penalised or stopped_short:
+            return folded.repeat(system, tests, fit_folds), survey
+        return folded.least_squares(sharpened, tests, exact.left_out), survey
+
+    degree = options.degree if options.degree != "auto" else 1
+    return Solved(survey, solution, exact, method, refit, penalty, degree, run=run)
+
+
+def _penalised(system: System, penalty: Penalty, positive: bool) -> Solution:
+    if penalty.lasso or positive:
+        return solve_lasso(system, penalty, positive)
+    ridged, added = with_ridge(system, penalty.ridge)
+    solution, _ = solve_exactly(ridged, None)
+    assert solution.spread is not None
+    rank = solution.rank - float(added @ (solution.spread.factor**2).sum(axis=1))
+    return replace(
+        solution, rss=np.maximum(solution.rss - added @ solution.coefficients**2, 0), rank=rank
+    )
+
+
+def _tuned(survey: Survey, options: Options, system: System, lasso: Amount) -> Solved:
+    from leastwrong.assess.tuning import Tuner
+
+    plan, powers = survey.plan, None
+    if options.degree == "auto":
+        powers = np.array(
+            [0, *(s.term.value if s.term.op == "power" else 1 for s in survey.design.slots)], int
+        )
+    tuner = Tuner(system, bool(survey.route.folds.cuts), powers, options.ridge, lasso)
+    choice, which, errors = tuner.choose(tuple(range(len(system.rows))))
+    chosen, degree, degrees = survey, options.degree, ()
+    if degree == "auto":
+        degree, exponent, fitted = choice + 1, survey.totals.exponent, tuner.fitted_errors()
+        degrees = tuple(
+            DegreeTried(
+                d + 1, *(unscaled(math.sqrt(mse[d, best]), exponent) for mse in (fitted, errors))
+            )
+            for d, best in enumerate(np.nan_to_num(errors).argmin(axis=1))
+        )
+        terms = tuple(term for term in plan.terms if term.op != "power" or term.value <= degree)
+        chosen = with_terms(survey, replace(plan, terms=terms))
+        system = system_of(chosen.design, chosen.moments, chosen.units)
+    solved = _with_penalty(chosen, options, system, tuner.penalties[which])
+    if solved.run and solved.run.outcome != "converged":
+        return replace(solved, degree=degree, degrees=degrees)
+    return replace(solved, refit=lambda: (tuner.nested(), survey), degree=degree, degrees=degrees)

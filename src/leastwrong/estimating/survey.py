@@ -1,0 +1,172 @@
+"""Plan from a sample, read the table, and read it again only if the rows contradict the plan."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from leastwrong.assess.inference import Totals
+from leastwrong.design.calibrate import calibrated, corrected, shift_for, with_true_fills
+from leastwrong.design.design import Design
+from leastwrong.design.evaluate import Evaluator
+from leastwrong.design.plan import Plan
+from leastwrong.design.planning import Request, make_plan
+from leastwrong.design.units import Units
+from leastwrong.errors import LeastwrongError
+from leastwrong.estimating.options import Options
+from leastwrong.estimating.passes import Passes, Seen, first_pass
+from leastwrong.estimating.route import Route, choose_route, needs_rows
+from leastwrong.moments.moments import Labels, Moments, Shift
+from leastwrong.moments.rows import Rows
+from leastwrong.sources.table import Table
+from leastwrong.wording import counted, quoted
+
+_MOST_CORRECTIONS = 3
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What is known about the rows before anything is solved."""
+
+    design: Design
+    shift: Shift
+    moments: Moments  # of the plan's dense columns, or only of the last ones if rows are `held`
+    route: Route
+    dropped: int
+    blanks: Counter[str]
+    notes: list[str]
+    passes: Passes | None  # None if the rows cannot be read again
+    held: list[Rows] | None = None  # the rows themselves, in a design too wide for moments
+
+    @property
+    def plan(self) -> Plan:
+        return self.design.plan
+
+    @cached_property
+    def units(self) -> Units:
+        return Units(self.design, self.shift)
+
+    @cached_property
+    def totals(self) -> Totals:
+        moments, plan = self.moments, self.plan
+        centred = float(moments.variance[-1]) * moments.weight
+        return Totals(
+            moments.count,
+            round(moments.weight) if plan.counts else moments.count,
+            moments.weight,
+            0.0 if plan.counts else moments.log_weight,
+            centred,
+            centred if plan.intercept else float(moments.total[-1, -1]),
+            int(self.shift.exponent[-1]),
+        )
+
+
+def take_survey(table: Table, request: Request, options: Options, fewest: int = 2) -> Survey:
+    gappy: set[str] = set()
+    while True:
+        planned = make_plan(table, request, gappy)
+        sample = table.sample(planned.plan.names)
+        plan = calibrated(planned.plan, sample)
+        wide = needs_rows(plan, table, sample, options)
+        plan = replace(plan, sparse=True) if wide and sample.is_sparse and plan.plain else plan
+        shift = shift_for(plan, sample)
+        labels = tuple(tuple(Evaluator(plan, sample, False).cells(t).labels) for t in plan.grouped)
+        route = choose_route(plan, options, sample, table.rows, *sizes_of(plan, labels), wide)
+        stride, held = _stride(table, plan, options), None
+        for corrections in range(_MOST_CORRECTIONS + 1):
+            if wide:
+                from leastwrong.estimating.wide import hold_rows
+
+                seen, held = hold_rows(table, plan, shift, route.folds, stride)
+                break
+            seen = first_pass(table, plan, shift, route.folds, stride, planned.unverified)
+            moments = seen.moments
+            if moments.count < fewest or corrections == _MOST_CORRECTIONS:
+                break
+            labels = moments.levels.labels if moments.levels else ()
+            wanted = route
+            if labels or moments.count != table.rows:
+                wanted = choose_route(
+                    plan, options, sample, moments.count, *sizes_of(plan, labels), wide
+                )
+            better = corrected(plan, moments, sample)
+            served = wanted.folds.count == 1 or wanted.folds == route.folds
+            route = wanted
+            if served and not better:
+                break
+            plan, shift = better or (plan, shift)
+        unexpected = seen.blanks.keys() & set(plan.inputs) - gappy if planned.fills_blanks else None
+        if not unexpected:
+            break
+        gappy |= unexpected
+
+    _check(table, seen, fewest, plan)
+    moments = seen.moments if route.folds.count > 1 else seen.moments.pooled()
+    if not wide:
+        plan, moments = with_true_fills(plan, moments)
+    design = Design.of(plan, moments.levels)
+    whole = seen.sample.batch.size == seen.rows
+    absorbed = (
+        sizes_of(plan, design.cells)[1] - 1 if route.solver != "square" and design.cells else 0
+    )
+    passes = Passes(table, design, shift, route.folds, seen.sample, whole, absorbed)
+    notes = table.notes(plan.names) + planned.notes
+    return Survey(
+        design, shift, moments, route, seen.rows - moments.count, seen.blanks, notes, passes, held
+    )
+
+
+def sizes_of(plan: Plan, labels: Labels) -> tuple[int, int]:
+    """About how many coefficients there are, and how many the largest plain category has."""
+    plain = [len(found) for term, found in zip(plan.grouped, labels, strict=True) if not term.args]
+    baselines = sum(bool(term.value) for term in plan.grouped)
+    return 1 + len(plan.features) + sum(map(len, labels)) - baselines, max(plain, default=0)
+
+
+def _stride(table: Table, plan: Plan, options: Options) -> int:
+    """Sample thousands of rows for the ranges, but not so many cells that they cost time."""
+    if not options.judged:
+        return int(table.rows * len(plan.dense) < 100_000)
+    fewest = 1_024 if options.holdout == "none" or len(plan.dense) > 1_000 else 4_096
+    most = min(16_384, max(fewest, 300_000 // len(plan.dense)))
+    return 1 << ((max(1, table.rows) - 1) // most).bit_length()
+
+
+def _check(table: Table, seen: Seen, fewest: int, plan: Plan) -> None:
+    moments = seen.moments
+    if (moments.weight if plan.counts else moments.count) < fewest:
+        cause, fix = f"has {counted(seen.rows, 'row')}", "Add more rows."
+        if seen.rows > moments.count:
+            cause, fix = (
+                f"{cause}, of which {moments.count} can be used",
+                "Too many weights are zero.",
+            )
+        if seen.blanks:
+            name, count = seen.blanks.most_common(1)[0]
+            fix = (
+                f"{quoted(name)} is blank in {counted(count, 'row')}: fill it in, or do without it."
+            )
+        raise LeastwrongError(
+            f"A fit needs at least {counted(fewest, 'row')}, and {table.name} {cause}. {fix}"
+        )
+    check_sums(moments)
+
+
+def check_sums(moments: Moments) -> None:
+    levels = moments.levels
+    if not np.isfinite(moments.total).all() or (levels and not np.isfinite(levels.own).all()):
+        raise LeastwrongError(
+            "The weights, or a product in the formula, are too large to square. "
+            "Divide them by a power of ten."
+        )
+
+
+def with_terms(survey: Survey, plan: Plan) -> Survey:
+    """The survey for a plan with fewer dense terms, without reading anything."""
+    moments = survey.moments.of_columns([survey.plan.place[expr] for expr in plan.dense])
+    design = replace(survey.design, plan=plan)
+    passes = survey.passes and replace(survey.passes, design=design, shift=moments.shift, _rows={})
+    return replace(survey, design=design, shift=moments.shift, moments=moments, passes=passes)

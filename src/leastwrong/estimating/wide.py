@@ -1,0 +1,127 @@
+"""Fit a design that is too wide for a square matrix."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from leastwrong.assess.folded import FoldFits
+from leastwrong.design.design import Design
+from leastwrong.design.evaluate import Evaluator
+from leastwrong.design.expression import label
+from leastwrong.design.plan import Plan
+from leastwrong.errors import LeastwrongError
+from leastwrong.estimating.descending import start_of, watcher
+from leastwrong.estimating.options import Options
+from leastwrong.estimating.passes import Sample, Seen, infinite
+from leastwrong.estimating.route import SQUARE_TERMS
+from leastwrong.estimating.solving import Solved
+from leastwrong.estimating.survey import Survey
+from leastwrong.estimating.systems import sparse_grams
+from leastwrong.moments.accumulate import accumulate
+from leastwrong.moments.block import InfiniteCell
+from leastwrong.moments.folds import Folds
+from leastwrong.moments.moments import Array, Shift
+from leastwrong.moments.rows import Rows
+from leastwrong.solvers.descent.settings import Descent
+from leastwrong.solvers.descent.solver import DEFAULT_STEPS
+from leastwrong.solvers.penalised import Penalty
+from leastwrong.solvers.system import Solution, as_misses
+from leastwrong.solvers.wide import Products, WideBowl, solve_wide
+from leastwrong.sources.batch import Batch
+from leastwrong.sources.table import Table
+
+_SCORING_SLACK = 1e11  # a fit that is only scored needs its loss to a few digits
+
+
+def hold_rows(
+    table: Table, plan: Plan, shift: Shift, folds: Folds, stride: int
+) -> tuple[Seen, list[Rows]]:
+    """The first pass, when it keeps the rows. It takes the moments of all but the features."""
+    if plan.grouped:
+        raise LeastwrongError(
+            f"Categories cannot be fitted beside more than {SQUARE_TERMS:,} numeric features. "
+            "Use fewer features, or pass one sparse matrix with the levels as columns."
+        )
+    task = partial(_hold, Design(plan), shift, folds, stride)
+    return table.reduce(plan.names, task, lambda a, b: (a[0].merge(b[0]), a[1] + b[1]))
+
+
+def _hold(
+    design: Design, shift: Shift, folds: Folds, stride: int, batch: Batch
+) -> tuple[Seen, list[Rows]]:
+    plan, count = design.plan, len(design.plan.features)
+    try:
+        rows = design.rows(batch, shift, folds)
+    except InfiniteCell as cell:
+        raise infinite(label(plan.dense[cell.args[1]]), cell.args[0]) from None
+    block, weights = Evaluator(plan, batch).block(plan.dense[count:]), np.zeros(batch.size)
+    weights[rows.positions - batch.start] = 1 if rows.weights is None else rows.weights
+    moments = accumulate(replace(block, weights=weights), shift[count:], folds, False)
+    return Seen(moments, batch.size, Counter(), Sample.of(batch, stride)), [rows]
+
+
+def _products(survey: Survey, fold: int | None) -> Products:
+    if survey.held is not None:
+        if fold is None:
+            return Products.of_rows(survey.held)
+        parts = [
+            replace(rows, weights=rows.weighted(1.0 * (rows.folds == fold))) for rows in survey.held
+        ]
+        return Products.of_rows(parts, int(survey.moments.rows[fold]))
+    moments = survey.moments.pooled(slice(None) if fold is None else [fold])
+    gram = sparse_grams(survey.design, moments).tocsr()
+    return Products(gram.__matmul__, gram.diagonal, moments.count)
+
+
+def _bowl(survey: Survey, products: Products, ridge: float) -> WideBowl:
+    exponents = survey.units.exponents[1 : survey.design.size]
+    units = np.ldexp(1.0, exponents - exponents.max())
+    return WideBowl(products, survey.design.size, survey.plan.intercept, ridge, units)
+
+
+def split_fits(survey: Survey, ridge: float) -> tuple[FoldFits, Array | None]:
+    """Learn from the first of two folds and score the second. Also gives what was learned."""
+    misses = np.full((survey.design.width, 2), np.nan)
+    if not survey.moments.rows.all():
+        return FoldFits(misses, 0.0, 0.0), None
+    run = solve_wide(
+        _bowl(survey, _products(survey, 0), ridge), DEFAULT_STEPS, slack=_SCORING_SLACK
+    )
+    coefficients = run.points[-1].coefficients
+    vector = misses[:, 1] = as_misses(coefficients[:, None])[:, 0]
+    squares = max(0.0, vector @ _products(survey, 1).times(vector))
+    return FoldFits(misses, squares, survey.moments.cross[1, 0, 0]), coefficients
+
+
+def solve_widely(survey: Survey, options: Options) -> Solved:
+    settings, ridge, products = (
+        options.descent or Descent(),
+        float(options.ridge),
+        _products(survey, None),
+    )
+    bowl, start = _bowl(survey, products, ridge), start_of(settings, survey.units)
+    fits = None
+    if survey.route.method:
+        fits, learned = split_fits(survey, ridge)
+        if options.descent is None and not bowl.shortest:
+            start = learned
+    steps = DEFAULT_STEPS if settings.steps is None else settings.steps
+    run = solve_wide(bowl, steps, start, watch=watcher(settings, survey.units))
+    coefficients = run.points[-1].coefficients[:, None]
+    misses = as_misses(coefficients)[:, 0]
+    solution = Solution(
+        coefficients,
+        np.array([max(0.0, misses @ products.times(misses))]),
+        min(products.rows, int(bowl.moving.sum()) + survey.plan.intercept),
+        left_out=tuple((np.flatnonzero(~bowl.moving) + 1).tolist()),
+        shortest=bowl.shortest,
+    )
+    refit = fits and (lambda: (fits, survey))
+    degree = int(options.degree)
+    return Solved(
+        survey, solution, solution, survey.route.method, refit, Penalty(ridge), degree, run=run
+    )

@@ -1,0 +1,172 @@
+"""`fit`: from a table and the user's wishes to a model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any, Literal
+
+from leastwrong.api import Model
+from leastwrong.design.expression import MOST_DEGREE
+from leastwrong.design.planning import Request
+from leastwrong.errors import LeastwrongError, check_choice
+from leastwrong.estimating.concluding import conclude
+from leastwrong.estimating.judging import judge
+from leastwrong.estimating.options import Amount, Errors, Holdout, Interval, Options
+from leastwrong.estimating.solving import solve
+from leastwrong.estimating.survey import take_survey
+from leastwrong.parallel import blas_for
+from leastwrong.solvers.descent.settings import Descent
+from leastwrong.sources.column import reading_of
+from leastwrong.sources.opening import is_array, open_table, reading_from
+from leastwrong.sources.table import Table
+
+_DESCENT_OPTIONS = ("method", "rate", "steps", "scale", "start", "batch_size")
+
+
+def fit(
+    data: Any,
+    target: Any = None,
+    features: str | Sequence[str] | None = None,
+    *,
+    formula: str | None = None,
+    exclude: str | Sequence[str] = (),
+    degree: int | Literal["auto"] = 1,
+    intercept: bool = True,
+    weights: Any = None,
+    counts: Any = None,
+    solver: Literal["exact", "descent"] | Descent | None = None,
+    ridge: Amount | None = None,
+    lasso: Amount | None = None,
+    holdout: Holdout = "auto",
+    time: str | None = None,
+    errors: Errors = "classical",
+    interval: Interval = "auto",
+    scheduler: str | None = None,
+    **more: Any,
+) -> Model:
+    """Fit a number by least squares, and measure how wrong it will be on new rows.
+
+    >>> model = fit([[1], [2], [3], [4], [5], [6]], [6, 6, 9, 11, 12, 16])
+    >>> model.intercept, model.coefficients
+    (3.0, {'x0': 2.0})
+
+    data: one or more paths, a pandas, Polars, Arrow or Dask frame, a dict of columns, or an
+        array (dense, sparse or Dask) whose columns are then called x0, x1, ...
+    target: the name of the column to predict, or its values.
+    features: the columns to predict from. By default they are chosen from a table.
+    formula: instead of the two above, as in R: "log(y) ~ a * b + poly(c, 2) + C(d)".
+    degree: bend each numeric feature into a curve of this degree, or "auto".
+    weights, counts: precisions, or numbers of repeats; a column's name, or its values.
+    solver: "exact", "descent", or a `Descent`.
+    ridge, lasso: the size of each penalty, or "auto".
+    holdout, time: how to test on unseen rows, and the column that orders them.
+    errors: the kind of standard error. interval: "classical" forces the t interval.
+    scheduler: the address of a Dask scheduler to spread files over.
+    more: `Descent`'s method, rate, steps, scale, start and batch_size, and the reading options
+        sheet, encoding, decimal, dates and missing.
+    """
+    descent = _descent(solver, {name: more.pop(name) for name in _DESCENT_OPTIONS if name in more})
+    options = Options(descent, ridge or 0.0, lasso or 0.0, degree, holdout, errors, interval)
+    _check(target, features, formula, degree, weights, counts, time, options)
+    beside: dict[str, Any] = {}
+
+    def named(value: Any, name: str) -> str | None:
+        """A column's name. Values that came as their own array become a column."""
+        if value is None or isinstance(value, str | Integral):
+            return None if value is None else str(value)
+        while name in getattr(
+            data,
+            "column_names",
+            getattr(data, "columns", data if isinstance(data, Mapping) else ()),
+        ):
+            name += "_"
+        beside[name] = value
+        return name
+
+    targets = _names(named(target, "y"))
+    request = Request(
+        targets,
+        None if features is None else _names(features),
+        formula,
+        _names(exclude),
+        choose=not beside and not is_array(data),
+        degree=None if degree == "auto" else int(degree),
+        intercept=bool(intercept),
+        weights=named(weights if counts is None else counts, "weights"),
+        counts=counts is not None,
+        time=time,
+        forward=holdout == "auto" or (holdout == "none" and options.tuned),
+        # A penalty or a rate applies to the coefficients as reported, so to the raw powers.
+        centred=not options.penalised and (descent is None or descent.scale == "standard"),
+    )
+
+    def run(table: Table) -> Model:
+        with blas_for(table.rows, len(table.columns)):
+            survey = take_survey(table, request, options)
+            solved = solve(survey, options)
+            judged = judge(solved, options)
+            return Model(**conclude(solved, judged, options))
+
+    return reading_from(open_table(data, reading_of(more), beside=beside, scheduler=scheduler), run)
+
+
+def _names(names: Any) -> tuple[str, ...]:
+    if names is None:
+        return ()
+    return (str(names),) if isinstance(names, str | Integral) else tuple(map(str, names))
+
+
+def _descent(solver: object, settings: dict[str, Any]) -> Descent | None:
+    settings = {name: value for name, value in settings.items() if value is not None}
+    if not isinstance(solver, Descent):
+        check_choice("solver", solver, ("exact", "descent", None))
+    if settings and solver not in ("descent", None):
+        option = next(iter(settings)).replace("_", "-")
+        raise LeastwrongError(
+            f"--{option} belongs to gradient descent. Use it with --solver descent alone."
+        )
+    if isinstance(solver, Descent):
+        return solver
+    return Descent(**settings) if settings or solver == "descent" else None
+
+
+def _check(
+    target: Any,
+    features: Any,
+    formula: str | None,
+    degree: object,
+    weights: Any,
+    counts: Any,
+    time: str | None,
+    options: Options,
+) -> None:
+    whole = isinstance(degree, int | Integral) and 1 <= degree <= MOST_DEGREE
+    for wrong, message in (
+        (
+            target is None and formula is None,
+            "There is nothing to predict. Name the target with -y, or give a --formula.",
+        ),
+        (
+            formula is not None and (features is not None or isinstance(target, str)),
+            "A formula names the target and the features itself. Drop -y and -x, or the formula.",
+        ),
+        (
+            formula is not None and degree != 1,
+            "A formula takes no --degree. Write poly(x, 2) in it instead.",
+        ),
+        (
+            not whole and degree != "auto",
+            f"The degree must be a whole number from 1 to {MOST_DEGREE}, or auto.",
+        ),
+        (
+            weights is not None and counts is not None,
+            "Rows have either --weights or --counts. Choose one.",
+        ),
+        (
+            time is not None and options.holdout == "none" and not options.tuned,
+            "--time orders the rows for the held-out test, which is turned off. Drop one of them.",
+        ),
+    ):
+        if wrong:
+            raise LeastwrongError(message)

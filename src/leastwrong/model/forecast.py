@@ -1,0 +1,207 @@
+"""Predictions with their ranges, and a note where the data cannot speak for a row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastwrong.design.design import UNSEEN, split_label
+from leastwrong.design.evaluate import Evaluator, as_date
+from leastwrong.design.expression import categories_in, label
+from leastwrong.model.predictor import Predictor
+from leastwrong.moments.block import Block, one_hot
+from leastwrong.moments.moments import Array
+from leastwrong.moments.rows import Rows
+from leastwrong.sources.batch import Batch, Levels, stack
+from leastwrong.wording import listed, quoted, rounded
+
+_CELLS = 120_000  # at a time, to stay in the cache
+_MOST_QUOTED = 20  # different cells in one batch; the rest share a note
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass
+class _Notes:
+    """Each row's note is one of a few sentences, so a million rows need no million strings."""
+
+    codes: NDArray[np.int64]
+    texts: list[str]
+
+    def add(self, rows: Any, text: str) -> None:
+        old, index = np.unique(self.codes[rows], return_inverse=True)
+        self.codes[rows] = len(self.texts) + index
+        self.texts += [f"{self.texts[code]}; {text}" if code else text for code in old.tolist()]
+
+
+def forecast(
+    predictor: Predictor, batch: Batch, level: float, enough: float | None = None
+) -> Batch:
+    """The columns prediction, low, high, perhaps enough, and note."""
+    design, batch = predictor.design, predictor.completed(batch)
+    rank = predictor.spread.factor.shape[1] if predictor.spread else 0
+    step = max(
+        1_000,
+        _CELLS // max(1 + rank, 1 if batch.is_sparse and not rank else len(design.plan.dense)),
+        design.size * 2,
+    )
+    parts = []
+    for part in batch.split(step):
+        offset = part.start - batch.start
+        unreadable = {
+            name: {
+                row - offset: text for row, text in cells.items() if 0 <= row - offset < part.size
+            }
+            for name, cells in batch.unreadable.items()
+        }
+        with np.errstate(all="ignore"):
+            parts.append(_forecast(predictor, replace(part, unreadable=unreadable), level, enough))
+    return stack(parts)
+
+
+def _forecast(predictor: Predictor, batch: Batch, level: float, enough: float | None) -> Batch:
+    fitted, notes = predictor.fitted(batch), _Notes(np.zeros(batch.size, np.int64), [""])
+    prediction = predictor.in_units(fitted.copy(), predictor.smear)
+    failed = np.isnan(prediction)
+    leverage: Any = 0.0
+    block = None
+    if predictor.low is not None:
+        plan = predictor.plan
+        block = Evaluator(plan, batch, strict=False).block(_computable(predictor), fitting=False)
+        leverage = _question(predictor, block, ~failed, notes)
+        for name in plan.fills.keys() & set(predictor.needed):
+            if not isinstance(cells := batch[name], Levels):
+                notes.add(
+                    np.isnan(cells) & ~failed,
+                    f"{quoted(name)} is blank, and was treated like the blanks seen",
+                )
+    for name, cells_by_row in batch.unreadable.items():
+        if name in predictor.needed:  # an unreadable cell is no blank, even where blanks are filled
+            rows = list(cells_by_row)
+            prediction[rows], fitted[rows], failed[rows], notes.codes[rows] = (
+                np.nan,
+                np.nan,
+                True,
+                0,
+            )
+    if failed.any():
+        for rows_failed, text in _causes(predictor, batch, block):
+            notes.add(rows_failed & failed & (notes.codes == 0), text)
+
+    shares = {"low": (1 - level) / 2, "high": (1 + level) / 2} | (
+        {"enough": enough} if enough else {}
+    )
+    values: dict[str, Any] = {"prediction": prediction}
+    for name, share in shares.items():
+        offset = predictor.ranges.offset(share, fitted, leverage) if predictor.ranges else np.nan
+        values[name] = predictor.in_units(fitted + offset)
+    if predictor.ranges is None:
+        notes.add(~failed, "no range: the model has no measure of its error on unseen rows")
+    elif predictor.ranges.kind == "by_size":
+        values["low"], values["high"] = (
+            np.minimum(values["low"], prediction),
+            np.maximum(values["high"], prediction),
+        )
+    return Batch(values | {"note": Levels(notes.codes, notes.texts)}, batch.size)
+
+
+def _computable(predictor: Predictor) -> list[Any]:
+    """The features, and those watched values that come from the inputs."""
+    plan = predictor.plan
+    inputs = set(plan.inputs) if plan.watched else set()
+    watched = [expr for expr in plan.watched if expr.args or expr.name in inputs]
+    return [*plan.features, *watched]
+
+
+def _question(predictor: Predictor, block: Block, live: Mask, notes: _Notes) -> Array | float:
+    """Note the rows that are unlike those seen, and give every row's leverage."""
+    design, plan, matrix = predictor.design, predictor.plan, block.stacked()
+    assert predictor.low is not None and predictor.high is not None
+    dense, count = _computable(predictor), len(plan.features)
+    index = np.array([plan.place[expr] for expr in dense], int) if plan.watched else slice(count)
+    low, high, values = predictor.low[index], predictor.high[index], matrix[:, 1:]
+    slack = 1e-7 * (high / 2 - low / 2) + 1e-15 * np.abs(high)
+    low, high = low - slack, high + slack
+    outside = ~(
+        (values.min(axis=0, initial=np.inf) >= low) & (values.max(axis=0, initial=-np.inf) <= high)
+    )
+    for j in np.flatnonzero(outside).tolist():
+        if dense[j].op in ("column", "flag"):
+            show = (
+                as_date if plan.by_name[dense[j].name].kind == "date" else lambda v: rounded(v, 6)
+            )
+            place = plan.place[dense[j]]
+            seen = f"{show(predictor.low[place])} to {show(predictor.high[place])}"
+            rows = ((values[:, j] < low[j]) | (values[:, j] > high[j])) & live
+            notes.add(rows, f"{quoted(dense[j].name)} is outside the range seen ({seen})")
+    if predictor.spread is None:
+        return 0.0
+
+    matrix, sparse = matrix[:, : 1 + count], None
+    predictor.shift[:count].apply(matrix[:, 1:], out=matrix[:, 1:])
+    if block.labels:
+        places, weights = design.placed(block)
+        sparse = one_hot(places.clip(0), weights, design.size)
+    where = design.places[: 1 + count] if block.labels else slice(None)
+    rows = Rows(matrix, where, design.size, np.arange(0), sparse)
+    blank = np.isnan(matrix) if outside.any() else None  # optional columns, or rows that failed
+    if blank is not None:
+        matrix[blank] = 0
+    if predictor.relations is not None:
+        broken = np.abs(rows.times(predictor.relations)) > 1
+        if blank is not None:
+            broken &= ~(blank @ (np.abs(predictor.relations[where]) > 1e-6))
+        for k in np.flatnonzero(broken.any(axis=0))[:_MOST_QUOTED].tolist():
+            name = quoted(design.names[predictor.related[k] - 1])
+            notes.add(
+                broken[:, k] & live,
+                f"{name} disagrees with the other columns, which it always followed from",
+            )
+    leverage = predictor.spread.whitened(rows)[1]
+    if predictor.leverage is not None and len(plan.inputs) > 1:
+        unlike = (leverage > predictor.leverage) & live & (notes.codes == 0)
+        if unlike.any():
+            notes.add(unlike, "this combination of values is unlike any seen")
+    return leverage
+
+
+def _causes(predictor: Predictor, batch: Batch, block: Block | None) -> Iterator[tuple[Mask, str]]:
+    """Why rows have no prediction, the plainest cause first."""
+    plan, everywhere = predictor.plan, np.ones(batch.size, bool)
+    for name, cells in batch.unreadable.items():
+        rows, texts = np.array(list(cells), int), np.array(list(cells.values()), object)
+        for text in [*list(dict.fromkeys(texts))[:_MOST_QUOTED], None]:
+            mask = ~everywhere
+            mask[rows if text is None else rows[texts == text]] = True
+            yield (
+                mask,
+                f"{quoted(name)} {'has a cell' if text is None else f'is {quoted(text)}'}, which cannot be read",
+            )
+    for name in () if batch.is_sparse else predictor.needed:
+        values = batch[name]
+        if name not in plan.fills:
+            yield (
+                values.codes < 0 if isinstance(values, Levels) else values != values,
+                f"{quoted(name)} is blank",
+            )
+        if not isinstance(values, Levels):
+            yield np.isinf(values), f"{quoted(name)} is infinite"
+    if block is not None and block.codes is not None:
+        places = predictor.design.places_of(block.labels)
+        for term, labels, found, codes in zip(
+            plan.grouped, block.labels, places, block.codes.T, strict=True
+        ):
+            names = listed(quoted(part.name) for part in categories_in(term))
+            unseen = np.flatnonzero(found == UNSEEN)
+            for code in unseen[:_MOST_QUOTED].tolist():
+                levels = listed(map(quoted, split_label(labels[code], term)))
+                yield codes == code, f"the model has never seen {levels} in {names}"
+            yield np.isin(codes, unseen), f"the model has never seen this level of {names}"
+    evaluator = Evaluator(plan, batch, strict=False)
+    for term in () if plan.plain else plan.features:
+        yield np.isnan(evaluator.value(term)), f"{quoted(label(term))} has no value for this row"
+    yield everywhere, "a value is blank, or too large to predict from"

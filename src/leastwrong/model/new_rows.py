@@ -1,0 +1,145 @@
+"""Read new rows the way that a model's own were read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from leastwrong.design.plan import columns_of
+from leastwrong.errors import LeastwrongError
+from leastwrong.model.fitted import check_share
+from leastwrong.model.predictor import Predictor
+from leastwrong.parallel import in_order
+from leastwrong.sources.batch import Batch, Levels, stack
+from leastwrong.sources.column import Column, Reading
+from leastwrong.sources.names import find_column
+from leastwrong.sources.opening import is_array, open_table, reading_from
+from leastwrong.sources.table import Table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def one_row(predictor: Predictor, new: Any) -> Sequence[float] | None:
+    """`new` as plain floats, if it is one row of numbers for a model that is a plain line."""
+    if predictor.line is None:
+        return None
+    names = predictor.needed
+    if type(new) is np.ndarray and new.size == len(names) and new.dtype.kind in "fiu":
+        new = new.tolist()
+    if type(new) is dict:
+        new = [new.get(name) for name in names]
+    if type(new) is list and len(new) == 1 and type(new[0]) is list:
+        new = new[0]
+    if type(new) is not list or len(new) != len(names):
+        return None
+    return new if all(isinstance(value, float | int) for value in new) else None
+
+
+def known_columns(predictor: Predictor, answers: bool) -> list[Column]:
+    plan = predictor.plan
+    return list(plan.columns if answers else plan.columns[: len(plan.inputs)])
+
+
+def open_new(
+    predictor: Predictor,
+    new: Any,
+    reading: Reading,
+    answers: bool = False,
+    target: Any = None,
+    weights: Any = None,
+) -> Table:
+    """Rows to predict or, with `answers`, rows whose target is known."""
+    plan, beside = predictor.plan, {}
+    if target is not None:
+        beside[columns_of(plan.targets)[0]] = target
+    elif answers and is_array(new):
+        raise LeastwrongError("An array holds only the features. Pass the known answers after it.")
+    if weights is not None:
+        if plan.weights is None:
+            raise LeastwrongError(
+                "The model was fitted without weights. Drop them, or fit it again."
+            )
+        beside[plan.weights] = weights
+    known = known_columns(predictor, answers and not is_array(new))
+    return open_table(new, reading, known, lenient=not answers, beside=beside)
+
+
+def names_in(predictor: Predictor, table: Table, answers: bool = False) -> list[str]:
+    """The model's columns that the table has. It is an error to lack one that is needed."""
+    plan = predictor.plan
+    for name in (*predictor.needed, *(columns_of(plan.targets) if answers else ())):
+        if name not in table.columns:
+            find_column(name, table.columns, table.name)
+    return [name for name in (plan.names if answers else plan.inputs) if name in table.columns]
+
+
+def check_shares(level: float, enough: float | None) -> None:
+    check_share("level", level)
+    if enough is not None:
+        check_share("enough", enough)
+
+
+def as_polars(made: Batch) -> pl.DataFrame:
+    import polars as pl
+
+    return pl.DataFrame(
+        [
+            pl.Series(name, cells.labels, pl.String).gather(cells.codes)
+            if isinstance(cells, Levels)
+            else pl.Series(name, cells, nan_to_null=True)
+            for name, cells in made.values.items()
+        ]
+    )
+
+
+def forecast_frame(
+    predictor: Predictor, new: Any, reading: Reading, level: float, enough: float | None
+) -> Any:
+    from leastwrong.model.forecast import forecast
+
+    check_shares(level, enough)
+
+    def run(table: Table) -> Batch:
+        names = names_in(predictor, table)
+        return stack(
+            table.reduce(
+                names, lambda batch: [forecast(predictor, batch, level, enough)], list.__add__
+            )
+        )
+
+    made = reading_from(open_new(predictor, new, reading), run)
+    if not type(new).__module__.startswith("pandas"):
+        return as_polars(made)
+    import pandas as pd
+
+    columns = {
+        name: np.array(cells.labels, object)[cells.codes] if isinstance(cells, Levels) else cells
+        for name, cells in made.values.items()
+    }
+    return pd.DataFrame(columns, index=new.index if len(new.index) == made.size else None)
+
+
+def beside_inputs(
+    predictor: Predictor, table: Any, level: float, enough: float | None
+) -> Iterator[pl.DataFrame]:
+    """The table's columns as they were typed, and then the forecast's, a batch at a time.
+
+    An input column that has one of the forecast's names is kept, with `_input` after its name.
+    """
+    from leastwrong.model.forecast import forecast
+
+    check_shares(level, enough)
+
+    def joined(pair: tuple[pl.DataFrame, Batch]) -> pl.DataFrame:
+        typed, made = pair[0], as_polars(forecast(predictor, pair[1], level, enough))
+        for name in set(made.columns).intersection(typed.columns):
+            free = name + "_input"
+            while free in typed.columns:
+                free += "_"
+            typed = typed.rename({name: free})
+        return typed.hstack(made)
+
+    return in_order(joined, table.typed_batches(names_in(predictor, table)))

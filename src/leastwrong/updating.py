@@ -1,0 +1,138 @@
+"""Add rows to a model without the old ones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from leastwrong.design.calibrate import shift_for, with_true_fills
+from leastwrong.design.design import Design
+from leastwrong.design.plan import Plan
+from leastwrong.design.units import Units
+from leastwrong.errors import LeastwrongError
+from leastwrong.estimating.concluding import conclude
+from leastwrong.estimating.judging import judge
+from leastwrong.estimating.options import Options
+from leastwrong.estimating.passes import Passes, Seen, first_pass, sum_of_squares
+from leastwrong.estimating.route import choose_route
+from leastwrong.estimating.solving import Solved, solve
+from leastwrong.estimating.survey import Survey, check_sums, sizes_of
+from leastwrong.estimating.systems import system_of
+from leastwrong.model.fitted import Fitted
+from leastwrong.moments.folds import Folds
+from leastwrong.moments.moments import Moments
+from leastwrong.solvers.factor import factorise
+from leastwrong.sources.names import find_column
+from leastwrong.sources.table import Table
+from leastwrong.wording import counted, listed
+
+_MOST_GROWTH = 1e9  # of the cross-products' errors: about six digits are left
+
+
+def update(model: Fitted, table: Table) -> dict[str, Any]:
+    """The fields of the model for the old rows and the table's together."""
+    if model.moments is None:
+        raise LeastwrongError(
+            "This model has too many terms to keep its sums. Fit it again on all the rows."
+        )
+    options = Options(ridge=model.ridge, lasso=model.lasso, degree=model.degree, holdout="none")
+    plan = model.predictor.plan
+    seen = read_more(plan, table)
+    survey = extended(plan, model.moments, seen, table, options)
+    solved = solve(survey, options)
+    if solved.is_least_squares:
+        solved = _remeasured(solved, model, table, seen)
+    fields = conclude(solved, judge(solved, options), options)
+    return fields | {
+        "rows_dropped": model.rows_dropped + survey.dropped,
+        "notes": [*_changes(model, seen), *fields["notes"]],
+    }
+
+
+def read_more(plan: Plan, table: Table) -> Seen:
+    for name in plan.names:
+        find_column(name, table.columns, table.name)
+    return first_pass(table, plan, shift_for(plan, table.sample(plan.names)), Folds(), 0)
+
+
+def extended(plan: Plan, old: Moments, seen: Seen, table: Table, options: Options) -> Survey:
+    """A survey of old rows and new, of which only the moments remain."""
+    if not seen.moments.count:
+        raise LeastwrongError(
+            f"{table.name} has {counted(seen.rows, 'row')}, and none is complete, so there is nothing to add. "
+            "Fill in the blanks."
+        )
+    with np.errstate(all="ignore"):
+        plan, moments = with_true_fills(plan, old.merge(seen.moments))
+    check_sums(moments)
+    design = Design.of(plan, moments.levels)
+    sizes = sizes_of(plan, design.cells)
+    route = choose_route(
+        replace(plan, time=None), options, seen.sample.batch, moments.count, *sizes, False
+    )
+    dropped = seen.rows - seen.moments.count
+    return Survey(
+        design, moments.shift, moments, route, dropped, seen.blanks, table.notes(plan.names), None
+    )
+
+
+def _remeasured(solved: Solved, model: Fitted, table: Table, seen: Seen) -> Solved:
+    """Make sure that the moments have digits enough, and mend the RSS of a near-perfect fit."""
+    survey, solution, old = solved.survey, solved.solution, model.predictor
+    system = system_of(
+        survey.design, survey.moments, survey.units, survey.route.solver == "absorbed"
+    )
+    factor, names = factorise(system), survey.design.names
+    lost = {names[j - 1] for j in solution.left_out} & model.coefficients.keys()
+    growth = factor.growth[~system.whole[factor.kept]].max(initial=0)
+    if growth > _MOST_GROWTH or (lost and (factor.doubtful & ~system.whole).any()):
+        raise LeastwrongError(
+            "The terms are so alike that an update from sums alone would lose most of its digits. "
+            "Fit the model again on all the rows."
+        )
+    sigma, same = (
+        model.sigma,
+        names == old.design.names and not survey.plan.fills and not system.absorbed,
+    )
+    if (
+        solution.rss[0] > 1e-5 * system.squares[-1]
+        or not same
+        or sigma is None
+        or model.moments is None
+    ):
+        return solved
+    # The old rows' squared misses grow by the square of the move from their own best fit.
+    misses, exponent = solution.misses[:, 0], survey.totals.exponent
+    before = Units(old.design, old.shift)
+    move = survey.units.moved_from(before, old.coefficients) - solution.coefficients[:, 0]
+    gram = system_of(survey.design, model.moments.shifted(survey.shift), survey.units).gram[
+        :-1, :-1
+    ]
+    passes = Passes(table, survey.design, survey.shift, Folds(), seen.sample, False)
+    rss = math.ldexp(sigma, -exponent) ** 2 * (model.dof or 0) + move @ gram @ move
+    rss += passes(partial(sum_of_squares, misses[:, None]))[0]
+    return replace(solved, solution=replace(solution, rss=rss))
+
+
+def _changes(model: Fitted, seen: Seen) -> Iterator[str]:
+    yield f"Added {counted(seen.moments.count, 'row')} to the {model.rows:,} before."
+    absent = ["the held-out miss", "the findings"]
+    if model.errors != "classical":
+        absent.append("robust standard errors (these are classical)")
+    if model.interval != "classical":
+        absent.append(
+            "ranges from held-out misses"
+            + ("" if model.ridge or model.lasso else " (these are classical)")
+        )
+    if model.predictor.plan.log_target:
+        absent.append("the typical miss (and the mean now assumes normal misses on the log scale)")
+    yield f"An update cannot give what needs the old rows: {listed(absent)}. Fit again on all the rows for those."
+    if model.ridge or model.lasso or model.degrees:
+        yield "The degree and penalties were kept as they were."
+    if model.descent:
+        yield "The update was solved exactly, not by descent."
