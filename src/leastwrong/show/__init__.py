@@ -1,0 +1,1 @@
+"""A model for people: its content as data, then the terminal, pages, plots and formulas."""
