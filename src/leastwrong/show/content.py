@@ -1,0 +1,177 @@
+"""What there is to say about a model, as data. The terminal, page and notebook all draw on it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from leastwrong.model.fitted import Fitted
+from leastwrong.show.effects import Effect, effects
+from leastwrong.show.layout import shortened
+from leastwrong.show.measures import Measure, figure
+from leastwrong.wording import counted, listed, printable, rounded
+
+_TESTS = {
+    "loo": "leave-one-out",
+    "kfold": "ten folds",
+    "forward": "forward test",
+    "split": "one split",
+}
+_ROUNDING = 1e-10  # of the target's spread: a smaller miss is the computer's, not the line's
+
+
+class Table(NamedTuple):
+    header: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+
+
+class Comparison(NamedTuple):
+    """The typical miss of the model and of guessing the average, on the same rows."""
+
+    rows: str
+    test: str
+    model: float
+    baseline: float | None
+
+
+@dataclass(frozen=True)
+class Content:
+    """All its text is `printable`."""
+
+    target: Measure
+    shape: str  # "line", "curve" or "model"
+    title: str
+    rows: str
+    warning: str | None  # a descent that stopped short
+    answer: list[str]
+    comparisons: list[Comparison]
+    effects: list[Effect]
+    effects_title: str
+    unlisted: int  # features with an effect, beyond those
+    degrees: Table | None
+    method: list[str]
+    findings: list[str]
+    notes: list[str]  # the rest
+
+
+def describe(model: Fitted, most_effects: int) -> Content:
+    plan = model.predictor.plan
+    target, shape = Measure.of_target(plan), _shape(model)
+    short = model.descent is not None and model.descent.outcome != "converged"
+    notes = list(map(printable, model.notes))
+    findings = list(map(printable, model.findings))
+    found, count = effects(model, most_effects)
+    names = [shortened(printable(name), 40) for name in plan.inputs[:4]]
+    inputs = listed(names) if len(plan.inputs) <= 3 else counted(len(plan.inputs), "feature")
+    rows = counted(model.rows, "row")
+    if plan.weights:
+        rows += f", {'counted' if plan.counts else 'weighted'} by {printable(plan.weights)}"
+    comparisons = _comparisons(model)
+    return Content(
+        target,
+        shape,
+        f"Predicting {target.name} from {inputs or 'its average'}",
+        rows,
+        notes[0] if short and notes else None,
+        _answer(model, target, shape),
+        comparisons,
+        found,
+        f"What moves {target.name}" + (", other things being equal" if len(names) > 1 else ""),
+        count - len(found),
+        _degrees(model, target),
+        _method(model, target),
+        findings,
+        [note for note in notes[short:] if note not in findings],
+    )
+
+
+def _shape(model: Fitted) -> str:
+    plan = model.predictor.plan
+    if len(plan.inputs) != 1 or plan.grouped:
+        return "model"
+    straight = all(t.op in ("column", "blank") or t.value == 1 for t in plan.terms)
+    return "line" if straight and not plan.log_target else "curve"
+
+
+def _cleaned(model: Fitted, miss: float) -> float:
+    return 0.0 if miss < _ROUNDING * (model.flat_rmse or 0) else miss
+
+
+def _comparisons(model: Fitted) -> list[Comparison]:
+    found = []
+    if model.holdout_rmse is not None and model.holdout_method:
+        miss, test = _cleaned(model, model.holdout_rmse), _TESTS[model.holdout_method]
+        found.append(Comparison("new rows", test, miss, model.baseline_rmse))
+    if model.rmse is not None:
+        found.append(Comparison("known rows", "", _cleaned(model, model.rmse), model.flat_rmse))
+    return found
+
+
+def _answer(model: Fitted, target: Measure, shape: str) -> list[str]:
+    """The error on unseen rows first, since that is what tomorrow will be like."""
+    said = []
+    if model.holdout_rmse is not None:
+        miss, baseline = _cleaned(model, model.holdout_rmse), model.baseline_rmse
+        rows = "a later row" if model.holdout_method == "forward" else "a new row"
+        sentence = f"On {rows}, this {shape} typically misses by {target.amount(miss)}"
+        if baseline and model.features:
+            gain = 1 - miss / baseline
+            against = f"guessing the average ({target.change(baseline)})"
+            if gain < 0.02:
+                sentence += f": {'worse' if gain < -0.02 else 'no better'} than {against}"
+            elif gain < 0.995:
+                sentence += f": {gain:.0%} less than {against}"
+            else:
+                sentence += f": far less than {against}"
+        said.append(sentence + ".")
+    if model.rmse is not None:
+        miss = _cleaned(model, model.rmse)
+        if model.flat_rmse and model.features:
+            said.append(
+                f"On the known rows, a flat line misses by {target.amount(model.flat_rmse)} "
+                f"and this {'one' if shape == 'line' else shape} by {target.change(miss)}."
+            )
+        else:
+            said.append(f"On the known rows, it typically misses by {target.amount(miss)}.")
+    if model.holdout_rmse is None:
+        said.append("It has not been tested on new rows, where it will probably miss by more.")
+    return said
+
+
+def _degrees(model: Fitted, target: Measure) -> Table | None:
+    if not model.degrees:
+        return None
+    return Table(
+        ("degree", "known rows", "new rows", ""),
+        [
+            (
+                str(tried.degree),
+                *(
+                    target.change(miss and _cleaned(model, miss))
+                    for miss in (tried.rmse, tried.holdout_rmse)
+                ),
+                "chosen" * (tried.degree == model.degree),
+            )
+            for tried in model.degrees
+        ],
+    )
+
+
+def _method(model: Fitted, target: Measure) -> list[str]:
+    """How it was fitted, where that was not plain least squares."""
+    said = []
+    if (run := model.descent) is not None:
+        rate = f", at a rate of {rounded(run.rate, 4)}" if run.rate else ""
+        ending = "converged in" if run.outcome == "converged" else "stopped after"
+        sentence = f"Gradient descent ({run.method}{rate}) {ending} {counted(run.steps, 'step')}"
+        if not (model.predictor.plan.log_target or model.ridge):  # or its loss is not the miss
+            start, end = run.start_rmse, model.rmse and _cleaned(model, model.rmse)
+            sentence += f", taking the typical miss from {target.change(start)} to "
+            sentence += target.change(end)
+        said.append(sentence + ".")
+    penalties = {"ridge": model.ridge, "lasso": model.lasso}
+    if named := [f"a {name} penalty of {figure(size)}" for name, size in penalties.items() if size]:
+        zeros = sum(value == 0 for value in model.coefficients.values()) if model.lasso else 0
+        dropped = f", which sets {zeros:,} of {counted(len(model.coefficients), 'term')} to zero"
+        said.append(f"Fitted with {listed(named)}{dropped if zeros else ''}.")
+    return said

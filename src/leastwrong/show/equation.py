@@ -1,0 +1,92 @@
+"""The fitted equation in the data's own units, rounded no further than it can bear."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwrong.design.design import Slot
+from leastwrong.design.expression import label, leaves
+from leastwrong.model.fitted import Fitted
+from leastwrong.show.measures import digits_for
+from leastwrong.wording import listed, printable, rounded
+
+
+@dataclass(frozen=True)
+class Equation:
+    terms: list[tuple[float, Slot | None]]  # None is the intercept; zeros are left out
+    omitted: int
+    digits: int
+
+    @classmethod
+    def of(cls, model: Fitted, most: int | None = None) -> Equation:
+        """The first `most` terms. A coefficient that overflows is infinite."""
+        design, raw = model.predictor.design, model.coefficients
+        live = [j for j, name in enumerate(design.names) if raw.get(name, 0) != 0]
+        slots = [
+            design.slots[j] if design.plan.grouped else Slot(design.plan.terms[j])
+            for j in live[:most]
+        ]
+        terms: list[tuple[float, Slot | None]] = [(raw[s.name] or math.inf, s) for s in slots]
+        if model.intercept != 0 or not terms:
+            terms.insert(0, (math.inf if model.intercept is None else model.intercept, None))
+        return cls(terms, len(live) - len(slots), _digits(model, terms))
+
+    def pieces(self, product: Callable[[float, Slot | None], str]) -> list[str]:
+        """Each term with its sign. `product` writes a term whose coefficient is positive."""
+        return [
+            (("- " if value < 0 else "+ ") if k else "-" * (value < 0)) + product(abs(value), slot)
+            for k, (value, slot) in enumerate(self.terms)
+        ]
+
+
+def _digits(model: Fitted, terms: list[tuple[float, Slot | None]]) -> int:
+    """Large terms that cancel, as with dates and powers, need more digits than the usual three."""
+    predictor = model.predictor
+    if predictor.low is None or predictor.high is None or predictor.sd is None:
+        return 4
+    reach, largest = np.maximum(np.abs(predictor.low), np.abs(predictor.high)), 0.0
+    for value, slot in terms:
+        size = abs(value)
+        if slot and not slot.levels:
+            expr = slot.term
+            base, power = (expr.args[0], expr.value) if expr.op == "power" else (expr, 1)
+            with np.errstate(over="ignore", invalid="ignore"):
+                size = float(size * reach[predictor.plan.place[base]] ** power)
+        largest = max(largest, size)
+    return max(3, digits_for(largest, float(predictor.sd[-1]) / 2))
+
+
+def equation_text(model: Fitted, most: int) -> str | None:
+    """None if there are over `most` terms. No-break spaces hold each term together."""
+    equation = Equation.of(model, most)
+    if equation.omitted:
+        return None
+
+    def product(value: float, slot: Slot | None) -> str:
+        number = rounded(value, equation.digits) if value < math.inf else "(too large)"
+        return f"{number} × {printable(slot.name)}" if slot else number
+
+    pieces = (piece.replace(" ", "\xa0") for piece in equation.pieces(product))
+    return f"{printable(label(model.predictor.plan.targets[0]))} = {' '.join(pieces)}"
+
+
+def legend(model: Fitted) -> list[str]:
+    """What a reader must know to work the equation by hand."""
+    plan, found = model.predictor.plan, []
+    numbers = {leaf.name for t in plan.terms for leaf in leaves(t) if leaf.op == "column"}
+    meanings = {
+        "date": "A date counts days since 1970-01-01",
+        "time": "A time is a fraction of a day",
+        "%": "12% counts as 0.12",
+    }
+    for unit, meaning in meanings.items():
+        if names := [c.name for c in plan.columns if unit in (c.kind, c.unit) and c.name in numbers]:
+            found.append(f"{meaning} ({printable(listed(names, 3))}).")
+    if plan.log_target:
+        smear = rounded(model.predictor.smear, 4)
+        found.append(f"The prediction is exp of this, times a smearing factor of {smear}.")
+    return found

@@ -1,0 +1,101 @@
+"""Predictions for a terminal: a sentence for one row, and a table for more."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
+
+from leastwrong.model.fitted import Fitted
+from leastwrong.show.layout import aligned, screen_width, shortened, widths_of, wrapped
+from leastwrong.show.measures import Measure, percent
+from leastwrong.sources.names import folded
+from leastwrong.wording import counted, printable
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_MEASURED = 1_000  # rows that set the widths, so that a long table can stream
+_WIDEST_CELL = 24
+_MOST_SAID = 12  # inputs, in a sentence
+
+
+def forecast_lines(
+    model: Fitted, frames: Iterable[pl.DataFrame], level: float, enough: float | None
+) -> Iterator[str]:
+    """`frames` have the input's columns, then prediction, low, high, perhaps enough, and note."""
+    frames = iter(frames)
+    first = next(frames, None)
+    rows = (row for frame in chain([first], frames) if frame is not None for row in frame.rows())
+    head = list(islice(rows, _MEASURED))
+    if first is None or not head:
+        yield "There are no rows to predict."
+        return
+    target, inputs = Measure.of_target(model.predictor.plan), first.width - 4 - bool(enough)
+    wanted = set(map(folded, model.features))
+    used = [j for j in range(inputs) if folded(first.columns[j]) in wanted] or [*range(inputs)]
+    if len(head) == 1:
+        given = [f"{printable(first.columns[j])} = {_cell(head[0][j]) or 'blank'}" for j in used]
+        yield from _sentence(target, given, head[0][inputs:], level, enough)
+        return
+
+    def cells(row: Sequence[Any], kept: Iterable[int]) -> list[str]:
+        return [*(_cell(row[j]) for j in kept), *_numbers(target, row[inputs:-1])]
+
+    header = [*map(_cell, first.columns[:-1])]
+    widths = widths_of([header, *(cells(row, range(inputs)) for row in head)])
+    kept = _fitting(widths, inputs, used)
+    places = [*kept, *range(inputs, len(header))]
+    widths, left = [*(widths[j] for j in places), 0], (len(places),)
+    noted = "note" * any(row[-1] for row in head)
+    yield from aligned([[*(header[j] for j in places), noted]], left, widths)
+    for row in chain(head, rows):
+        yield from aligned([[*cells(row, kept), printable(row[-1] or "")]], left, widths)
+    said = f"Real values of {target.name} should fall from low to high {percent(level)} of the time"
+    said += f", and not pass enough {percent(enough)} of the time." if enough else "."
+    if hidden := inputs - len(kept):
+        said += f" Not shown: {counted(hidden, 'column')}; -o FILE writes them all."
+    yield from ["", *wrapped(said)]
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else shortened(printable(str(value)), _WIDEST_CELL)
+
+
+def _numbers(target: Measure, values: Sequence[float | None]) -> list[str]:
+    """The prediction and its range, to no more digits than the range deserves."""
+    low, high = values[1:3]
+    grain = None if low is None or high is None else high / 2 - low / 2
+    if grain and grain < 1e-9 * abs(values[0] or 0):  # an exact fit
+        grain = None
+    return [target.value(value, grain) for value in values]
+
+
+def _fitting(widths: list[int], inputs: int, used: list[int]) -> list[int]:
+    """The input columns that there is room for: the first, which often names the row, and features."""
+    room, kept = screen_width() - sum(widths[inputs:]) - 2 * len(widths[inputs:]), []
+    for j in dict.fromkeys([*range(min(1, inputs)), *used, *range(inputs)]):
+        if (room := room - widths[j] - 2) < 0:
+            break
+        kept.append(j)
+    return sorted(kept)
+
+
+def _sentence(
+    target: Measure, given: list[str], made: Sequence[Any], level: float, enough: float | None
+) -> Iterator[str]:
+    where = ""
+    if 0 < len(given) <= _MOST_SAID:
+        where = " at " + ", ".join(pair.replace(" ", "\xa0") for pair in given)
+    prediction, low, high, *stock = _numbers(target, made[:-1])
+    if made[0] is None:
+        yield from wrapped(f"No prediction{where}: {printable(made[-1])}.", rest="  ")
+        return
+    said = prediction + target.noun if target.noun else f"{target.name} = {prediction}"
+    if made[1] is not None:
+        said += f" ({percent(level)} range {low} to {high})"
+    yield from wrapped(said + where, rest="  ")
+    if enough and made[3] is not None:
+        yield from wrapped(f"To have enough {percent(enough)} of the time: {stock[0]}{target.noun}")
+    if made[-1]:
+        yield from wrapped(f"Note: {printable(made[-1])}.", rest="  ")

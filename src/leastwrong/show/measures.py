@@ -1,0 +1,93 @@
+"""Numbers in a column's own units: 21.3 cones, $6,042, 12%, 2024-03-01."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+
+from leastwrong.design.evaluate import as_date
+from leastwrong.design.expression import Expr, label
+from leastwrong.design.plan import Plan
+from leastwrong.wording import printable, rounded
+
+ABSENT = "–"
+_PLURAL = re.compile(r"[A-Za-z]{2,14}[^\Wsui\d_]s")
+_SCALES = {"%": (100, " points"), "time": (24, " hours"), "date": (1, " days")}
+
+
+def figure(value: float | None, digits: int = 3) -> str:
+    return ABSENT if value is None or not math.isfinite(value) else rounded(value, digits)
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.10g}%"
+
+
+def digits_for(value: float, grain: float) -> int:
+    """The significant digits that show `value` to about a tenth of `grain`."""
+    if not (value and 0 < grain < math.inf and math.isfinite(value)):
+        return 6
+    return min(15, max(1, 2 + math.floor(math.log10(abs(value))) - math.floor(math.log10(grain))))
+
+
+@dataclass(frozen=True)
+class Measure:
+    """`unit` is a currency sign, "%", "time", "date" or nothing."""
+
+    name: str
+    unit: str = ""
+
+    @classmethod
+    def of(cls, plan: Plan, expr: Expr) -> Measure:
+        if expr.op != "column":
+            return cls(printable(label(expr)))
+        column = plan.by_name[expr.name]
+        return cls(printable(expr.name), "date" if column.kind == "date" else column.unit)
+
+    @classmethod
+    def of_target(cls, plan: Plan) -> Measure:
+        return cls.of(plan, plan.targets[0].args[0] if plan.log_target else plan.targets[0])
+
+    @property
+    def noun(self) -> str:
+        """The name, where it can follow a number as "cones" does."""
+        return f" {self.name}" if not self.unit and _PLURAL.fullmatch(self.name) else ""
+
+    def change(self, value: float | None, digits: int = 3, signed: bool = False) -> str:
+        """A difference between two values, such as a miss."""
+        if value is None or not math.isfinite(value):
+            return ABSENT
+        scale, words = _SCALES.get(self.unit, (1, ""))
+        sign = "-" if value < 0 else "+" * signed
+        return f"{sign}{'' if words else self.unit}{rounded(abs(value) * scale, digits)}{words}"
+
+    def amount(self, value: float | None) -> str:
+        """A difference, as it is said in a sentence."""
+        return self.change(value) + self.noun
+
+    def value(self, value: float | None, grain: float | None = None) -> str:
+        """One of the column's values, to about a tenth of `grain`."""
+        if value is None or not math.isfinite(value):
+            return ABSENT
+        if self.unit == "date":
+            return as_date(round(value) if grain and grain > 2 else value)
+        if self.unit == "time" and 0 <= value < 1:
+            return "{:02}:{:02}".format(*divmod(round(value * 1440), 60))
+        if grain and abs(value) < grain / 200:
+            value = 0
+        text = self.change(value, digits_for(value, grain) if grain else 4)
+        return text.replace(" points", "%")
+
+    def step(self, span: float | None) -> tuple[float, str]:
+        """A natural change in a column that covers `span`, and its name: (1, "day")."""
+        if self.unit == "time" or (self.unit == "date" and span and span < 2):
+            return 1 / 24, "hour"
+        if self.unit == "date":
+            return 1, "day"
+        if self.unit == "%":
+            return 0.01, "percentage point"
+        size = 1.0
+        if span and math.isfinite(span) and not 1 <= span < 20_000:
+            size = 10.0 ** (math.floor(math.log10(span)) - 1)
+        return size, "unit" if size == 1 and not self.unit else self.change(size)

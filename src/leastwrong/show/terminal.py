@@ -1,0 +1,170 @@
+"""What the commands print for people."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from leastwrong.model.fitted import Fitted
+from leastwrong.model.trace import Trace
+from leastwrong.show.content import Content, Table, describe
+from leastwrong.show.equation import equation_text, legend
+from leastwrong.show.forecasts import forecast_lines
+from leastwrong.show.layout import aligned, cells_wide, screen_width, shortened, wrapped
+from leastwrong.show.measures import Measure, figure, percent
+from leastwrong.wording import counted, printable
+
+__all__ = ["fit_text", "forecast_lines", "score_text"]
+
+_SCREEN = 40  # lines
+_EQUATION_TERMS = 6
+_EFFECTS, _FEWEST_EFFECTS = 10, 5
+_DETAILED = 2_000  # terms
+_BAR = 8  # cells
+_CURVE_ROWS, _CURVE_COLUMNS = 3, 40
+
+
+def fit_text(model: Fitted, details: bool = False) -> str:
+    """One screen in plain words or, with `details`, everything."""
+    content = describe(model, _DETAILED if details else _EFFECTS)
+    opening = [
+        wrapped(f"{content.title} ({content.rows})"),
+        wrapped(content.warning or ""),
+        _equation(model),
+        [line for sentence in content.answer for line in wrapped(sentence)],
+        _method(model, content),
+        _degrees(content),
+    ]
+    if details:
+        rest = [_effects(content, _DETAILED), *_remarks(content, None), *_statistics(model)]
+        return _joined(opening + rest)
+    # Notes say what was assumed, so the lesser effects give way to them.
+    for shown in range(_EFFECTS, _FEWEST_EFFECTS - 1, -1):
+        blocks = [*opening, _effects(content, shown)]
+        if _height(whole := blocks + _remarks(content, None)) <= _SCREEN:
+            return _joined(whole)
+    return _joined(blocks + _remarks(content, _SCREEN - _height(blocks)))
+
+
+def _joined(blocks: list[list[str]]) -> str:
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _height(blocks: list[list[str]]) -> int:
+    return sum(len(block) + 1 for block in blocks if block) - 1
+
+
+def _indented(table: Table, left: tuple[int, ...] = (0,)) -> list[str]:
+    return ["  " + line for line in aligned([table.header, *table.rows], left)]
+
+
+def _equation(model: Fitted) -> list[str]:
+    if (text := equation_text(model, _EQUATION_TERMS)) is None:
+        return []
+    return wrapped(text, "  ", "      ") + wrapped(" ".join(legend(model)), "  ")
+
+
+def _method(model: Fitted, content: Content) -> list[str]:
+    lines = wrapped(" ".join(content.method))
+    return lines + _loss_curve(model.trace) if model.trace and len(model.trace) > 1 else lines
+
+
+def _loss_curve(trace: Trace) -> list[str]:
+    """Columns of block characters, from the least loss reached up to the greatest."""
+    count = min(_CURVE_COLUMNS, screen_width() - 22)
+    losses = trace.rmse[np.linspace(0, len(trace) - 1, count).round().astype(int)]
+    if not np.isfinite(losses).all() or losses.max() == losses.min():
+        return []
+    ends = losses.max(), losses.min()
+    shares = (losses / ends[0]) ** 2
+    eighths = 1 + np.rint((shares - shares.min()) / np.ptp(shares) * (8 * _CURVE_ROWS - 1))
+    top, bottom = (figure(float(end) * float(end)) for end in ends)
+    labels = [f"loss {top}", *[""] * (_CURVE_ROWS - 2), bottom]
+    rows = [
+        (text, "│" + "".join(" ▁▂▃▄▅▆▇█"[int(e)] for e in (eighths - 8 * floor).clip(0, 8)))
+        for text, floor in zip(labels, reversed(range(_CURVE_ROWS)), strict=True)
+    ]
+    rows.append(("", " step 0" + f"{trace.step[-1]:,}".rjust(count - 6)))
+    return ["  " + line for line in aligned(rows, left=(1,))]
+
+
+def _degrees(content: Content) -> list[str]:
+    if content.degrees is None:
+        return []
+    return ["The typical miss at each degree", *_indented(content.degrees, left=(3,))]
+
+
+def _effects(content: Content, most: int) -> list[str]:
+    effects, width = content.effects[:most], screen_width()
+    if not effects:
+        return []
+    names = [shortened(effect.name, width // 4) for effect in effects]
+    room, bars = max(map(cells_wide, names)), len(effects) > 1 and effects[0].share is not None
+    lines = wrapped(content.effects_title + " (longer bars matter more)" * bars)
+    for name, effect in zip(names, effects, strict=True):
+        start = f"  {name}{' ' * (room - cells_wide(name))}  "
+        if bars:
+            start += ("━" * round((effect.share or 0) * _BAR) or "╸").ljust(_BAR + 2)
+        lines += wrapped(effect.words, start)
+    if unlisted := content.unlisted + len(content.effects) - len(effects):
+        lines.append(f"  and {unlisted:,} more" + " (see --details)" * (most < _DETAILED))
+    return lines
+
+
+def _remarks(content: Content, room: int | None) -> list[list[str]]:
+    """The findings and notes that fit in `room` lines, taken in turn, and a count of the rest."""
+    groups = {"Worth a look": content.findings, "Notes": content.notes}
+    blocks: dict[str, list[str]] = {title: [] for title in groups}
+    turns = sorted(
+        ((k, title, text) for title, texts in groups.items() for k, text in enumerate(texts)),
+        key=lambda turn: turn[0],
+    )
+    hidden = 0
+    for k, title, text in turns:
+        lines = [title] * (k == 0) + wrapped(text, "  - ")
+        if room is None or k == 0 or _height([*blocks.values(), lines]) + 2 <= room:
+            blocks[title] += lines
+        else:
+            hidden += 1
+    more = [f"{counted(hidden, 'more note')}: see --details."] if hidden else []
+    return [*blocks.values(), more]
+
+
+def _statistics(model: Fitted) -> Iterator[list[str]]:
+    from leastwrong.show.statistics import statistics
+
+    found = statistics(model, _DETAILED)
+    yield ["Statistics", *_indented(found.coefficients)]
+    yield ["  " + line for line in aligned(found.figures, left=(0, 1))]
+    yield [line for remark in found.remarks for line in wrapped(remark, "  ")]
+
+
+def score_text(record: Any) -> str:
+    """`record` is what `Model.score` returns."""
+    target, promised = Measure(printable(record.target)), record.promised_rmse
+    said = [
+        f"On {counted(record.rows, 'row')}, predictions of {target.name} "
+        f"typically miss by {target.amount(record.rmse)}."
+    ]
+    if promised is not None:
+        said.append(f"The model promised {target.change(promised)} on new rows.")
+    if record.bias is not None and abs(record.bias) > 1e-6 * (record.rmse or 0):
+        side = "high" if record.bias > 0 else "low"
+        said.append(f"On average they are {target.amount(abs(record.bias))} too {side} (the bias).")
+    if record.coverage is not None:
+        said.append(
+            f"The {percent(record.level)} ranges held {percent(round(record.coverage, 3))} "
+            "of the real values (the coverage)."
+        )
+    values = {"MAE": record.mae, "MSE": record.mse, "RSS": record.rss, "R²": record.r2}
+    figures = [f"{name}\xa0{figure(v, 4)}" for name, v in values.items() if v is not None]
+    notes = [line for note in record.notes for line in wrapped(printable(note), "  - ")]
+    return _joined(
+        [
+            [line for sentence in said for line in wrapped(sentence)],
+            wrapped("   ".join(figures), "  "),
+            notes and ["Notes", *notes],
+        ]
+    )
