@@ -1,8 +1,12 @@
+import json
 import os
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
+
+from leastwrong.cli import commands
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -20,3 +24,25 @@ def reference():
 @pytest.fixture(scope="session")
 def ice_cream():
     return Path(__file__).parents[1] / "examples" / "ice_cream.csv"
+
+
+@pytest.fixture
+def run():
+    """Run the command in this process. Any exception other than its own exit is a failure."""
+
+    def invoke(*arguments, stdin=None):
+        return CliRunner().invoke(
+            commands, list(map(str, arguments)), stdin, catch_exceptions=False
+        )
+
+    return invoke
+
+
+@pytest.fixture
+def fit_json(run):
+    def invoke(*arguments):
+        result = run("fit", *arguments, "--json")
+        assert result.exit_code == 0, result.stderr
+        return json.loads(result.stdout, parse_constant=pytest.fail)
+
+    return invoke

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +35,7 @@ class Model(Fitted):
 
         def run(table: Table) -> Array:
             names = names_in(predictor, table)
-            parts = table.reduce(names, lambda batch: [predictor.predict(batch)], list.__add__)
+            parts = table.reduce(names, lambda batch: [predictor.predict(batch)], operator.add)
             return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
         return reading_from(open_new(predictor, new, reading_of(reading)), run)

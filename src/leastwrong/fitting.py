@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Literal
 
 from leastwrong.api import Model
 from leastwrong.design.expression import MOST_DEGREE
 from leastwrong.design.planning import Request
-from leastwrong.errors import LeastwrongError, check_choice
+from leastwrong.errors import LeastwrongError
 from leastwrong.estimating.concluding import conclude
 from leastwrong.estimating.judging import judge
-from leastwrong.estimating.options import Amount, Errors, Holdout, Interval, Options
+from leastwrong.estimating.options import Amount, Errors, Holdout, Interval, Options, descent_of
 from leastwrong.estimating.solving import solve
 from leastwrong.estimating.survey import take_survey
 from leastwrong.parallel import blas_for
 from leastwrong.solvers.descent.settings import Descent
 from leastwrong.sources.column import reading_of
-from leastwrong.sources.opening import is_array, open_table, reading_from
+from leastwrong.sources.opening import is_array, is_dask, names_in, open_table, reading_from
 from leastwrong.sources.table import Table
 
 _DESCENT_OPTIONS = ("method", "rate", "steps", "scale", "start", "batch_size")
@@ -66,7 +66,9 @@ def fit(
     more: `Descent`'s method, rate, steps, scale, start and batch_size, and the reading options
         sheet, encoding, decimal, dates and missing.
     """
-    descent = _descent(solver, {name: more.pop(name) for name in _DESCENT_OPTIONS if name in more})
+    descent = descent_of(
+        solver, {name: more.pop(name) for name in _DESCENT_OPTIONS if name in more}
+    )
     options = Options(descent, ridge or 0.0, lasso or 0.0, degree, holdout, errors, interval)
     _check(target, features, formula, degree, weights, counts, time, options)
     beside: dict[str, Any] = {}
@@ -75,11 +77,12 @@ def fit(
         """A column's name. Values that came as their own array become a column."""
         if value is None or isinstance(value, str | Integral):
             return None if value is None else str(value)
-        while name in getattr(
-            data,
-            "column_names",
-            getattr(data, "columns", data if isinstance(data, Mapping) else ()),
-        ):
+        name = (
+            own
+            if isinstance(own := getattr(value, "name", None), str) and own and not is_dask(value)
+            else name
+        )
+        while name in (*beside, *names_in(data)):
             name += "_"
         beside[name] = value
         return name
@@ -117,20 +120,6 @@ def _names(names: Any) -> tuple[str, ...]:
     return (str(names),) if isinstance(names, str | Integral) else tuple(map(str, names))
 
 
-def _descent(solver: object, settings: dict[str, Any]) -> Descent | None:
-    settings = {name: value for name, value in settings.items() if value is not None}
-    if not isinstance(solver, Descent):
-        check_choice("solver", solver, ("exact", "descent", None))
-    if settings and solver not in ("descent", None):
-        option = next(iter(settings)).replace("_", "-")
-        raise LeastwrongError(
-            f"--{option} belongs to gradient descent. Use it with --solver descent alone."
-        )
-    if isinstance(solver, Descent):
-        return solver
-    return Descent(**settings) if settings or solver == "descent" else None
-
-
 def _check(
     target: Any,
     features: Any,
@@ -141,7 +130,7 @@ def _check(
     time: str | None,
     options: Options,
 ) -> None:
-    whole = isinstance(degree, int | Integral) and 1 <= degree <= MOST_DEGREE
+    whole = isinstance(degree, int | Integral) and 1 <= int(degree) <= MOST_DEGREE
     for wrong, message in (
         (
             target is None and formula is None,

@@ -72,9 +72,7 @@ def extended(plan: Plan, old: Moments, seen: Seen, table: Table, options: Option
     check_sums(moments)
     design = Design.of(plan, moments.levels)
     sizes = sizes_of(plan, design.cells)
-    route = choose_route(
-        replace(plan, time=None), options, seen.sample.batch, moments.count, *sizes, False
-    )
+    route = choose_route(plan, options, (), moments.count, *sizes, False)
     dropped = seen.rows - seen.moments.count
     return Survey(
         design, moments.shift, moments, route, dropped, seen.blanks, table.notes(plan.names), None

@@ -61,8 +61,9 @@ def curvature(evidence: Evidence) -> str | None:
         share / (1 - share) * (len(misses) - 3)
     ) < evidence.convincing + 0.1 * math.sqrt(len(straight)):
         return None
-    each = bends[j] * misses  # one wild row, or a spread that grows, is not a curve
-    if pulls[j] ** 2 < min(9, len(misses) / 5) * (each @ each):
+    # One wild row, or a spread that grows, is not a curve.
+    left = bends[j] * (misses - bends[j] * (pulls[j] / lengths[j]))
+    if pulls[j] ** 2 < 12 * (left @ left) or (bends[j] * misses / pulls[j]).max() > 0.6:
         return None
     name = label(plan.features[straight[j]])
     return (
@@ -71,7 +72,7 @@ def curvature(evidence: Evidence) -> str | None:
     )
 
 
-def growing_spread(evidence: Evidence, target: str) -> str | None:
+def growing_spread(evidence: Evidence, target: str, positive: bool) -> str | None:
     sizes = np.abs(evidence.by_prediction.misses)
     third = len(sizes) // 3
     if third < 10:
@@ -86,7 +87,8 @@ def growing_spread(evidence: Evidence, target: str) -> str | None:
         return (
             f"The spread shrinks: misses are {times} as large for low predictions as for high ones."
         )
-    advice = "" if evidence.design.plan.log_target else f" Fitting log({target}) may even it out."
+    loggable = positive and evidence.design.plan.targets[0].op == "column"
+    advice = f" Fitting the log of {quoted(target)} may even it out." if loggable else ""
     return f"The spread grows: misses are {times} as large for high predictions as for low ones.{advice}"
 
 
@@ -134,7 +136,8 @@ def too_alike(design: Design, spread: Spread, squares: Array) -> str | None:
     features = design.plan.features
     factor = spread.factor[design.places[1 : 1 + len(features)]]
     variances = np.einsum("ij,ij->i", factor, factor)
-    inflation, pairs = variances * squares, {}
+    inflation = variances * squares
+    pairs: dict[str, None] = {}
     for j in np.flatnonzero(inflation > _INFLATION)[:50].tolist():
         likeness = np.abs(factor @ factor[j]) / np.sqrt(variances * variances[j] + 1e-300)
         likeness[j] = 0

@@ -57,13 +57,18 @@ def repeat(system: System, tests: list[Split], fit: Callable[[tuple[int, ...]], 
     return FoldFits(misses, squares, weight)
 
 
-def least_squares(system: System, tests: list[Split], left_out: Sequence[int]) -> FoldFits:
+def least_squares(
+    plain: System, sharpened: System, tests: list[Split], left_out: Sequence[int]
+) -> FoldFits:
     """The held-out error of the exact fit.
 
     A term that only the scored fold determines, such as a level with one row, cannot be learned.
     It is taken from that fold, at the price of one of its rows. For a lone row that is the same
     as leaving the row unscored.
     """
+    # The minimum norm is in the design's own columns, so it cannot be taken in another basis.
+    fewest = min((plain.rows[list(train)].sum() for train, _ in tests), default=0)
+    system = plain if fewest < plain.size else sharpened
     scored, spent = dict(tests), []
 
     def fit(train: tuple[int, ...]) -> Array:
@@ -71,7 +76,6 @@ def least_squares(system: System, tests: list[Split], left_out: Sequence[int]) -
         factor = factorise(part)
         misses, rss = fit_targets(part, factor)
         if is_underdetermined(part):
-            part = replace(part, basis=None)
             return shortened(assemble(part, factor, misses, rss), part).misses[:, 0]
         aside = np.flatnonzero(~factor.kept)
         free = (

@@ -88,7 +88,7 @@ def standard_errors(
     variances = np.einsum("ij,ij->i", factor @ sums.meat, factor).clip(0)
     if kind == "hc1":
         variances *= observations / dof
-    elif sums.lone:  # HC3 divides such a row's miss by zero
+    elif sums.lone and sums.lone_pull is not None:  # HC3 divides such a row's miss by zero
         variances[np.einsum("ij,ij->i", factor @ sums.lone_pull, factor) > 1e-9 * classical] = (
             np.nan
         )

@@ -85,4 +85,6 @@ def _difference(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float64]:
     lows = [
         x & 2047 if x.dtype.kind in "iu" and x.dtype.itemsize == 8 else np.uint8(0) for x in (a, b)
     ]
-    return np.subtract(a - lows[0], b - lows[1], dtype=float) + np.subtract(*lows, dtype=float)  # type: ignore[no-any-return]
+    return np.subtract(a - lows[0], b - lows[1], dtype=float) + np.subtract(
+        lows[0], lows[1], dtype=float
+    )  # type: ignore[no-any-return]

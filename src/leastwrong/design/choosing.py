@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from leastwrong.design.expression import Expr, column
 from leastwrong.design.leaks import leaks
-from leastwrong.moments.moments import Array
+from leastwrong.moments.moments import Array, Indices
 from leastwrong.sources.batch import Levels
 from leastwrong.sources.table import Table
 from leastwrong.wording import listed, quoted
@@ -77,9 +78,13 @@ def choose(table: Table, names: list[str], target: str) -> Choice:
     notes += [
         f"Left out {listed(map(quoted, group), 12)}: {why}." for why, group in reasons.items()
     ]
-    suspects = [n for n in numeric if n in terms and table.columns[n].kind == "number"]
-    values = used[[numbers[name] for name in suspects]]
-    found = leaks(suspects, values, target, y[known])
+    amounts = [n for n in numeric if n in terms and table.columns[n].kind == "number"]
+    labels = [name for name in terms if table.columns[name].kind in ("flag", "category")]
+    values = used[[numbers[name] for name in amounts]]
+    if labels:
+        coded: list[Any] = [getattr(sample[name], "codes", sample[name]) for name in labels]
+        values = np.vstack([values, np.array(coded)[:, known]])
+    found = leaks(amounts + labels, values, len(amounts), target, y[known])
     if len(found) < len(terms):  # a lone feature stays, however well it predicts
         for name, why in found.items():
             notes.append(f"Left out {quoted(name)}: {why}, so it would give the answer away.")
@@ -113,7 +118,7 @@ def _judge_numbers(name: str, values: Array, table: Table) -> str | None:
     return "row numbers" if numbered and counts.max() == 1 else None
 
 
-def _judge_text(name: str, counts: Array, rows_per_sampled: float) -> str | None:
+def _judge_text(name: str, counts: Indices, rows_per_sampled: float) -> str | None:
     if not _mostly_unique(counts, rows_per_sampled):
         return None
     if _IDENTIFIER.fullmatch(_words(name)):
@@ -121,7 +126,7 @@ def _judge_text(name: str, counts: Array, rows_per_sampled: float) -> str | None
     return "free text or names, which hardly ever repeat"
 
 
-def _mostly_unique(counts: Array, rows_per_sampled: float) -> bool:
+def _mostly_unique(counts: Indices, rows_per_sampled: float) -> bool:
     """Whether a value seen once is likely to be the only one of its kind in the whole table."""
     once, twice, seen = (counts == 1).sum(), (counts == 2).sum(), counts.sum()
     many = once > seen / 2 or once > max(50, seen / 10)

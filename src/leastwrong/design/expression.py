@@ -88,7 +88,7 @@ def label(expr: Expr) -> str:
     if op in ("column", "category"):
         return expr.name
     if op in ("flag", "blank"):
-        return f"{expr.name}[{'yes' if op == 'flag' else BLANK_LEVEL}]"
+        return f"{expr.name}[{'yes' if op == 'flag' else 'blank'}]"
     if op == "number":
         return spelt(expr.value)
     if op == "power":

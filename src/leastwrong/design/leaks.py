@@ -11,24 +11,79 @@ from leastwrong.wording import quoted
 
 _FEWEST_ROWS = 5  # fewer can agree by chance
 _PROBES = 3
+_MOST_BANDS = 6
 _MOST_PAIRED = 300  # columns; every pair is tried
 
 
-def leaks(names: list[str], columns: Array, target: str, y: Array) -> dict[str, str]:
-    """For each such column, how it was made. `columns` has a row for each name."""
+def leaks(names: list[str], columns: Array, amounts: int, target: str, y: Array) -> dict[str, str]:
+    """For each such column, how it was made.
+
+    `columns` has a row for each name. The first `amounts` are numbers, and the rest are labels.
+    """
     if len(y) < _FEWEST_ROWS or not names or not y.min() < y.max():
         return {}
-    found = {}
+    found: dict[int, str] = {}
+    numbers = columns[:amounts]
     with np.errstate(all="ignore"):
         versions = [("in another unit", y)] + [("on a log scale", np.log(y))] * bool(y.min() > 0)
         for how, version in versions:
-            for i in _nearly_in_line(columns, version):
-                if _in_line(columns[i], version):
-                    found.setdefault(names[i], f"it is {quoted(target)} {how}")
-        for i, j, sign in _candidate_pairs(columns, y) if len(names) <= _MOST_PAIRED else ():
-            if names[j] not in found and _derived(names[i], columns[i], columns[j], y, sign):
-                found.setdefault(names[i], f"it is {quoted(target)} {sign} {quoted(names[j])}")
+            for i in _nearly_in_line(numbers, version):
+                if _in_line(numbers[i], version):
+                    found.setdefault(i, f"it is {quoted(target)} {how}")
+        for i, j, sign in _candidate_pairs(numbers, y) if 1 < amounts <= _MOST_PAIRED else ():
+            if j not in found and _derived(names[i], numbers[i], numbers[j], y, sign):
+                found.setdefault(i, f"it is {quoted(target)} {sign} {quoted(names[j])}")
+        if (bands := _bands(columns, y)) and not _is_exact_line(
+            np.delete(numbers, list(found), 0), y
+        ):
+            found = dict.fromkeys(bands, f"it only says how high {quoted(target)} is") | found
+        for leak in [i for i in found if i < amounts <= _MOST_PAIRED]:
+            for i, j in _sums(numbers, leak):
+                if j not in found:
+                    found.setdefault(i, f"it is {quoted(names[leak])} + {quoted(names[j])}")
+    return {names[i]: why for i, why in found.items()}
+
+
+def _bands(columns: Array, y: Array) -> list[int]:
+    """Columns that cut the target into a few bands which touch but never overlap: pass or fail."""
+    if len(y) < 6 * _FEWEST_ROWS:
+        return []
+    order = y.argsort()
+    probes = columns[:, order[np.arange(24) * (len(y) - 1) // 23]]
+    changes, found = (probes[:, 1:] != probes[:, :-1]).sum(axis=1), []
+    for i in np.flatnonzero((changes > 0) & (changes < _MOST_BANDS)).tolist():
+        values, ordered = columns[i, order], y[order]
+        starts = np.flatnonzero(values[1:] != values[:-1]) + 1
+        edges = np.array([0, *starts, len(y)])
+        if (
+            len(edges) - 1 == len(np.unique(values)) <= _MOST_BANDS
+            and np.diff(edges).min() >= _FEWEST_ROWS
+        ):
+            widths, gaps = (
+                ordered[edges[1:] - 1] - ordered[edges[:-1]],
+                ordered[starts] - ordered[starts - 1],
+            )
+            # Groups that truly differ this cleanly have room between them.
+            if (gaps > 0).all() and (gaps < 0.15 * np.minimum(widths[1:], widths[:-1])).all():
+                found.append(i)
     return found
+
+
+def _is_exact_line(columns: Array, y: Array) -> bool:
+    """Then the bands are the steps of a grid, and were there before the target."""
+    design = np.vstack([columns[np.isfinite(columns).all(axis=1)], np.ones(len(y))]).T
+    return bool(np.std(y - design @ np.linalg.lstsq(design, y)[0]) < 1e-9 * np.std(y))
+
+
+def _sums(columns: Array, leak: int) -> list[tuple[int, int]]:
+    """Pairs where column i is the leaking one plus column j."""
+    rest = columns - columns[leak]
+    near = np.isclose(rest[:, None, :_PROBES], columns[:, :_PROBES]).all(axis=2)
+    return [
+        (i, j)
+        for i, j in np.argwhere(near).tolist()
+        if leak != i != j and np.allclose(rest[i], columns[j])
+    ]
 
 
 def _step(values: Array) -> float:

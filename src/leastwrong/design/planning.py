@@ -59,7 +59,8 @@ def make_plan(table: Table, request: Request, gappy: Collection[str] = ()) -> Pl
         found([request.time]),
         found(request.exclude),
     )
-    intercept, notes, fills, unverified = request.intercept, [], {}, ()
+    unverified: tuple[str, ...] = ()
+    intercept, notes, fills = request.intercept, [], {}
     chooses = request.choose and request.features is None and request.formula is None
     if request.formula is not None:
         from leastwrong.design.formula import parse

@@ -11,6 +11,7 @@ import numpy as np
 
 from leastwrong.design.design import Design
 from leastwrong.design.expression import label
+from leastwrong.design.plan import Base
 from leastwrong.moments.extended import exact_product
 from leastwrong.moments.moments import Array, Indices, Shift
 
@@ -41,9 +42,10 @@ class Units:
         return exponents
 
     @cached_property
-    def curves(self) -> list[tuple[tuple[float, int], dict[int, int]]]:
+    def curves(self) -> list[tuple[Base, dict[int, int]]]:
         """For each value that is raised to powers, its base and the place of each power."""
-        plan, found = self.design.plan, {}
+        plan = self.design.plan
+        found: dict[str, tuple[Base, dict[int, int]]] = {}
         for j, term in enumerate(plan.features if plan.bases else ()):
             if term.op == "power":
                 name = label(term.args[0])

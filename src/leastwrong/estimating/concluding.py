@@ -54,7 +54,7 @@ def conclude(solved: Solved, judged: Judged, options: Options) -> dict[str, Any]
     )
     findings = [finding for finding in notes.on_fit(solved, judged, target) if finding]
     remarks = [
-        *notes.on_descent(solved, options),
+        *notes.on_descent(solved),
         *survey.notes,
         *notes.on_rows(survey),
         *notes.on_terms(solved),

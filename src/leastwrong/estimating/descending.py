@@ -61,9 +61,7 @@ def descended_on_folds(
 
     def reread(task: Any, merge: Any = add_up, precise: bool = False) -> Any:
         assert survey.passes is not None
-        return survey.passes(
-            lambda rows: task(rows.take(np.flatnonzero(np.isin(rows.folds, train)))), merge
-        )
+        return survey.passes(lambda rows: task(rows.in_folds(train)), merge)
 
     settings = replace(settings, steps=run.points[-1].step, callback=None)
     again = _run(survey, settings, system.pooled(list(train)), ridge, None, reread)

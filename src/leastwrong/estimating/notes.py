@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from leastwrong.assess import findings
+from leastwrong.assess.folded import splits
 from leastwrong.design.design import spellings
 from leastwrong.design.evaluate import as_date
 from leastwrong.design.expression import BLANK_LEVEL, Expr, label, leaves
@@ -16,13 +17,14 @@ from leastwrong.estimating.options import Options
 from leastwrong.estimating.solving import Solved
 from leastwrong.estimating.survey import Survey
 from leastwrong.sources.names import folded
+from leastwrong.sources.table import Table
 from leastwrong.wording import counted, listed, quoted, rounded
 
 _MOST_EXPLAINED = 5  # redundant columns
 _OVERFIT = 1.5  # times the fitted miss
 
 
-def on_descent(solved: Solved, options: Options) -> Iterator[str]:
+def on_descent(solved: Solved) -> Iterator[str]:
     run = solved.run
     if run is None or run.outcome == "converged":
         return
@@ -61,7 +63,7 @@ def on_rows(survey: Survey) -> Iterator[str]:
     if numbers:
         yield (
             f"Kept the rows with a blank in {listed(map(quoted, numbers))}: the blank counts as the "
-            f"column's average (or as no), and a term marked [{BLANK_LEVEL}] learns how such rows differ."
+            "column's average, and a term marked [blank] learns how such rows differ."
         )
     if texts := [name for name in plan.fills if name not in numbers]:
         yield f"A blank in {listed(map(quoted, texts))} counts as a level of its own, {BLANK_LEVEL}."
@@ -108,7 +110,8 @@ def _left_out(solved: Solved) -> Iterator[str]:
     count = len(survey.plan.features) if survey.held is None else 0
     sizes = np.ones(design.size)
     sizes[design.places[1 : 1 + count]] = np.sqrt(moments.variance[:count])
-    constant, redundant = {}, []
+    constant: dict[str, None] = {}
+    redundant = []
     for k, place in enumerate(exact.left_out):
         term = design.slots[place - 1].term if not survey.plan.plain else None
         if term and term.op == "blank":  # two columns that are blank in the same rows
@@ -148,11 +151,13 @@ def on_holdout(solved: Solved, judged: Judged, options: Options) -> Iterator[str
         yield "This fit has no leave-one-out shortcut, so it was tested in ten folds."
     if solved.method and time and solved.method != "forward" and options.holdout == "auto":
         yield f"{quoted(time)} has too few different values to test forward in time."
+    if time and options.holdout in ("loo", "kfold"):
+        yield f"--holdout {options.holdout} was used instead of a test forward in {quoted(time)}."
     if judged.holdout_rmse is None or survey.passes is None:
         return
     if solved.method == "loo" and sums and sums.lone:
         places = listed(
-            survey.passes.table.locate(sums.lone_rows[:3]) + ["others"] * (sums.lone > 3)
+            _places(survey.passes.table, sums.lone_rows[:3]) + ["others"] * (sums.lone > 3)
         )
         yield (
             f"The held-out miss leaves out {counted(sums.lone, 'row')} that the others cannot predict, "
@@ -164,16 +169,14 @@ def on_holdout(solved: Solved, judged: Judged, options: Options) -> Iterator[str
             "being tested determine it, as with a new level, so it was taken from them at the price of a row."
         )
     if solved.method == "forward" and survey.route.folds.cuts and time:
-        first = min(test for _, test in _tests(survey))
+        first = splits(survey.moments.rows, forward=True)[0][1]
         start = survey.route.folds.cuts[first - 1]
         since = as_date(start) if survey.plan.by_name[time].kind == "date" else rounded(start, 10)
         yield f"Tested forward in time: rows with {quoted(time)} from {since} on were predicted from earlier ones."
 
 
-def _tests(survey: Survey) -> list[tuple[tuple[int, ...], int]]:
-    from leastwrong.assess.folded import splits
-
-    return splits(survey.moments.rows, True)
+def _places(table: Table, positions: list[int]) -> list[str]:
+    return [place.replace(f" of {table.name})", ")") for place in table.locate(positions)]
 
 
 def on_fit(solved: Solved, judged: Judged, target: str) -> Iterator[str | None]:
@@ -211,12 +214,12 @@ def on_fit(solved: Solved, judged: Judged, target: str) -> Iterator[str | None]:
     if solved.run and solved.run.outcome != "converged":
         return  # the misses show the unfinished descent, and nothing about the data
     if judged.sums and judged.sums.drivers and solved.is_least_squares and survey.passes:
-        places = survey.passes.table.locate([position for _, position in judged.sums.drivers])
+        places = _places(survey.passes.table, [position for _, position in judged.sums.drivers])
         subject = "One row drives" if len(places) == 1 else "A few rows drive"
         yield f"{subject} the fit, far from what the others suggest: {listed(places)}. Check for a typing error or a special case."
     if solved.solution.spread is not None and survey.route.solver != "wide" and solved.degree == 1:
         yield findings.curvature(evidence)
-    yield findings.growing_spread(evidence, target)
+    yield findings.growing_spread(evidence, target, bool(survey.moments.low[-1] > 0))
     yield findings.runs_in_time(evidence)
     ends = [float(end[-1]) for end in (survey.moments.low, survey.moments.high)]
     yield findings.capped_target(

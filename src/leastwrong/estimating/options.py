@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from leastwrong.errors import LeastwrongError, check_choice
 from leastwrong.solvers.descent.settings import Descent
@@ -28,6 +28,7 @@ class Options:
     shortest: bool = False  # take the minimum-norm fit instead of leaving redundant columns out
     positive: bool = False  # keep every slope at zero or above
     judged: bool = True  # False when only the coefficients are wanted
+    mergeable: bool = False  # whether more rows will follow, so the moments must be made
 
     def __post_init__(self) -> None:
         check_choice("holdout", self.holdout, ("auto", "none", "loo", "kfold"))
@@ -69,3 +70,17 @@ class Options:
     @property
     def tuned(self) -> bool:
         return "auto" in (self.ridge, self.lasso, self.degree)
+
+
+def descent_of(solver: object, settings: dict[str, Any]) -> Descent | None:
+    settings = {name: value for name, value in settings.items() if value is not None}
+    if not isinstance(solver, Descent):
+        check_choice("solver", solver, ("exact", "descent", None))
+    if settings and solver not in ("descent", None):
+        option = next(iter(settings)).replace("_", "-")
+        raise LeastwrongError(
+            f"--{option} belongs to gradient descent. Use it with --solver descent alone."
+        )
+    if isinstance(solver, Descent):
+        return solver
+    return Descent(**settings) if settings or solver == "descent" else None

@@ -100,12 +100,16 @@ def infinite(name: str, position: int) -> RowError:
 
 
 def _blanks(plan: Plan, batch: Batch) -> Counter[str]:
+    """The rows that each column costs. A row with no target is not held against a feature."""
     found: Counter[str] = Counter()
-    for name in plan.names:
+    answered, inputs = np.ones(batch.size, bool), set(plan.inputs)
+    for name in reversed(plan.names):
         if name not in plan.fills:
             cells = batch[name]
             blank = cells.codes < 0 if isinstance(cells, Levels) else cells != cells
-            found[name] = int(np.count_nonzero(blank))
+            found[name] = int(np.count_nonzero(blank & answered))
+            if name not in inputs:
+                answered &= ~blank
     return +found
 
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
 from leastwrong.design.plan import Plan
 from leastwrong.errors import LeastwrongError
 from leastwrong.estimating.options import Options
@@ -35,7 +33,7 @@ def needs_rows(plan: Plan, table: Table, sample: Batch, options: Options) -> boo
     width = len(plan.features)
     if width > SQUARE_TERMS:
         return True
-    if options.lasso or options.positive or options.tuned or not _suits_wide(options):
+    if options.mergeable or not _suits_wide(options):
         return False
     if sample.is_sparse and plan.plain and table.rows * width**2 > _DENSIFIED_WORK:
         return True
@@ -46,11 +44,18 @@ def _suits_wide(options: Options) -> bool:
     descent = options.descent
     steered = descent and (descent.rule != "conjugate" or descent.scale != "standard")
     exacting = options.errors != "classical" or options.interval == "classical"
-    return not (steered or exacting or options.holdout in ("loo", "kfold"))
+    stepwise = options.lasso or options.positive or options.tuned
+    return not (steered or exacting or stepwise or options.holdout in ("loo", "kfold"))
 
 
 def choose_route(
-    plan: Plan, options: Options, sample: Batch, rows: int, size: int, largest: int, wide: bool
+    plan: Plan,
+    options: Options,
+    cuts: tuple[float, ...],
+    rows: int,
+    size: int,
+    largest: int,
+    wide: bool,
 ) -> Route:
     """For `size` coefficients, of which the `largest` plain category has so many."""
     if size > MOST_LEVELS:
@@ -59,7 +64,6 @@ def choose_route(
             "Leave out the column with the most levels."
         )
     exact = not (options.penalised or options.tuned or options.descent or options.shortest)
-    cuts = _cuts(sample, plan.time) if plan.time and options.holdout in ("auto", "none") else ()
     folded = options.holdout == "kfold" or bool(cuts)
     solver: Literal["square", "absorbed", "wide"] = (
         "wide" if wide or size > SQUARE_TERMS else "square"
@@ -67,9 +71,7 @@ def choose_route(
     absorbable = exact and largest > _ABSORBED_LEVELS and size - largest <= SQUARE_TERMS
     if not wide and absorbable and options.holdout != "kfold" and (solver == "wide" or not folded):
         solver = "absorbed"
-    if solver == "wide" and (
-        options.lasso or options.positive or options.tuned or not _suits_wide(options)
-    ):
+    if solver == "wide" and not _suits_wide(options):
         raise LeastwrongError(
             f"With {size - 1:,} terms, over {SQUARE_TERMS:,}, only a plain or fixed ridge fit by "
             "conjugate gradients is possible. Drop the other options, or use fewer terms."
@@ -93,13 +95,3 @@ def choose_route(
     if options.holdout == "none":
         return Route(solver, None, folds if options.tuned else Folds())
     return Route(solver, method, folds)
-
-
-def _cuts(sample: Batch, time: str) -> tuple[float, ...]:
-    """The times that cut the rows into tenths. Rows with one time stay together."""
-    times = np.sort(sample.numbers(time))
-    times = times[np.isfinite(times)]
-    if len(times) < 4:
-        return ()
-    cuts = np.unique(times[np.arange(1, FOLDS) * len(times) // FOLDS])
-    return tuple(cuts[cuts > times[0]].tolist())

@@ -100,7 +100,7 @@ def _with_penalty(survey: Survey, options: Options, system: System, penalty: Pen
         tests = folded.splits(system.rows, method == "forward")
         if penalised or stopped_short:
             return folded.repeat(system, tests, fit_folds), survey
-        return folded.least_squares(sharpened, tests, exact.left_out), survey
+        return folded.least_squares(system, sharpened, tests, exact.left_out), survey
 
     degree = options.degree if options.degree != "auto" else 1
     return Solved(survey, solution, exact, method, refit, penalty, degree, run=run)
@@ -128,7 +128,8 @@ def _tuned(survey: Survey, options: Options, system: System, lasso: Amount) -> S
         )
     tuner = Tuner(system, bool(survey.route.folds.cuts), powers, options.ridge, lasso)
     choice, which, errors = tuner.choose(tuple(range(len(system.rows))))
-    chosen, degree, degrees = survey, options.degree, ()
+    chosen, degree = survey, options.degree
+    degrees: tuple[DegreeTried, ...] = ()
     if degree == "auto":
         degree, exponent, fitted = choice + 1, survey.totals.exponent, tuner.fitted_errors()
         degrees = tuple(

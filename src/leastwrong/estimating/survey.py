@@ -19,6 +19,7 @@ from leastwrong.errors import LeastwrongError
 from leastwrong.estimating.options import Options
 from leastwrong.estimating.passes import Passes, Seen, first_pass
 from leastwrong.estimating.route import Route, choose_route, needs_rows
+from leastwrong.estimating.slices import time_cuts
 from leastwrong.moments.moments import Labels, Moments, Shift
 from leastwrong.moments.rows import Rows
 from leastwrong.sources.table import Table
@@ -74,7 +75,9 @@ def take_survey(table: Table, request: Request, options: Options, fewest: int = 
         plan = replace(plan, sparse=True) if wide and sample.is_sparse and plan.plain else plan
         shift = shift_for(plan, sample)
         labels = tuple(tuple(Evaluator(plan, sample, False).cells(t).labels) for t in plan.grouped)
-        route = choose_route(plan, options, sample, table.rows, *sizes_of(plan, labels), wide)
+        timed = plan.time and options.holdout in ("auto", "none")
+        cuts = time_cuts(table, plan.time) if plan.time and timed else ()
+        route = choose_route(plan, options, cuts, table.rows, *sizes_of(plan, labels), wide)
         stride, held = _stride(table, plan, options), None
         for corrections in range(_MOST_CORRECTIONS + 1):
             if wide:
@@ -90,7 +93,7 @@ def take_survey(table: Table, request: Request, options: Options, fewest: int = 
             wanted = route
             if labels or moments.count != table.rows:
                 wanted = choose_route(
-                    plan, options, sample, moments.count, *sizes_of(plan, labels), wide
+                    plan, options, cuts, moments.count, *sizes_of(plan, labels), wide
                 )
             better = corrected(plan, moments, sample)
             served = wanted.folds.count == 1 or wanted.folds == route.folds

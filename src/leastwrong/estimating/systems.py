@@ -52,7 +52,8 @@ def sparse_grams(design: Design, moments: Moments) -> Any:
 
 def system_of(design: Design, moments: Moments, units: Units, absorb: bool = False) -> System:
     plan, size = design.plan, design.size
-    absorbed, rest = None, slice(None)
+    absorbed = None
+    rest: Any = slice(None)
     if not plan.grouped:
         grams = _dense_part(design, moments)[1]
     elif not absorb:

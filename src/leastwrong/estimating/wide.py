@@ -69,7 +69,8 @@ def _products(survey: Survey, fold: int | None) -> Products:
         if fold is None:
             return Products.of_rows(survey.held)
         parts = [
-            replace(rows, weights=rows.weighted(1.0 * (rows.folds == fold))) for rows in survey.held
+            replace(rows, weights=rows.weighted(np.asarray(rows.folds == fold, float)))
+            for rows in survey.held
         ]
         return Products.of_rows(parts, int(survey.moments.rows[fold]))
     moments = survey.moments.pooled(slice(None) if fold is None else [fold])
@@ -93,7 +94,7 @@ def split_fits(survey: Survey, ridge: float) -> tuple[FoldFits, Array | None]:
     )
     coefficients = run.points[-1].coefficients
     vector = misses[:, 1] = as_misses(coefficients[:, None])[:, 0]
-    squares = max(0.0, vector @ _products(survey, 1).times(vector))
+    squares = max(0.0, float(vector @ _products(survey, 1).times(vector)))
     return FoldFits(misses, squares, survey.moments.cross[1, 0, 0]), coefficients
 
 
@@ -120,7 +121,7 @@ def solve_widely(survey: Survey, options: Options) -> Solved:
         left_out=tuple((np.flatnonzero(~bowl.moving) + 1).tolist()),
         shortest=bowl.shortest,
     )
-    refit = fits and (lambda: (fits, survey))
+    refit = None if fits is None else lambda: (fits, survey)
     degree = int(options.degree)
     return Solved(
         survey, solution, solution, survey.route.method, refit, Penalty(ridge), degree, run=run

@@ -20,7 +20,7 @@ Float: TypeAlias = Value
 Ints: TypeAlias = Value
 Floats: TypeAlias = Value
 
-_PASSED_AS = {
+_PASSED_AS: dict[str, tuple[Any, Any]] = {
     "Int": (INT, ctypes.c_int64),
     "Float": (FLOAT, ctypes.c_double),
     "Ints": (INT.as_pointer(), ctypes.c_void_p),

@@ -75,7 +75,7 @@ class Fitted:
     @property
     def interval(self) -> str | None:
         """How the ranges are made: "classical", "scaled" or "by_size"."""
-        return self.predictor.ranges and self.predictor.ranges.kind
+        return self.predictor.ranges.kind if self.predictor.ranges else None
 
     @cached_property
     def _estimates(self) -> tuple[Any, Any, float]:
@@ -122,19 +122,19 @@ class Fitted:
 
     @property
     def dof(self) -> float | None:
-        return self.statistics and self.statistics.dof
+        return self.statistics.dof if self.statistics else None
 
     @property
     def sigma(self) -> float | None:
-        return self.statistics and self.statistics.sigma
+        return self.statistics.sigma if self.statistics else None
 
     @property
     def adjusted_r2(self) -> float | None:
-        return self.statistics and self.statistics.adjusted_r2
+        return self.statistics.adjusted_r2 if self.statistics else None
 
     @property
     def f_statistic(self) -> float | None:
-        return self.statistics and self.statistics.f
+        return self.statistics.f if self.statistics else None
 
     @property
     def f_p_value(self) -> float | None:
@@ -142,18 +142,16 @@ class Fitted:
 
         stats = self.statistics
         return (
-            finite(fdtrc(stats.f_dof, stats.dof, stats.f))
-            if stats and stats.f is not None
-            else None
+            float(fdtrc(stats.f_dof, stats.dof, stats.f)) if stats and stats.f is not None else None
         )
 
     @property
     def aic(self) -> float | None:
-        return self.statistics and self.statistics.aic
+        return self.statistics.aic if self.statistics else None
 
     @property
     def bic(self) -> float | None:
-        return self.statistics and self.statistics.bic
+        return self.statistics.bic if self.statistics else None
 
     def to_dict(self) -> dict[str, Any]:
         """What `leastwrong fit --json` prints."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -106,7 +107,7 @@ def forecast_frame(
         names = names_in(predictor, table)
         return stack(
             table.reduce(
-                names, lambda batch: [forecast(predictor, batch, level, enough)], list.__add__
+                names, lambda batch: [forecast(predictor, batch, level, enough)], operator.add
             )
         )
 

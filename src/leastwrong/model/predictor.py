@@ -55,7 +55,11 @@ class Predictor:
         if not self.left_out:
             return features, self.shift[: len(features)], self.coefficients[places]
         kept = np.flatnonzero(~np.isin(places, self.left_out))
-        return [features[j] for j in kept], self.shift[kept], self.coefficients[places[kept]]
+        return (
+            [features[j] for j in kept.tolist()],
+            self.shift[kept],
+            self.coefficients[places[kept]],
+        )
 
     @cached_property
     def needed(self) -> list[str]:

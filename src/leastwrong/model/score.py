@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from functools import partial
 
 import numpy as np
@@ -27,7 +28,7 @@ def score(model: Fitted, table: Table, names: list[str], level: float) -> Record
     centre = float(predictor.in_units(np.zeros(1))[0])
     task = partial(_sums, predictor, level, weighted, centre, exponent)
     read, rows, weight, missed, squares, sizes, off, spread, inside = table.reduce(
-        names, task, np.add
+        names, task, operator.add
     ).tolist()
     if not rows:
         raise LeastwrongError(

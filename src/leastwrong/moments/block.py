@@ -69,7 +69,7 @@ def picked(array: Any, rows: Any) -> Any:
     """Some rows of an array that may be absent. No `rows` means all."""
     if array is None or rows is None:
         return array
-    if array.ndim == 2 and isinstance(rows, np.ndarray) and array.flags.f_contiguous:
+    if isinstance(array, np.ndarray) and isinstance(rows, np.ndarray) and np.isfortran(array):
         return array.T.take(rows, axis=1).T  # stays in column order
     return array[rows]
 

@@ -16,10 +16,13 @@ SAMPLED_RUN = 4  # neighbours share cache lines, and show whether misses follow 
 
 def _scrambled(values: NDArray[Any]) -> NDArray[np.uint64]:
     """The SplitMix64 mixing function."""
-    bits = (values.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    bits: NDArray[np.uint64] = (values.astype(np.uint64) + np.uint64(1)) * np.uint64(
+        0x9E3779B97F4A7C15
+    )
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
+    bits ^= bits >> np.uint64(31)
+    return bits
 
 
 def chances(positions: Indices, seed: int) -> Array:
@@ -48,7 +51,7 @@ class Folds:
     def of(self, positions: Indices, time: Array | None) -> Indices:
         if self.count == 1:
             return np.zeros(len(positions), np.int64)
-        if time is not None:  # a row with no time is only ever learned from
+        if self.cuts and time is not None:  # a row with no time is only ever learned from
             return np.searchsorted(self.cuts, np.nan_to_num(time, nan=-np.inf), side="right")
         return _dealt(positions // self.run, self.count)
 
@@ -56,7 +59,7 @@ class Folds:
         """The edges of the stretches of rows that share a fold, and the fold of each."""
         if self.count == 1:
             return np.array([0, size]), np.zeros(1, np.int64)
-        if time is not None:
+        if self.cuts and time is not None:
             which = self.of(np.arange(0), time)
             edges = np.concatenate([[0], np.flatnonzero(np.diff(which)) + 1, [size]])
             return edges, which[edges[:-1]]

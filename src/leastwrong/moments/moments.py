@@ -62,7 +62,8 @@ class LevelSums:
     own: Array
 
     def merge(self, other: LevelSums) -> LevelSums:
-        labels, mine, theirs = [], [], []
+        labels: list[tuple[str, ...]] = []
+        mine, theirs = [], []
         for old, new in zip(self.labels, other.labels, strict=True):
             start = sum(map(len, labels))
             known = dict(zip(old, range(start, start + len(old)), strict=True))

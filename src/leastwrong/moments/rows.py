@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeVar
 
@@ -49,6 +49,10 @@ class Rows:
     def take(self, rows: Indices) -> Rows:
         parts = ("dense", "positions", "sparse", "weights", "folds", "tail")
         return replace(self, **{part: picked(getattr(self, part), rows) for part in parts})
+
+    def in_folds(self, folds: Sequence[int]) -> Rows:
+        assert self.folds is not None
+        return self.take(np.flatnonzero(np.isin(self.folds, folds)))
 
     def to_array(self) -> Array:
         if self.sparse is None:

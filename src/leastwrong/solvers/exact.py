@@ -123,7 +123,7 @@ def _remeasure(system: System, parts: Array, columns: Indices, reread: Reread) -
         mixed = np.empty((folds, *vectors.shape))
         own = np.empty((folds, len(columns), len(columns)))
         for fold in range(folds):
-            some = rows if folds == 1 else rows.take(np.flatnonzero(rows.folds == fold))
+            some = rows if folds == 1 else rows.in_folds([fold])
             values = some.times(vectors)
             weighted = some.weighted(values)
             mixed[fold], own[fold] = some.transposed_times(weighted), values.T @ weighted

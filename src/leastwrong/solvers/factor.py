@@ -29,10 +29,7 @@ class Factor:
 
     @cached_property
     def rank(self) -> int:
-        return self.whitening.shape[1]
-
-    def solve(self, vectors: Array) -> Array:
-        return self.whitening @ (self.whitening.T @ vectors)
+        return int(self.kept.sum())
 
 
 def factorise(system: System) -> Factor:
@@ -47,7 +44,7 @@ def factorise(system: System) -> Factor:
 def _inverse_of_upper(upper: Array) -> Array:
     """By halves, at a quarter of the cost of a general inverse and without importing SciPy."""
     if len(upper) <= _PANEL:
-        return np.linalg.inv(upper)
+        return np.asarray(np.linalg.inv(upper), float)
     half = len(upper) // 2
     inverse = np.zeros(upper.shape)
     first = inverse[:half, :half] = _inverse_of_upper(upper[:half, :half])
@@ -60,7 +57,7 @@ def _in_one_call(system: System, unit: Array, lengths: Array) -> Factor | None:
     """The usual case, where every column plainly has something of its own."""
     kept, some = ~system.skipped, bool(system.skipped.any())
     try:
-        upper = np.linalg.cholesky(unit[kept][:, kept] if some else unit).T
+        upper = np.asarray(np.linalg.cholesky(unit[kept][:, kept] if some else unit), float).T
     except np.linalg.LinAlgError:
         return None
     inverse = _inverse_of_upper(upper)

@@ -46,6 +46,7 @@ def _head(values: Array, exponent: Array) -> Array:
 
 def _gradient(misses: Array, tail: Array, rows: Rows) -> tuple[Pair, Array, Array]:
     """The rows' columns times their weighted misses, the misses' squares, and the targets'."""
+    assert rows.tail is not None
     bits = (52 - max(len(rows), rows.width).bit_length()) // 2
     largest = np.zeros(rows.width)
     largest[rows.where] = np.abs(rows.dense).max(axis=0, initial=0)

@@ -37,10 +37,7 @@ class MemoryTable(Table):
     def _sample(self) -> Batch:
         if self.sampled_whole:
             return self.batch
-        # The golden ratio keeps the rows from falling in step with a column that cycles.
-        index = np.arange(self._sampled)
-        spread = (index + index * 0.6180339887498949 % 1) * (self.rows / self._sampled)
-        return self.batch.take(spread.astype(np.intp))
+        return self.batch.take(spread_rows(self.rows, self._sampled))
 
     def sample(self, names: Sequence[str]) -> Batch:
         return self._sample
@@ -59,6 +56,12 @@ class MemoryTable(Table):
         return batch.split(-(-self.rows // (rounds * cores() * 128)) * 128)
 
 
+def spread_rows(rows: int, count: int) -> NDArray[np.intp]:
+    """At most `count` of the rows, evenly spread, but out of step with any column that cycles."""
+    index = np.arange(min(rows, count))
+    return ((index + index * 0.6180339887498949 % 1) * max(1, rows / count)).astype(np.intp)
+
+
 def is_sparse(data: object) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
 
@@ -66,7 +69,7 @@ def is_sparse(data: object) -> bool:
 def as_numbers(data: Any, what: str) -> NDArray[Any]:
     """`data` as an array of a real numeric type, copied only if it is not one yet."""
     if hasattr(data, "mask") and isinstance(data, np.ma.MaskedArray):
-        data = data.astype(float).filled(np.nan)
+        data = np.where(data.mask, np.nan, data.data)
     try:
         array = np.asarray(data)
         if array.dtype.kind == "M":

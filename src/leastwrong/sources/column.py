@@ -51,4 +51,5 @@ def reading_of(options: dict[str, Any]) -> Reading:
     missing = (
         missing if isinstance(missing, list | tuple | set) else [] if missing is None else [missing]
     )
-    return Reading(**options | {"missing": tuple(map(str, missing))})
+    options = options | {"missing": tuple(map(str, missing))}
+    return Reading(**options)

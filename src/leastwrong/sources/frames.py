@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from leastwrong.errors import LeastwrongError, RowError
-from leastwrong.sources.arrays import MemoryTable
+from leastwrong.sources.arrays import MemoryTable, as_vector
 from leastwrong.sources.batch import Batch, Cells
-from leastwrong.sources.column import Column, Reading
+from leastwrong.sources.column import AS_FOUND, Column, Reading
 from leastwrong.sources.headers import distinct, match_known
 from leastwrong.sources.table import Table
 from leastwrong.wording import counted, quoted
@@ -20,21 +20,25 @@ if TYPE_CHECKING:
     import polars as pl
 
 _NAME = "the frame"
-_AS_GIVEN = Reading()
 
 
 def open_frame(
-    frame: Any, known: Sequence[Column] = (), lenient: bool = False, reading: Reading = _AS_GIVEN
+    frame: Any,
+    known: Sequence[Column] = (),
+    lenient: bool = False,
+    reading: Reading = AS_FOUND,
+    beside: Mapping[str, Any] | None = None,
 ) -> Table:
     """A pandas, Polars, Arrow or other frame, a dict of columns or scalars, or a list of dicts."""
     polars = sys.modules.get("polars")
-    if polars and isinstance(frame, polars.LazyFrame):
+    if polars and isinstance(frame, polars.LazyFrame) and not beside:
         from leastwrong.sources.files import open_query
 
         return open_query(frame, reading, known, lenient)
     given, size, notes = _named_columns(frame)
     if not given:
         raise LeastwrongError("The frame has no columns. Give one with a column for each name.")
+    given |= {name: as_vector(values, size, name) for name, values in (beside or {}).items()}
     models = {}
     if known:
         matched = match_known(given, known, _NAME)

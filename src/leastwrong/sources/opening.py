@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from leastwrong.errors import LeastwrongError, RowError
-from leastwrong.sources.arrays import MemoryTable, is_sparse, open_array, with_columns
-from leastwrong.sources.batch import stack
+from leastwrong.sources.arrays import is_sparse, open_array, with_columns
 from leastwrong.sources.column import AS_FOUND, Column, Reading
 from leastwrong.sources.table import Misjudged, Table
 
@@ -42,6 +41,17 @@ def is_array(data: Any) -> bool:
     )
 
 
+def names_in(data: Any) -> Collection[Any]:
+    """The column names of a frame or dict."""
+    if hasattr(type(data), "collect_schema"):
+        return data.collect_schema()  # type: ignore[no-any-return]
+    return (
+        data
+        if isinstance(data, Mapping)
+        else getattr(data, "column_names", getattr(data, "columns", ()))
+    )
+
+
 def open_table(
     data: Any,
     reading: Reading = AS_FOUND,
@@ -52,6 +62,10 @@ def open_table(
 ) -> Table:
     """`known` are a model's columns. `beside` are more columns, each given as its own array."""
     paths = paths_in(data)
+    if paths and beside:
+        raise LeastwrongError(
+            "With a file, the target and the weights are columns in it. Give their names."
+        )
     if is_dask(data) or scheduler:
         from leastwrong.sources.distributed import open_distributed
 
@@ -59,35 +73,22 @@ def open_table(
     if paths:
         from leastwrong.sources.files import open_files
 
-        if beside:
-            raise LeastwrongError(
-                "With a file, the target and the weights are columns in it. Give their names."
-            )
         return open_files(paths, reading, known, lenient)
-    table: Table
     if is_array(data):
         if reading is not AS_FOUND and reading != AS_FOUND:
             raise LeastwrongError(
                 "An array is taken as given, so it has no reading options. Drop them."
             )
-        table = open_array(data, known)
-    else:
-        from leastwrong.sources.frames import open_frame
+        return with_columns(open_array(data, known), beside or {})
+    from leastwrong.sources.frames import open_frame
 
-        if reading.sheet or reading.encoding:
-            raise LeastwrongError(
-                "A frame has no sheet or encoding. Drop that option, or pass the file's path."
-            )
-        if isinstance(data, np.ndarray):
-            data = {name: data[name] for name in data.dtype.names or ()}
-        table = open_frame(data, known, lenient, reading)
-    if not beside:
-        return table
-    if not isinstance(table, MemoryTable):
-        table = MemoryTable(
-            table.name, table.columns, stack(list(table.batches(list(table.columns))))
+    if reading.sheet or reading.encoding:
+        raise LeastwrongError(
+            "A frame has no sheet or encoding. Drop that option, or pass the file's path."
         )
-    return with_columns(table, beside)
+    if isinstance(data, np.ndarray):
+        data = {name: data[name] for name in data.dtype.names or ()}
+    return open_frame(data, known, lenient, reading, beside)
 
 
 def reading_from(table: Table, job: Callable[[Table], T]) -> T:

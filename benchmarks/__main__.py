@@ -1,0 +1,23 @@
+"""`python -m benchmarks [SUITE...]` prints a Markdown table for each suite."""
+
+import sys
+import warnings
+from importlib import import_module
+
+from benchmarks.timing import machine
+
+SUITES = ["widths", "startup", "descent", "honesty", "files", "large", "features"]
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    if unknown := set(sys.argv[1:]) - set(SUITES):
+        sys.exit(f"There is no suite {min(unknown)}. Choose from: {', '.join(SUITES)}.")
+    bandwidth, rate = machine()
+    print(
+        f"This machine reads {bandwidth / 1e9:.0f} GB/s and does {rate / 1e9:.0f} GFLOP/s in dgemm."
+    )
+    for name in sys.argv[1:] or SUITES:
+        print(
+            f"\n## {name}\n\n| Work | leastwrong | Fastest peer | Ratio | Also |\n|---|---|---|---|---|"
+        )
+        import_module(f"benchmarks.{name}").run()

@@ -1,0 +1,305 @@
+"""Dask frames and arrays, and files spread over a Dask cluster.
+
+Workers reduce their own partitions and the results merge as a tree, so only one result, and a
+sample of bounded size, ever reaches the client.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from leastwrong.errors import LeastwrongError, needs_extra
+from leastwrong.sources.arrays import SAMPLE_ROWS, as_vector, open_array, spread_rows, with_columns
+from leastwrong.sources.batch import Batch, stack
+from leastwrong.sources.column import Column, Reading
+from leastwrong.sources.frames import frame_batch, open_frame
+from leastwrong.sources.table import Misjudged, Table
+from leastwrong.wording import quoted
+
+with needs_extra("dask"):
+    import dask
+
+if TYPE_CHECKING:
+    from leastwrong.sources.files import FileTable
+
+T = TypeVar("T")
+Reader = Callable[[Any, int], Iterable[Batch]]  # from a partition and its first row's position
+
+_FAN_IN = 8
+_CONNECTING = 10  # seconds
+_SAMPLED_CELLS = 400_000
+_later: Any = functools.partial(dask.delayed, pure=False, traverse=False)  # type: ignore[attr-defined]
+
+
+def open_distributed(
+    data: Any,
+    reading: Reading,
+    known: Sequence[Column],
+    beside: Mapping[str, Any],
+    scheduler: str | None,
+) -> Table:
+    if isinstance(data, list):
+        from leastwrong.sources.files import open_files
+
+        return _Files(open_files(data, reading, known), scheduler)
+    if hasattr(data, "columns"):
+        return _Frame(data, reading, known, beside, scheduler)
+    if dask.is_dask_collection(data):  # type: ignore[attr-defined]
+        return _Array(data if hasattr(data, "blocks") else data.values, known, beside, scheduler)
+    raise LeastwrongError(
+        "A scheduler spreads files or Dask collections, not a table in memory. Drop it."
+    )
+
+
+def _computed(work: Any, scheduler: str | None) -> Any:
+    """On the cluster at this address, or wherever Dask is set to compute."""
+    if scheduler is None:
+        return work.compute()
+    with needs_extra("dask"):
+        from distributed import Client, KilledWorker
+    try:
+        client: Any = Client(scheduler, timeout=_CONNECTING, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError):
+        raise LeastwrongError(
+            f"No Dask scheduler answers at {quoted(scheduler)}. Start one with dask scheduler, or check the address."
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_CONNECTING)
+            return client.compute(work).result()
+        except (TimeoutError, KilledWorker):
+            raise LeastwrongError(
+                f"The cluster at {quoted(scheduler)} has no worker that lasts. Start one with dask worker."
+            ) from None
+
+
+def _reduced(
+    read: Reader, task: Callable[[Batch], T], merge: Callable[[T, T], T], part: Any, start: int
+) -> T:
+    return functools.reduce(merge, map(task, read(part, start)))
+
+
+def _merged(merge: Callable[[T, T], T], *results: T) -> T:
+    return functools.reduce(merge, results)
+
+
+class _Partitioned(Table):
+    """Folds go by a row's position in the whole table, so the partitions are counted first."""
+
+    scheduler: str | None
+    sizes: list[int]
+
+    def partitions(self, names: Sequence[str]) -> tuple[list[Any], Reader]:
+        raise NotImplementedError
+
+    def each(self, job: Callable[[Any], T], parts: Iterable[Any]) -> list[T]:
+        job = _later(job)
+        return list(_computed(_later(_gathered)(*map(job, parts)), self.scheduler))
+
+    def _filled(self, names: Sequence[str]) -> tuple[list[tuple[Any, int]], Reader]:
+        parts, read = self.partitions(names)
+        starts = accumulate(self.sizes, initial=0)
+        placed = [
+            (part, start)
+            for part, start, size in zip(parts, starts, self.sizes, strict=False)
+            if size
+        ]
+        return placed or [(parts[0], 0)], read
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        placed, read = self._filled(names)
+        for part, start in placed:
+            yield from read(_computed(part, self.scheduler), start)
+
+    def reduce(
+        self, names: Sequence[str], task: Callable[[Batch], T], merge: Callable[[T, T], T]
+    ) -> T:
+        placed, read = self._filled(names)
+        job, merging = (
+            _later(_Job(functools.partial(_reduced, read, task, merge))),
+            _later(_Job(functools.partial(_merged, merge))),
+        )
+        level = [job(part, start) for part, start in placed]
+        while len(level) > 1:
+            level = [merging(*level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
+        return _computed(level[0], self.scheduler)  # type: ignore[no-any-return]
+
+    def glance(
+        self,
+        parts: list[Any],
+        width: int,
+        pick: Callable[[Any, Any], T],
+        count: Callable[[Any], int],
+    ) -> list[T]:
+        """Count the partitions and take some rows from each, in one pass."""
+        share = -(-max(128, min(SAMPLE_ROWS, _SAMPLED_CELLS // width)) // len(parts))
+
+        def look(part: Any) -> tuple[int, T]:
+            return count(part), pick(part, spread_rows(count(part), share))
+
+        seen = self.each(look, parts)
+        self.sizes = [size for size, _ in seen]
+        self.rows, self.sampled_whole = sum(self.sizes), max(self.sizes) <= share
+        return [sample for _, sample in seen]
+
+
+class _Job:
+    """Keeps Dask from taking a function's arguments apart in search of tasks."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function, self.__name__ = function, "leastwrong"
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*arguments)
+
+
+def _gathered(*results: T) -> tuple[T, ...]:
+    return results
+
+
+class _Frame(_Partitioned):
+    def __init__(
+        self,
+        frame: Any,
+        reading: Reading,
+        known: Sequence[Column],
+        beside: Mapping[str, Any],
+        scheduler: str | None,
+    ) -> None:
+        import pandas as pd
+
+        if not all(map(dask.is_dask_collection, beside.values())):  # type: ignore[attr-defined]
+            raise LeastwrongError(
+                "Beside a Dask frame, the target and the weights are its columns. Give their names."
+            )
+        self.name, self.scheduler, self.frame = (
+            "the frame",
+            scheduler,
+            frame.assign(**beside) if beside else frame,
+        )
+        parts = self.frame.to_delayed()
+        samples = self.glance(
+            parts, len(self.frame.columns), lambda part, rows: part.iloc[rows], len
+        )
+        self._sampled = pd.concat([s for s in samples if len(s)] or samples)
+        self.judged = open_frame(self._sampled, known, False, reading)
+        self.own = dict(zip(self.judged.columns, self.frame.columns, strict=True))
+        # A text column that is blank in the sample may hold anything further on.
+        self.columns = {
+            name: replace(column, kind="category")
+            if column.kind == "empty" and not self.sampled_whole
+            else column
+            for name, column in self.judged.columns.items()
+        }
+
+    def sample(self, names: Sequence[str]) -> Batch:
+        return frame_batch(self._sampled, [self.columns[name] for name in names], 0)
+
+    def partitions(self, names: Sequence[str]) -> tuple[list[Any], Reader]:
+        columns = [self.columns[name] for name in names]
+        for column in columns:
+            if column.problem:
+                raise LeastwrongError(column.problem)
+        used = self.frame[[self.own[name] for name in names]] if names else self.frame
+        return used.to_delayed(), lambda part, start: [frame_batch(part, columns, start)]
+
+    def notes(self, names: Sequence[str]) -> list[str]:
+        return self.judged.notes(names)
+
+
+class _Array(_Partitioned):
+    def __init__(
+        self, array: Any, known: Sequence[Column], beside: Mapping[str, Any], scheduler: str | None
+    ) -> None:
+        self.name, self.scheduler = "X", scheduler
+        array = array.rechunk({1: -1}) if array.ndim == 2 and array.numblocks[1] > 1 else array
+        blocks = [
+            array.to_delayed().ravel(),
+            *(_aligned(v, array, name) for name, v in beside.items()),
+        ]
+        self.parts = [_later(_gathered)(*group) for group in zip(*blocks, strict=True)]
+        names = list(beside)
+
+        def opened(part: Sequence[Any]) -> Any:
+            return with_columns(
+                open_array(part[0].reshape(-1, 1) if part[0].ndim < 2 else part[0], known),
+                dict(zip(names, part[1:], strict=True)),
+            )
+
+        def pick(part: Sequence[Any], rows: Any) -> Any:
+            table = opened(part)
+            return table.columns, table.batch.take(rows)
+
+        self.read: Reader = lambda part, start: [replace(opened(part).batch, start=start)]
+        samples = self.glance(
+            self.parts,
+            array.shape[-1] if array.ndim > 1 else 1,
+            pick,
+            lambda part: part[0].shape[0],
+        )
+        self.columns, self._sample = samples[0][0], stack([batch for _, batch in samples])
+
+    def sample(self, names: Sequence[str]) -> Batch:
+        return self._sample
+
+    def partitions(self, names: Sequence[str]) -> tuple[list[Any], Reader]:
+        return self.parts, self.read
+
+
+def _aligned(vector: Any, array: Any, name: str) -> Any:
+    """The blocks of `vector` that go with the blocks of `array`'s rows."""
+    import dask.array as da
+
+    if dask.is_dask_collection(vector):  # type: ignore[attr-defined]
+        vector = vector if hasattr(vector, "blocks") else vector.values
+        if vector.numblocks[0] == array.numblocks[0] and np.isnan(vector.shape[0] + array.shape[0]):
+            return vector.to_delayed().ravel()
+        vector = vector.compute_chunk_sizes() if np.isnan(vector.shape[0]) else vector
+    if np.isnan(array.shape[0]):
+        array.compute_chunk_sizes()
+    if not dask.is_dask_collection(vector) or vector.size != array.shape[0]:  # type: ignore[attr-defined]
+        vector = da.from_array(as_vector(vector, array.shape[0], name))  # type: ignore[no-untyped-call]
+    return vector.ravel().rechunk((array.chunks[0],)).to_delayed()
+
+
+class _Files(_Partitioned):
+    """Every worker must see the files at the same paths."""
+
+    def __init__(self, local: FileTable, scheduler: str | None) -> None:
+        self.local, self.scheduler, self.name, self.columns = (
+            local,
+            scheduler,
+            local.name,
+            local.columns,
+        )
+        self.parts = [_later(part) for part in local.parts()]
+        self.sizes = self.each(lambda part: part.count(), self.parts)
+        self.rows, self.sampled_whole = local.rows, local.sampled_whole
+
+    def sample(self, names: Sequence[str]) -> Batch:
+        return self.local.sample(names)
+
+    def partitions(self, names: Sequence[str]) -> tuple[list[Any], Reader]:
+        return self.parts, lambda part, start: part.batches(names, start)
+
+    def reduce(
+        self, names: Sequence[str], task: Callable[[Batch], T], merge: Callable[[T, T], T]
+    ) -> T:
+        if not any(self.sizes):
+            return self.local.reduce(names, task, merge)
+        try:
+            return super().reduce(names, task, merge)
+        except Misjudged as revision:
+            raise Misjudged(_Files(revision.table, self.scheduler)) from None  # type: ignore[arg-type]
+
+    def notes(self, names: Sequence[str]) -> list[str]:
+        return self.local.notes(names)
+
+    def locate(self, positions: Sequence[int]) -> list[str]:
+        return self.local.locate(positions)

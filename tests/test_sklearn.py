@@ -1,0 +1,71 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from oracles import elastic_net, exact_fit, problem
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from leastwrong.sklearn import LeastSquares
+
+
+@parametrize_with_checks([LeastSquares(), LeastSquares(solver="descent"), LeastSquares(lasso=1e-3)])
+def test_scikit_learn_s_own_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"positive": True}])
+@pytest.mark.parametrize("targets", [(), (1,), (3,)])
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, scipy.sparse.csr_matrix])
+def test_it_replaces_linear_regression(options, targets, container):
+    generator, X = np.random.default_rng(0), problem(50, 4)[0]
+    y, weights = generator.normal(size=(50, *targets)), generator.uniform(0, 2, 50)
+    ours, peer = (
+        LeastSquares(**options).fit(container(X), y, weights),
+        LinearRegression(**options).fit(X, y, weights),
+    )
+    for name in ("coef_", "intercept_"):
+        np.testing.assert_allclose(
+            getattr(ours, name), getattr(peer, name), atol=1e-10, strict=True
+        )
+    assert ours.score(container(X), y) == pytest.approx(peer.score(X, y))
+
+
+def test_redundant_columns_share_their_coefficient():
+    X, y = problem(50, 2)
+    X = np.column_stack([X, 2 * X[:, 0] + 1, np.ones(50)])
+    wanted = np.linalg.pinv(X - X.mean(axis=0), rcond=1e-12) @ y
+    np.testing.assert_allclose(LeastSquares().fit(X, y).coef_, wanted, atol=1e-12)
+
+
+def test_partial_fits_add_up():
+    X, y = problem(40, 3)
+    X[:, 0] += 1e9
+    weights, plain, ridge = (
+        np.r_[np.ones(10), np.full(30, 2.0)],
+        LeastSquares(),
+        LeastSquares(ridge=0.1),
+    )
+    for rows in np.split(np.arange(40), [1, 2, 10]):
+        for estimator in (plain, ridge):
+            estimator.partial_fit(X[rows], y[rows], None if rows[0] < 10 else 2.0)
+    np.testing.assert_allclose(
+        [plain.intercept_, *plain.coef_], exact_fit(X, y, weights)[0], rtol=1e-10
+    )
+    np.testing.assert_allclose(ridge.coef_, elastic_net(X, y, 0.1, 0, weights)[1:], rtol=1e-6)
+
+
+def test_in_a_grid_search():
+    X, y = problem(60, 2)
+    scores = [
+        GridSearchCV(
+            make_pipeline(PolynomialFeatures(), last), {"polynomialfeatures__degree": [1, 2, 3]}
+        )
+        .fit(X, y)
+        .cv_results_["mean_test_score"]
+        for last in (LeastSquares(), LinearRegression())
+    ]
+    np.testing.assert_allclose(*scores, rtol=1e-8)

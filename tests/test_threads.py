@@ -1,0 +1,33 @@
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from oracles import line, lstsq, problem
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import leastwrong as lw
+
+
+def fitted_line(seed):
+    return line(lw.fit(*problem(120_000, 6, seed)))
+
+
+def test_fits_from_several_threads_leave_blas_as_it_was():
+    with threadpool_limits(3, "blas"):
+        before = threadpool_info()
+        with ThreadPoolExecutor(6) as pool:
+            lines = list(pool.map(fitted_line, range(12)))
+        with pytest.raises(lw.LeastwrongError):
+            lw.fit(np.full((200_000, 6), np.inf), np.ones(200_000))
+        assert threadpool_info() == before
+    for seed, found in enumerate(lines):
+        np.testing.assert_allclose(found, lstsq(*problem(120_000, 6, seed)), rtol=1e-10)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_fits_after_a_fork():
+    wanted = fitted_line(0)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        np.testing.assert_array_equal(pool.apply_async(fitted_line, [0]).get(timeout=60), wanted)
