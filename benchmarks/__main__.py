@@ -18,6 +18,7 @@ if __name__ == "__main__":
     )
     for name in sys.argv[1:] or SUITES:
         print(
-            f"\n## {name}\n\n| Work | leastwrong | Fastest peer | Ratio | Also |\n|---|---|---|---|---|"
+            f"\n## {name}\n\n| Work | leastwrong | Fastest peer | Ratio | Also "
+            "|\n|---|---|---|---|---|"
         )
         import_module(f"benchmarks.{name}").run()

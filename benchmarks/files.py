@@ -12,18 +12,23 @@ from benchmarks import peers
 from benchmarks.timing import COMMAND, agree, best, process, row, table
 
 ROWS = 5_000_000
-READ = "import sys, polars as pl; frame = (pl.read_csv if sys.argv[1].endswith('csv') else pl.read_parquet)(sys.argv[1])\n"
+READ = (
+    "import sys, polars as pl; frame = (pl.read_csv if sys.argv[1].endswith('csv') else "
+    "pl.read_parquet)(sys.argv[1])\n"
+)
 PEERS = {
     "Polars + glum": READ
     + """
 from glum import GeneralizedLinearRegressor
 X = frame.drop('y').with_columns(pl.col('shop').cast(pl.Categorical)).to_pandas()
-print(GeneralizedLinearRegressor(family='normal', alpha=0, drop_first=True).fit(X, frame['y'].to_numpy()).coef_[0])
+model = GeneralizedLinearRegressor(family='normal', alpha=0, drop_first=True)
+print(model.fit(X, frame['y'].to_numpy()).coef_[0])
 """,
     "Polars + pyfixest": READ
     + """
 import pyfixest
-print(pyfixest.feols('y ~ ' + ' + '.join(f'x{j}' for j in range(10)) + ' | shop', frame.to_pandas(), lean=True).coef().iloc[0])
+formula = 'y ~ ' + ' + '.join(f'x{j}' for j in range(10)) + ' | shop'
+print(pyfixest.feols(formula, frame.to_pandas(), lean=True).coef().iloc[0])
 """,
 }
 PREDICTING = (

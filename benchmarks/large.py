@@ -83,7 +83,8 @@ def cluster():
                 open_table(X, beside={"y": y}), Request(("y",), choose=False), Options()
             )
             sent.append(
-                f"{len(pickle.dumps((survey.moments, survey.passes.sample))) / 1e6:.1f} MB for {rows // 10**6}M rows"
+                f"{len(pickle.dumps((survey.moments, survey.passes.sample))) / 1e6:.1f} MB for "
+                f"{rows // 10**6}M rows"
             )
         assert agree(1e-9)(slopes(lw.fit(X, y)), slopes(lw.fit(X.compute(), y.compute())))
         compare(

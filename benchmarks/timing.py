@@ -41,7 +41,8 @@ def duration(seconds):
 def row(work, seconds, peer="", theirs=None, also=""):
     ratio = "" if theirs is None else f"{theirs / seconds:.{1 if theirs < 20 * seconds else 0}f}x"
     print(
-        f"| {work} | {duration(seconds)} | {peer} {'' if theirs is None else duration(theirs)} | {ratio} | {also} |",
+        f"| {work} | {duration(seconds)} | {peer} {'' if theirs is None else duration(theirs)} | "
+        f"{ratio} | {also} |",
         flush=True,
     )
 

@@ -38,7 +38,10 @@ def measure(rows, width):
     extra = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     seconds, (bandwidth, rate) = max(seconds for seconds, _ in times.values()), machine()
-    shares = f"{(X.nbytes + y.nbytes) / seconds / bandwidth:.0%} of bandwidth, {rows * (width + 1) ** 2 / seconds / rate:.0%} of dgemm"
+    shares = (
+        f"{(X.nbytes + y.nbytes) / seconds / bandwidth:.0%} of bandwidth, "
+        f"{rows * (width + 1) ** 2 / seconds / rate:.0%} of dgemm"
+    )
     each = ", ".join(f"{name} {theirs / own:.1f}x" for name, (own, _) in times.items())
     row(
         f"{rows:,} × {width}, slowest layout",

@@ -67,7 +67,7 @@ def single_threaded_blas() -> Iterator[None]:
 
 
 def blas_for(rows: int, columns: int) -> AbstractContextManager[None]:
-    """Hold BLAS to one thread unless the table is too small to wake others, or wide enough to need them.
+    """Hold BLAS to one thread, unless the table is tiny or wide enough to need more.
 
     Its idle threads spin for a while after each call, and would take cores from ours.
     """

@@ -158,7 +158,8 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         for plan, moments in self._sums:
             if moments is None or options.tuned:
                 raise LeastwrongError(
-                    "A very wide fit, or one with a penalty set to auto, cannot take more rows. Use fit."
+                    "A very wide fit, or one with a penalty set to auto, cannot take more rows. "
+                    "Use fit."
                 )
             columns = tuple(
                 c

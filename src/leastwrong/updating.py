@@ -64,7 +64,8 @@ def extended(plan: Plan, old: Moments, seen: Seen, table: Table, options: Option
     """A survey of old rows and new, of which only the moments remain."""
     if not seen.moments.count:
         raise LeastwrongError(
-            f"{table.name} has {counted(seen.rows, 'row')}, and none is complete, so there is nothing to add. "
+            f"{table.name} has {counted(seen.rows, 'row')}, and none is complete, "
+            "so there is nothing to add. "
             "Fill in the blanks."
         )
     with np.errstate(all="ignore"):
@@ -129,7 +130,10 @@ def _changes(model: Fitted, seen: Seen) -> Iterator[str]:
         )
     if model.predictor.plan.log_target:
         absent.append("the typical miss (and the mean now assumes normal misses on the log scale)")
-    yield f"An update cannot give what needs the old rows: {listed(absent)}. Fit again on all the rows for those."
+    yield (
+        f"An update cannot give what needs the old rows: {listed(absent)}. "
+        "Fit again on all the rows for those."
+    )
     if model.ridge or model.lasso or model.degrees:
         yield "The degree and penalties were kept as they were."
     if model.descent:

@@ -89,7 +89,10 @@ def growing_spread(evidence: Evidence, target: str, positive: bool) -> str | Non
         )
     loggable = positive and evidence.design.plan.targets[0].op == "column"
     advice = f" Fitting the log of {quoted(target)} may even it out." if loggable else ""
-    return f"The spread grows: misses are {times} as large for high predictions as for low ones.{advice}"
+    return (
+        f"The spread grows: misses are {times} as large for high predictions as for low "
+        f"ones.{advice}"
+    )
 
 
 def runs_in_time(evidence: Evidence) -> str | None:
@@ -110,7 +113,8 @@ def runs_in_time(evidence: Evidence) -> str | None:
     if likeness < max(0.3, 3.2 / math.sqrt(len(misses))):
         return None
     return (
-        f"The misses follow one another in time (by {quoted(str(name))}; correlation {likeness:.2f}), "
+        f"The misses follow one another in time (by {quoted(str(name))}; "
+        f"correlation {likeness:.2f}), "
         "so standard errors are too small. A season, a trend or the last value may be missing."
     )
 
@@ -125,7 +129,8 @@ def capped_target(evidence: Evidence, target: str, low: float, high: float) -> s
         near = counts[np.argsort(np.abs(distinct - end))[1:6]]
         if len(distinct) >= 15 and piled >= 4 * near.max():
             return (
-                f"{quoted(target)} looks capped: {piled / len(values):.0%} of rows are exactly at its "
+                f"{quoted(target)} looks capped: {piled / len(values):.0%} of rows are exactly at "
+                "its "
                 f"{word} value, {rounded(bound, 6)}. Predictions near there will be off."
             )
     return None

@@ -18,7 +18,7 @@ class Totals:
     """Sums over the rows used. Squares are for the rescaled target."""
 
     rows: int
-    observations: float  # the rows, or the sum of their counts
+    observations: int  # the rows, or the sum of their counts
     weight: float
     log_weight: float  # zero for counts
     centred: float  # the target's sum of squares about its mean
@@ -30,11 +30,11 @@ class Totals:
 class Statistics:
     """On the scale that was fitted. None where the figure does not exist."""
 
-    dof: float
+    dof: int
     sigma: float | None  # the residual standard error
     adjusted_r2: float | None
     f: float | None
-    f_dof: float
+    f_dof: int
     aic: float | None
     bic: float | None
 
@@ -51,7 +51,7 @@ def unscaled(value: float, exponent: int) -> float | None:
         return None
 
 
-def statistics(totals: Totals, rss: float, rank: float, intercept: bool) -> Statistics:
+def statistics(totals: Totals, rss: float, rank: int, intercept: bool) -> Statistics:
     n, slopes = totals.observations, rank - intercept
     dof = n - rank
     if dof <= 0:

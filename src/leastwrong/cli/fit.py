@@ -145,7 +145,8 @@ def fit(
 ) -> None:
     """Fit the line that predicts one column of TABLE from the others.
 
-    TABLE is a CSV, text, Parquet or spreadsheet file, a folder or glob of them, or - for standard input.
+    TABLE is a CSV, text, Parquet or spreadsheet file, a folder or glob of them, or - for
+    standard input.
 
     \b
     Example:

@@ -161,7 +161,7 @@ class Design:
         precise: bool = False,
         positions: Indices | None = None,
     ) -> Rows:
-        """The usable rows of a batch from the table that was fitted. A sample gives its `positions`."""
+        """The usable rows of a batch of the fitted table. A sample gives its `positions`."""
         plan, evaluator = self.plan, Evaluator(self.plan, batch)
         if positions is None:
             positions = batch.start + np.arange(batch.size)

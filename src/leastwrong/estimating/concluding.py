@@ -35,7 +35,7 @@ def conclude(solved: Solved, judged: Judged, options: Options) -> dict[str, Any]
 
     stats, errors = None, np.full(len(raw), np.nan)
     if solved.is_least_squares and solution.spread is not None:
-        stats = statistics(totals, rss, solution.rank, plan.intercept)
+        stats = statistics(totals, rss, int(solution.rank), plan.intercept)
         if stats.dof:
             errors = standard_errors(
                 survey.units,
@@ -112,7 +112,6 @@ def _descent(solved: Solved, options: Options) -> Record | None:
     if (run := solved.run) is None:
         return None
     exponent, first, last = solved.survey.totals.exponent, run.points[0], run.points[-1]
-    known = solved.survey.route.solver != "wide"
     return Record(
         outcome=run.outcome,
         steps=last.step,
@@ -121,9 +120,7 @@ def _descent(solved: Solved, options: Options) -> Record | None:
         start_rmse=unscaled(math.sqrt(first.loss), exponent),
         method=options.descent.rule if options.descent else "conjugate",
         scale=options.descent.scale if options.descent else "standard",
-        minimum_rmse=unscaled(math.sqrt(max(0, last.loss - last.excess)), exponent)
-        if known
-        else None,
+        minimum_rmse=None if run.least is None else unscaled(math.sqrt(run.least), exponent),
         steps_needed=run.steps_needed and math.ceil(run.steps_needed),
     )
 

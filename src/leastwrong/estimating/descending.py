@@ -46,7 +46,7 @@ def descended(
         solution = shortened(solution, system)
     if ridge:
         return replace(solution, rss=sums_of_squares(system, solution.coefficients)), run
-    return replace(solution, rss=best.rss + point.excess * system.gram[0, 0]), run
+    return replace(solution, rss=np.array([point.loss * system.gram[0, 0]])), run
 
 
 def descended_on_folds(
@@ -152,7 +152,8 @@ def diverged(run: Run, trace: Trace, settings: Descent) -> DivergenceError:
     limit = f"{math.floor(run.rate_limit / place * (1 - 1e-12)) * place:.4g}"
     hint = "" if settings.scale != "none" else ", or centre the features with --scale center"
     return DivergenceError(
-        f"The descent diverged: at a rate of {run.rate:g} each step overshoots by more than the last. "
+        f"The descent diverged: at a rate of {run.rate:g} each step overshoots by more than the "
+        "last. "
         f"The largest stable rate is {limit}, so use less than that, or leave the rate out{hint}.",
         trace,
         run.rate_limit,

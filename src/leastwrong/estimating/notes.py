@@ -30,11 +30,11 @@ def on_descent(solved: Solved) -> Iterator[str]:
         return
     last = run.points[-1]
     ending = "was stopped after" if run.outcome == "stopped" else "reached its limit of"
-    least, gap = last.loss - last.excess, "it has not settled"
-    if solved.survey.route.solver != "wide":
+    least, gap = run.least, "it has not settled"
+    if least is not None:
         gap = "it is above the exact minimum, which is zero"
         if least > 1e-20 * last.loss:
-            ratio = last.excess / least
+            ratio = last.loss / least - 1
             size = (
                 f"{rounded(100 * ratio, 2)}% above"
                 if ratio < 10
@@ -44,7 +44,10 @@ def on_descent(solved: Solved) -> Iterator[str]:
     more = "it may never get there: try the conjugate method or the exact solver"
     if run.steps_needed is not None and run.steps_needed < 1e15:
         more = f"it needs about {counted(math.ceil(float(f'{run.steps_needed:.2g}')), 'more step')}"
-    yield f"The descent did not converge: it {ending} {counted(last.step, 'step')}, {gap}, and {more}."
+    yield (
+        f"The descent did not converge: it {ending} {counted(last.step, 'step')}, {gap}, "
+        f"and {more}."
+    )
 
 
 def on_rows(survey: Survey) -> Iterator[str]:
@@ -62,11 +65,14 @@ def on_rows(survey: Survey) -> Iterator[str]:
     numbers = [name for name in plan.fills if Expr("blank", name) in plan.place]
     if numbers:
         yield (
-            f"Kept the rows with a blank in {listed(map(quoted, numbers))}: the blank counts as the "
+            f"Kept the rows with a blank in {listed(map(quoted, numbers))}: "
+            "the blank counts as the "
             "column's average, and a term marked [blank] learns how such rows differ."
         )
     if texts := [name for name in plan.fills if name not in numbers]:
-        yield f"A blank in {listed(map(quoted, texts))} counts as a level of its own, {BLANK_LEVEL}."
+        yield (
+            f"A blank in {listed(map(quoted, texts))} counts as a level of its own, {BLANK_LEVEL}."
+        )
     if moments.levels is None:
         return
     for name, counts in spellings(plan, moments.levels).items():
@@ -78,7 +84,10 @@ def on_rows(survey: Survey) -> Iterator[str]:
         ]
         if twins:
             example = " and ".join(map(quoted, twins[0]))
-            yield f"In {quoted(name)}, spellings that differ only in case or padding, such as {example}, are one level."
+            yield (
+                f"In {quoted(name)}, spellings that differ only in case or padding, "
+                f"such as {example}, are one level."
+            )
         if len(keys) == 1 and plan.intercept:
             yield f"Left out {quoted(name)}: it is constant, the same in every row."
 
@@ -96,12 +105,19 @@ def on_terms(solved: Solved) -> Iterator[str]:
     if survey.route.solver == "wide":
         yield (
             f"With {design.size - 1:,} terms, this was fitted by conjugate gradients. It has no "
-            "standard errors or leave-one-out figure, redundant terms are not found, and it cannot be updated."
+            "standard errors or leave-one-out figure, redundant terms are not found, "
+            "and it cannot be updated."
         )
     if plan.targets[0].op != "column" and not plan.log_target:
-        yield f"Predictions and errors are for {quoted(label(plan.targets[0]))}, as the formula has it."
+        yield (
+            f"Predictions and errors are for {quoted(label(plan.targets[0]))}, "
+            "as the formula has it."
+        )
     if not survey.totals.centred and survey.moments.low[-1] == survey.moments.high[-1]:
-        yield f"{quoted(label(plan.targets[0]))} is the same in every row, so there is nothing to explain."
+        yield (
+            f"{quoted(label(plan.targets[0]))} is the same in every row, "
+            "so there is nothing to explain."
+        )
 
 
 def _left_out(solved: Solved) -> Iterator[str]:
@@ -160,19 +176,25 @@ def on_holdout(solved: Solved, judged: Judged, options: Options) -> Iterator[str
             _places(survey.passes.table, sums.lone_rows[:3]) + ["others"] * (sums.lone > 3)
         )
         yield (
-            f"The held-out miss leaves out {counted(sums.lone, 'row')} that the others cannot predict, "
+            f"The held-out miss leaves out {counted(sums.lone, 'row')} that the others cannot "
+            "predict, "
             f"since {'it' if sums.lone == 1 else 'each'} alone determines a term: {places}."
         )
     if judged.untested:
         yield (
-            f"The held-out miss leaves out what {counted(judged.untested, 'term')} would add: only the rows "
-            "being tested determine it, as with a new level, so it was taken from them at the price of a row."
+            f"The held-out miss leaves out what {counted(judged.untested, 'term')} would add: "
+            "only the rows "
+            "being tested determine it, as with a new level, "
+            "so it was taken from them at the price of a row."
         )
     if solved.method == "forward" and survey.route.folds.cuts and time:
         first = splits(survey.moments.rows, forward=True)[0][1]
         start = survey.route.folds.cuts[first - 1]
         since = as_date(start) if survey.plan.by_name[time].kind == "date" else rounded(start, 10)
-        yield f"Tested forward in time: rows with {quoted(time)} from {since} on were predicted from earlier ones."
+        yield (
+            f"Tested forward in time: rows with {quoted(time)} from {since} on were predicted "
+            "from earlier ones."
+        )
 
 
 def _places(table: Table, positions: list[int]) -> list[str]:
@@ -201,13 +223,17 @@ def on_fit(solved: Solved, judged: Judged, target: str) -> Iterator[str | None]:
                 f"{rounded(fitted)}. Try {remedy}."
             )
         if held > 0.98 * baseline and survey.design.size > 1:
-            yield f"On unseen rows the fit does no better than guessing the average of {quoted(target)}."
+            yield (
+                "On unseen rows the fit does no better than guessing the average of "
+                f"{quoted(target)}."
+            )
     if evidence is None:
         totals, solution = survey.totals, solved.solution
         several = len(plan.inputs) > 1 and totals.centred and totals.rows > solution.rank + 1
         if several and solution.rss[0] <= 1e-20 * totals.total:
             yield (
-                f"{quoted(target)} is an exact line in its features. It may be an identity, such as "
+                f"{quoted(target)} is an exact line in its features. It may be an identity, "
+                "such as "
                 "a total beside its parts, and not a prediction."
             )
         return
@@ -216,7 +242,10 @@ def on_fit(solved: Solved, judged: Judged, target: str) -> Iterator[str | None]:
     if judged.sums and judged.sums.drivers and solved.is_least_squares and survey.passes:
         places = _places(survey.passes.table, [position for _, position in judged.sums.drivers])
         subject = "One row drives" if len(places) == 1 else "A few rows drive"
-        yield f"{subject} the fit, far from what the others suggest: {listed(places)}. Check for a typing error or a special case."
+        yield (
+            f"{subject} the fit, far from what the others suggest: {listed(places)}. "
+            "Check for a typing error or a special case."
+        )
     if solved.solution.spread is not None and survey.route.solver != "wide" and solved.degree == 1:
         yield findings.curvature(evidence)
     yield findings.growing_spread(evidence, target, bool(survey.moments.low[-1] > 0))

@@ -121,7 +121,7 @@ class Fitted:
         }
 
     @property
-    def dof(self) -> float | None:
+    def dof(self) -> int | None:
         return self.statistics.dof if self.statistics else None
 
     @property

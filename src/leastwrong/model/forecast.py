@@ -179,7 +179,8 @@ def _causes(predictor: Predictor, batch: Batch, block: Block | None) -> Iterator
             mask[rows if text is None else rows[texts == text]] = True
             yield (
                 mask,
-                f"{quoted(name)} {'has a cell' if text is None else f'is {quoted(text)}'}, which cannot be read",
+                f"{quoted(name)} {'has a cell' if text is None else f'is {quoted(text)}'}, "
+                "which cannot be read",
             )
     for name in () if batch.is_sparse else predictor.needed:
         values = batch[name]

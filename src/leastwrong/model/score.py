@@ -38,7 +38,8 @@ def score(model: Fitted, table: Table, names: list[str], level: float) -> Record
     notes, total = table.notes(names), spread - off * off / weight
     if read > rows:
         notes.append(
-            f"Left out {counted(int(read - rows), 'row')} with a blank, an unseen level or no weight."
+            f"Left out {counted(int(read - rows), 'row')} with a blank, "
+            "an unseen level or no weight."
         )
     if plan.weights and not weighted:
         notes.append(f"There is no column {quoted(plan.weights)}, so every row counts the same.")

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
+
 from leastwrong.moments.block import picked
 from leastwrong.moments.moments import Array, Indices
 

@@ -43,6 +43,8 @@ def solve_exactly(
         system = _remeasure(system, _own_parts(factor, misses), np.flatnonzero(remeasured), reread)
 
     solution = assemble(system, factor, misses, rss)
+    if shortest or is_underdetermined(system):
+        solution = shortened(solution, system)
     if reread is not None and solution.spread is not None:
         # Working precision loses the root of the growth, in coefficients and in the misses.
         growth = 0.0
@@ -52,9 +54,12 @@ def solve_exactly(
             )
         faint = (rss < 1e-14 * squares[size:]) & (rss > 1e-28 * squares[size:])
         if small or growth > _GROWTH**2 or faint.any():
-            solution = refine(solution, solution.spread, reread, once=system.basis is None)
-    if shortest or is_underdetermined(system):
-        solution = shortened(solution, system)
+            solution = refine(
+                solution,
+                solution.spread,
+                reread,
+                once=system.basis is None and not solution.shortest,
+            )
     return solution, system
 
 
@@ -98,7 +103,7 @@ def shortened(solution: Solution, system: System) -> Solution:
     units = np.ldexp(1.0, exponents.min() - exponents)[:, None]
     move = np.linalg.lstsq(relations[1:] * units, solution.coefficients[1:] * units, rcond=0)[0]
     coefficients = solution.coefficients - relations @ move
-    return replace(solution, coefficients=coefficients, tail=None, shortest=True)
+    return replace(solution, coefficients=coefficients, shortest=True)
 
 
 def _own_parts(factor: Factor, misses: Array) -> Array:

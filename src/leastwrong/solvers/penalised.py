@@ -66,7 +66,7 @@ class Standardised:
         return found
 
     def path(self, penalties: list[Penalty], positive: bool = False) -> Array:
-        """The slopes for each penalty, close enough to compare them. Strongest first is quickest."""
+        """The slopes for each penalty, close enough to compare them. Give the strongest first."""
         ridges, lassos = np.array(penalties, float).T.copy()
         if not len(self.live):
             return np.zeros((0, len(penalties)))

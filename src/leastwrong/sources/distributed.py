@@ -67,7 +67,8 @@ def _computed(work: Any, scheduler: str | None) -> Any:
         client: Any = Client(scheduler, timeout=_CONNECTING, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError):
         raise LeastwrongError(
-            f"No Dask scheduler answers at {quoted(scheduler)}. Start one with dask scheduler, or check the address."
+            f"No Dask scheduler answers at {quoted(scheduler)}. Start one with dask scheduler, "
+            "or check the address."
         ) from None
     with client:
         try:
@@ -75,7 +76,8 @@ def _computed(work: Any, scheduler: str | None) -> Any:
             return client.compute(work).result()
         except (TimeoutError, KilledWorker):
             raise LeastwrongError(
-                f"The cluster at {quoted(scheduler)} has no worker that lasts. Start one with dask worker."
+                f"The cluster at {quoted(scheduler)} has no worker that lasts. "
+                "Start one with dask worker."
             ) from None
 
 

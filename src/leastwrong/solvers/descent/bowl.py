@@ -22,8 +22,9 @@ class Bowl:
     def __init__(self, system: System, exact: Solution, scale: str, origins: Array) -> None:
         size, gram = system.size, system.gram / system.gram[0, 0]
         self.moments, means = gram[:size, :size], gram[0, :size]
+        self.gram, self.rounding = gram, 1e-15 * gram.diagonal()
         self.best, self.least = exact.coefficients[:, 0], float(exact.rss[0] / system.gram[0, 0])
-        self.variance = float(gram[size, size] - gram[0, size] ** 2 * system.intercept)
+        self.variance = max(0.0, float(gram[size, size] - gram[0, size] ** 2 * system.intercept))
         self.flat = np.zeros(size)
         self.flat[0] = gram[0, size] * system.intercept
 
@@ -64,11 +65,18 @@ class Bowl:
     def measure(self, step: int, theta: Array, gradient: Array) -> Point:
         coefficients = self.flat + self.axes @ theta
         off = coefficients - self.best
-        # The second part bounds the rounding in the first, which may hide a long, flat valley.
-        excess = abs(off @ self.moments @ off) + 1e-15 * (off * off @ self.moments.diagonal())
-        length = math.sqrt(gradient @ gradient)
-        allowed = tolerance(self.least, self.variance)
-        return Point(step, self.least + excess, length, coefficients, excess, allowed)
+        excess, rounding = (
+            abs(float(off @ self.moments @ off)),
+            float(off * off @ self.rounding[:-1]),
+        )
+        loss = self.least + excess
+        if rounding > 1e-12 * loss:  # the minimum lies far along a flat valley
+            misses = np.append(-coefficients, 1)
+            if (direct := float(misses * misses @ self.rounding)) < rounding:
+                loss, rounding = max(self.least, float(misses @ self.gram @ misses)), direct
+                excess = loss - self.least
+        length, allowed = math.sqrt(gradient @ gradient), tolerance(self.least, self.variance)
+        return Point(step, loss, length, coefficients, excess + rounding, allowed)
 
     def plain_steps_needed(self, point: Point, rate: float) -> float | None:
         """Each axis of the bowl shrinks by its own factor at every step."""

@@ -25,7 +25,7 @@ class Point(NamedTuple):
     loss: float
     gradient: float
     coefficients: Array
-    excess: float  # of the loss over its minimum
+    excess: float  # of the loss over its minimum, at most
     tolerance: float  # the excess that counts as the minimum: free of units, as it is relative
 
 
@@ -36,6 +36,7 @@ class Run:
     points: list[Point] = field(default_factory=list)
     stride: int = 1
     outcome: str = "step_limit"
+    least: float | None = None  # the minimum, where it is known
     rate: float | None = None
     rate_limit: float | None = None
     steps_needed: float | None = None

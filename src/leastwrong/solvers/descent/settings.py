@@ -59,7 +59,8 @@ class Descent:
                 isinstance(value, Integral) and least <= value <= MOST_STEPS
             ):
                 raise LeastwrongError(
-                    f"The {name} must be a whole number from {least} to {MOST_STEPS:,}, not {value!r}."
+                    f"The {name} must be a whole number from {least} to {MOST_STEPS:,}, "
+                    f"not {value!r}."
                 )
         if self.rate is not None and self.rule == "conjugate":
             raise LeastwrongError(

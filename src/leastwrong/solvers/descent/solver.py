@@ -48,7 +48,9 @@ def descend(
 
     # Someone who counts the steps may compare them with a textbook loop, to the last digit.
     most, polish = (DEFAULT_STEPS, 1e-6) if settings.steps is None else (settings.steps, 1e-16)
-    run = drive(steps, bowl.measure, most, Run(rate=rate, rate_limit=limit), polish, watch)
+    run = drive(
+        steps, bowl.measure, most, Run(least=bowl.least, rate=rate, rate_limit=limit), polish, watch
+    )
     if rate and settings.rule == "plain" and run.outcome in ("step_limit", "stopped"):
         run.steps_needed = bowl.plain_steps_needed(run.points[-1], rate)
     return run
