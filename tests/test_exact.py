@@ -50,7 +50,7 @@ def test_merged_moments_equal_sequential_ones(seed, cuts, compiled):
     for start, stop in pairwise(edges):
         shift = Shift(values[start % 60], np.zeros(3, int))
         parts.append(
-            accumulate(Block([values[start:stop]], stop - start, start), shift, Folds(), compiled)
+            accumulate(Block([values[start:stop]], stop - start, start, compiled), shift, Folds())
         )
     merged = reduce(Moments.merge, parts)
     shifted = with_ones(values - merged.shift.origin)  # small whole numbers, so all is exact
@@ -80,7 +80,7 @@ def test_kernel_is_exact_on_whole_numbers(layout, width):
         generator.integers(1, 4, 1_333) ** 2.0,
         Shift(np.full(width, 3.0), np.ones(width, int)),
     )
-    moments = accumulate(Block([LAYOUTS[layout](values)], 1_333, 77, weights), shift, folds, True)
+    moments = accumulate(Block([LAYOUTS[layout](values)], 1_333, 77, True, weights), shift, folds)
     shifted, which = with_ones((values - 3) / 2), folds.of(77 + np.arange(1_333), None)
     for fold in range(10):
         np.testing.assert_array_equal(

@@ -81,10 +81,11 @@ def _part(a: NDArray[Any], b: NDArray[Any]) -> tuple[float, int]:
 def _difference(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float64]:
     """Integers of 64 bits do not fit a float, so their last bits are subtracted apart."""
     if not any(x.dtype.kind in "iu" and x.dtype.itemsize == 8 for x in (a, b)):
-        return np.subtract(a, b, dtype=np.float64)  # type: ignore[no-any-return]
+        return np.asarray(np.subtract(a, b, dtype=np.float64))
     lows = [
         x & 2047 if x.dtype.kind in "iu" and x.dtype.itemsize == 8 else np.uint8(0) for x in (a, b)
     ]
-    return np.subtract(a - lows[0], b - lows[1], dtype=float) + np.subtract(
-        lows[0], lows[1], dtype=float
-    )  # type: ignore[no-any-return]
+    return np.asarray(
+        np.subtract(a - lows[0], b - lows[1], dtype=float)
+        + np.subtract(lows[0], lows[1], dtype=float)
+    )

@@ -54,11 +54,13 @@ class Ranges:
             if run and widths[outer] > widths[inner]:
                 past = np.maximum((predictions - self.centres[outer]) / run, 0)
                 growth += past * (1 - widths[inner] / widths[outer])
-        return np.interp(predictions, self.centres, by_bin) * growth * np.sqrt(1 + leverage)
+        return np.asarray(
+            np.interp(predictions, self.centres, by_bin) * growth * np.sqrt(1 + leverage)
+        )
 
 
 def _logit(share: Array) -> Array:
-    return np.log(share / (1 - share))  # type: ignore[no-any-return]
+    return np.log(share / (1 - share))
 
 
 @dataclass(frozen=True)
@@ -117,4 +119,6 @@ def _quantiles(ordered: Array) -> Array:
     edge = 2.25 / (count + 1)
     inside = np.interp(_SHARES.clip(edge, 1 - edge) * (count + 1), np.arange(1, count + 1), ordered)
     middle, tails = inside[len(_TAILS)], np.minimum(_SHARES, 1 - _SHARES)
-    return middle + (inside - middle) * np.maximum(1, np.log(2 * tails) / math.log(2 * edge))  # type: ignore[no-any-return]
+    return np.asarray(
+        middle + (inside - middle) * np.maximum(1, np.log(2 * tails) / math.log(2 * edge))
+    )

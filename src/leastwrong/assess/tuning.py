@@ -47,7 +47,9 @@ class Tuner:
 
     def _squares(self, misses: Array, gram: Array) -> Array:
         flat = misses.reshape(len(misses), -1)
-        return np.einsum("ij,ij->j", flat, gram @ flat).clip(0).reshape(misses.shape[1:])
+        return np.asarray(
+            np.einsum("ij,ij->j", flat, gram @ flat).clip(0).reshape(misses.shape[1:])
+        )
 
     def choose(self, folds: tuple[int, ...]) -> tuple[int, int, Array]:
         """From these folds alone: which degree, which penalty, and every candidate's MSE."""
@@ -77,7 +79,9 @@ class Tuner:
 
     def fitted_errors(self) -> Array:
         everything = tuple(range(len(self.system.rows)))
-        return self._squares(self.fits(everything), self.system.gram) / self.system.gram[0, 0]
+        return np.asarray(
+            self._squares(self.fits(everything), self.system.gram) / self.system.gram[0, 0]
+        )
 
 
 def _grid(system: System, ridge: Amount, lasso: Amount) -> list[Penalty]:

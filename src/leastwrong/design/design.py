@@ -5,12 +5,12 @@ from __future__ import annotations
 import operator
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from leastwrong.caching import cached
 from leastwrong.design.evaluate import JOINT, Evaluator
 from leastwrong.design.expression import BLANK_LEVEL, Expr, categories_in, label, parts_of
 from leastwrong.design.plan import Plan
@@ -75,7 +75,7 @@ class Design:
         baselines = {name: min(levels.values())[1] for name, levels in shown.items() if levels}
         return cls(plan, tuple(cells), baselines)
 
-    @cached_property
+    @cached
     def _layout(self) -> tuple[list[Slot], list[int], list[dict[str, int]]]:
         slots: list[Slot] = []
         dense, lookups, cells = [0], [], iter(self.cells)
@@ -96,31 +96,31 @@ class Design:
             lookups.append(lookup)
         return slots, dense, lookups
 
-    @cached_property
+    @cached
     def slots(self) -> list[Slot]:
         return self._layout[0]
 
-    @cached_property
+    @cached
     def names(self) -> list[str]:
         return self.plan.plain or [slot.name for slot in self.slots]
 
-    @cached_property
+    @cached
     def size(self) -> int:
         """The number of coefficients, with the intercept's."""
         return 1 + len(self.slots if self.plan.grouped else self.plan.terms)
 
-    @cached_property
+    @cached
     def width(self) -> int:
         return self.size + len(self.plan.targets)
 
-    @cached_property
+    @cached
     def places(self) -> Indices:
         """The places of 1, the dense features and the targets."""
         if not self.plan.grouped:
             return np.arange(self.width)
         return np.array([*self._layout[1], *range(self.size, self.width)])
 
-    @cached_property
+    @cached
     def modelled(self) -> Any:
         """Which of the plan's dense columns have a place: all but the watched ones."""
         plan = self.plan
@@ -128,7 +128,7 @@ class Design:
             return slice(None)
         return np.r_[: len(plan.features), len(plan.dense) - len(plan.targets) : len(plan.dense)]
 
-    @cached_property
+    @cached
     def _by_folded(self) -> list[dict[tuple[str, ...], int]]:
         return [
             {_key(text, term): place for text, place in lookup.items()}
@@ -168,21 +168,14 @@ class Design:
         if plan.sparse:
             return self._sparse_rows(evaluator, shift, folds, positions)
         block = evaluator.block(plan.dense)
-        matrix = block.stacked()
-        kept = block.usable(matrix, bool(np.isfinite(matrix).all()))
-        if plan.watched:
-            matrix, shift = matrix.T[np.append(0, self.modelled + 1)].T, shift[self.modelled]
-        matrix, tail = picked(matrix, kept), None
+        matrix, low, high = block.shifted(shift)
+        kept, tail = block.usable(low, high), None
         if precise:
-            tail = matrix.copy(order="F")
-        shift.apply(matrix[:, 1:], out=matrix[:, 1:])
-        if tail is not None:
-            tail[:, 0] = 0
-            tail[:, 1:] *= shift.scale
-            tail[:, 1:] -= matrix[:, 1:] + shift.origin * shift.scale  # exact: the origin is coarse
-            for j, term in enumerate(plan.features if plan.bases else ()):
-                if term.op == "power":
-                    tail[:, 1 + j] += picked(evaluator.power_tail(term), kept) * shift.scale[j]
+            tail = self._tail(evaluator, block, matrix, shift)
+        if plan.watched:
+            columns = np.append(0, self.modelled + 1)
+            matrix, tail = matrix.T[columns].T, None if tail is None else tail.T[columns].T
+        matrix, tail = picked(matrix, kept), picked(tail, kept)
         positions = picked(positions, kept)
         sparse, where = None, self.places if plan.grouped else slice(None)
         if plan.grouped:
@@ -192,6 +185,17 @@ class Design:
         weights = picked(block.weights, kept)
         return Rows(matrix, where, self.width, positions, sparse, weights, which, tail)
 
+    def _tail(self, evaluator: Evaluator, block: Block, matrix: Array, shift: Shift) -> Array:
+        """What rounding took from the shifted columns. This is exact, as the origin is coarse."""
+        tail, origins = block.stacked(), np.append(0, shift.origin * shift.scale)
+        if shift.rescales:
+            tail[:, 1:] *= shift.scale
+        tail -= matrix + origins
+        for j, term in enumerate(self.plan.features if self.plan.bases else ()):
+            if term.op == "power":
+                tail[:, 1 + j] += evaluator.power_tail(term) * shift.scale[j]
+        return tail
+
     def _sparse_rows(
         self, evaluator: Evaluator, shift: Shift, folds: Folds, positions: Indices
     ) -> Rows:
@@ -199,15 +203,18 @@ class Design:
 
         given, block = evaluator.sparse_features(), evaluator.block(self.plan.targets)
         parts = given.data.astype(float, copy=False), given.indices + 1, given.indptr
-        sparse, matrix = csr_array(parts, shape=(block.size, self.width)), block.stacked()
-        if (infinite := np.isinf(given.data)).any():
-            row = np.searchsorted(given.indptr, infinite.argmax(), side="right") - 1
-            raise InfiniteCell(int(positions[row]), int(given.indices[infinite.argmax()]))
-        if np.isinf(matrix).any():
-            raise InfiniteCell(int(positions[np.isinf(matrix).any(axis=1).argmax()]), -1)
-        matrix[np.isnan(sparse @ np.zeros(self.width)), 0] = np.nan
-        kept = block.usable(matrix, bool(np.isfinite(matrix).all()))
-        shift[-len(self.plan.targets) :].apply(matrix[:, 1:], out=matrix[:, 1:])
+        sparse = csr_array(parts, shape=(block.size, self.width))
+        matrix, low, high = block.shifted(shift[-len(self.plan.targets) :])
+        try:
+            kept = block.usable(low, high)
+        except InfiniteCell as cell:
+            raise InfiniteCell(cell.args[0], cell.args[1] - len(low)) from None
+        if len(odd := (~np.isfinite(given.data)).nonzero()[0]):
+            gappy = np.searchsorted(given.indptr, odd, side="right") - 1
+            if (infinite := np.isinf(given.data[odd])).any():
+                first = infinite.argmax()
+                raise InfiniteCell(int(positions[gappy[first]]), int(given.indices[odd[first]]))
+            kept = np.setdiff1d(np.arange(block.size) if kept is None else kept, gappy)
         which = folds.of(positions, block.time) if folds.count > 1 else None
         where = np.array([0, *range(self.size, self.width)])
         rows = Rows(matrix, where, self.width, positions, sparse, block.weights, which)

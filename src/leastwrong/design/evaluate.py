@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -28,6 +28,7 @@ from leastwrong.moments.moments import Array
 from leastwrong.sources.batch import Batch, Levels
 from leastwrong.wording import quoted
 
+_COPIED_CELLS = 500_000
 JOINT = "\x1f"  # between the levels in the label of a combination
 
 
@@ -45,7 +46,7 @@ class Evaluator:
         weights = self.weights() if fitting else None
         time = batch.numbers(plan.time) if fitting and plan.time else None
         if not plan.grouped:
-            return Block(self.pieces(dense), batch.size, batch.start, weights, time)
+            return Block(self.pieces(dense), batch.size, batch.start, batch.large, weights, time)
         cells = [self.cells(term) for term in plan.grouped]
         codes = np.column_stack([cell.codes for cell in cells]).astype(np.int64, copy=False)
         factors = [[p for p in parts_of(term) if p.op != "category"] for term in plan.grouped]
@@ -55,7 +56,9 @@ class Evaluator:
             codes[~np.isfinite(values)] = -1
         labels = tuple(tuple(cell.labels) for cell in cells)
         pieces = self.pieces(dense)
-        return Block(pieces, batch.size, batch.start, weights, time, labels, codes, values)
+        return Block(
+            pieces, batch.size, batch.start, batch.large, weights, time, labels, codes, values
+        )
 
     def pieces(self, dense: Sequence[Expr]) -> list[NDArray[Any]]:
         """The dense columns, as views of the batch wherever nothing has to be computed."""
@@ -71,7 +74,7 @@ class Evaluator:
             as_given = expr.op in ("column", "flag") and expr.name not in plan.fills
             values: Any = batch[expr.name] if as_given else self.value(expr)
             pieces.append(values[:, None])
-        return pieces
+        return [p if _is_float(p) else p.astype(float) for p in pieces]
 
     def sparse_features(self) -> Any:
         """The features of a batch that came as a sparse matrix."""
@@ -123,7 +126,7 @@ class Evaluator:
         shifted = extended.exact_sum(self.value(expr.args[0]), -centre)
         base = np.ldexp(shifted[0], -exponent), np.ldexp(shifted[1], -exponent)
         value, tail = reduce(extended.multiply, [base] * int(expr.value))
-        return (value - self.value(expr)) + tail  # type: ignore[no-any-return]
+        return np.asarray((value - self.value(expr)) + tail)
 
     def weights(self) -> Array | None:
         if (name := self.plan.weights) is None:
@@ -167,6 +170,19 @@ class Evaluator:
                 for pair in seen.tolist()
             ]
         return Levels(codes, labels)
+
+
+def _is_float(array: Any) -> bool:
+    return isinstance(array, np.ndarray) and array.dtype.char in "df" and array.dtype.isnative
+
+
+def in_parts(plan: Plan, batch: Batch) -> Iterator[Batch]:
+    """`batch`, cut up if its columns have to be computed or converted, to bound those copies."""
+    step = max(_COPIED_CELLS // len(plan.dense), 1_000)
+    arrays = (*batch.values.values(), *(batch.matrix or ())[1:])
+    if batch.size > step and plan.plain and not plan.watched and all(map(_is_float, arrays)):
+        step = batch.size
+    return batch.split(step)
 
 
 def _level_name(value: float, kind: str) -> str:

@@ -100,7 +100,7 @@ def _nearly_in_line(columns: Array, y: Array) -> list[int]:
     rows = np.arange(8) * (len(y) - 1) // 7
     start, span = columns[:, [low]], columns[:, [high]] - columns[:, [low]]
     off = np.abs(columns[:, rows] - start - span * ((y[rows] - y[low]) / (y[high] - y[low])))
-    return np.flatnonzero(~(off >= 0.05 * np.abs(span)).any(axis=1)).tolist()  # type: ignore[no-any-return]
+    return np.flatnonzero(~(off >= 0.05 * np.abs(span)).any(axis=1)).tolist()
 
 
 def _in_line(x: Array, y: Array) -> bool:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
+from leastwrong.caching import cached
 from leastwrong.design.expression import Expr, categories_in, column, leaves
 from leastwrong.sources.column import Column
 
@@ -32,36 +32,36 @@ class Plan:
     bases: dict[str, Base] = field(default_factory=dict)  # by the label of what is raised
     sparse: bool = False  # whether the features stay one sparse matrix, and so unshifted
 
-    @cached_property
+    @cached
     def by_name(self) -> dict[str, Column]:
         return {column.name: column for column in self.columns}
 
-    @cached_property
+    @cached
     def names(self) -> list[str]:
         return list(self.by_name)
 
-    @cached_property
+    @cached
     def plain(self) -> list[str] | None:
         """The features' names, if every term is just a column of numbers as it stands."""
         simple = not self.fills and all(term.op == "column" for term in self.terms)
         return [term.name for term in self.terms] if simple else None
 
-    @cached_property
+    @cached
     def inputs(self) -> list[str]:
         """The columns that the terms are made from."""
         return self.plain or columns_of(self.terms)
 
-    @cached_property
+    @cached
     def grouped(self) -> list[Expr]:
         """The terms with a category in them. Each has a column for every level."""
         return [] if self.plain else [term for term in self.terms if categories_in(term)]
 
-    @cached_property
+    @cached
     def features(self) -> Sequence[Expr]:
         """The terms that are one dense column each."""
         return [t for t in self.terms if not categories_in(t)] if self.grouped else self.terms
 
-    @cached_property
+    @cached
     def watched(self) -> list[Expr]:
         """Values that are not terms or targets, but whose ranges and means are needed."""
         sources = self.targets if self.plain else (*self.terms, *self.targets)
@@ -72,12 +72,12 @@ class Plan:
         present = {*sources}
         return [expr for expr in dict.fromkeys(wanted) if expr not in present]
 
-    @cached_property
+    @cached
     def dense(self) -> list[Expr]:
         """The dense columns of a block, in order."""
         return [*self.features, *self.watched, *self.targets]
 
-    @cached_property
+    @cached
     def place(self) -> dict[Expr, int]:
         return {expr: j for j, expr in enumerate(self.dense)}
 

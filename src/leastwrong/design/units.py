@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from leastwrong.caching import cached
 from leastwrong.design.design import Design
 from leastwrong.design.expression import label
 from leastwrong.design.plan import Base
@@ -27,12 +27,12 @@ class Units:
         placed[design.places[1:]] = values[design.modelled]
         return placed
 
-    @cached_property
+    @cached
     def origins(self) -> Array:
         """What was taken from each column, after rescaling."""
-        return self._by_place(self.shift.origin * self.shift.scale)  # type: ignore[no-any-return]
+        return np.asarray(self._by_place(self.shift.origin * self.shift.scale))
 
-    @cached_property
+    @cached
     def exponents(self) -> Indices:
         """Each column, times two to this power, is in the data's units."""
         exponents: Indices = self._by_place(self.shift.exponent)
@@ -41,7 +41,7 @@ class Units:
                 exponents[place] += power * exponent
         return exponents
 
-    @cached_property
+    @cached
     def curves(self) -> list[tuple[Base, dict[int, int]]]:
         """For each value that is raised to powers, its base and the place of each power."""
         plan = self.design.plan
@@ -101,19 +101,21 @@ class Units:
         if self.curves:
             return np.linalg.solve(self.unshifted(np.eye(size)), values)
         values[0] += self.origins[:size] @ values
-        return values
+        return np.asarray(values)
 
     def moved_from(self, other: Units, values: Array) -> Array:
         """Coefficients for the same design under `other`'s shift, as they are under this one."""
         stretch = np.ldexp(1.0, other.exponents - self.exponents)
         misses = np.append(-values, 1) / stretch * stretch[-1]
         misses[0] += misses @ (self.origins - other.origins * stretch)
-        return -misses[:-1]
+        return np.asarray(-misses[:-1])
 
     def rescaled(self, values: Array, target: int = 0) -> Array:
         size = self.design.size
         with np.errstate(over="ignore"):
-            return np.ldexp(values, self.exponents[size + target] - self.exponents[:size])
+            return np.asarray(
+                np.ldexp(values, self.exponents[size + target] - self.exponents[:size])
+            )
 
 
 def _nearest(value: Any) -> float:

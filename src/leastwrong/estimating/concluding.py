@@ -96,7 +96,12 @@ def conclude(solved: Solved, judged: Judged, options: Options) -> dict[str, Any]
 
 def _listed(values: Array) -> list[float | None]:
     finite = np.isfinite(values)
-    return (values if finite.all() else np.where(finite, values, None)).tolist()  # type: ignore[no-any-return,call-overload]
+    listed: list[float | None] = values.tolist()
+    return (
+        listed
+        if finite.all()
+        else [v if ok else None for v, ok in zip(listed, finite, strict=True)]
+    )
 
 
 def _named(names: list[str], values: Array, shown: Any) -> dict[str, float | None]:

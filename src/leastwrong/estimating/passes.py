@@ -6,16 +6,15 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from leastwrong.design.design import Design
-from leastwrong.design.evaluate import Evaluator
+from leastwrong.design.evaluate import Evaluator, in_parts
 from leastwrong.design.expression import label
 from leastwrong.design.plan import Plan
 from leastwrong.errors import RowError
-from leastwrong.jit import COMPILED_CELLS, kernel_reads
 from leastwrong.moments.accumulate import accumulate
 from leastwrong.moments.block import InfiniteCell
 from leastwrong.moments.folds import SAMPLED_RUN, Folds, sampled
@@ -27,7 +26,6 @@ from leastwrong.wording import quoted
 
 T = TypeVar("T")
 
-_COPIED_CELLS = 1_000_000  # at a time, where columns have to be computed or converted
 _REREAD_CELLS = 120_000  # a later pass makes several copies, which should stay in the cache
 _MOST_SAMPLED = 65_536
 
@@ -76,19 +74,13 @@ def first_pass(
     table: Table, plan: Plan, shift: Shift, folds: Folds, stride: int, also: tuple[str, ...] = ()
 ) -> Seen:
     """Samples one row in `stride`, or none for zero. Columns in `also` are only read."""
-    large = table.rows * len(plan.dense) >= COMPILED_CELLS
-    task = partial(_see, plan, shift, folds, stride, large)
-    return table.reduce([*plan.names, *also], task, Seen.merge)
+    return table.reduce([*plan.names, *also], partial(_see, plan, shift, folds, stride), Seen.merge)
 
 
-def _see(plan: Plan, shift: Shift, folds: Folds, stride: int, large: bool, batch: Batch) -> Seen:
-    arrays: list[Any] = [*batch.values.values(), *(batch.matrix or ())[1:]]
-    viewed = plan.plain and not plan.watched and not batch.is_sparse and not plan.grouped
-    whole = viewed and all(isinstance(a, np.ndarray) for a in arrays) and kernel_reads(arrays)
-    parts = batch.split(batch.size if whole else max(_COPIED_CELLS // len(plan.dense), 1_000))
+def _see(plan: Plan, shift: Shift, folds: Folds, stride: int, batch: Batch) -> Seen:
     try:
-        blocks = (Evaluator(plan, part).block(plan.dense) for part in parts)
-        moments = reduce(Moments.merge, (accumulate(b, shift, folds, large) for b in blocks))
+        blocks = (Evaluator(plan, part).block(plan.dense) for part in in_parts(plan, batch))
+        moments = reduce(Moments.merge, (accumulate(block, shift, folds) for block in blocks))
     except InfiniteCell as cell:
         raise infinite(label(plan.dense[cell.args[1]]), cell.args[0]) from None
     blanks = _blanks(plan, batch) if moments.count < batch.size else Counter()

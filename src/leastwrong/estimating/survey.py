@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from leastwrong.assess.inference import Totals
+from leastwrong.caching import cached
 from leastwrong.design.calibrate import calibrated, corrected, shift_for, with_true_fills
 from leastwrong.design.design import Design
 from leastwrong.design.evaluate import Evaluator
@@ -46,11 +46,11 @@ class Survey:
     def plan(self) -> Plan:
         return self.design.plan
 
-    @cached_property
+    @cached
     def units(self) -> Units:
         return Units(self.design, self.shift)
 
-    @cached_property
+    @cached
     def totals(self) -> Totals:
         moments, plan = self.moments, self.plan
         centred = float(moments.variance[-1]) * moments.weight

@@ -60,7 +60,7 @@ def _hold(
         raise infinite(label(plan.dense[cell.args[1]]), cell.args[0]) from None
     block, weights = Evaluator(plan, batch).block(plan.dense[count:]), np.zeros(batch.size)
     weights[rows.positions - batch.start] = 1 if rows.weights is None else rows.weights
-    moments = accumulate(replace(block, weights=weights), shift[count:], folds, False)
+    moments = accumulate(replace(block, weights=weights), shift[count:], folds)
     return Seen(moments, batch.size, Counter(), Sample.of(batch, stride)), [rows]
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from leastwrong.assess.inference import Statistics, finite
+from leastwrong.caching import cached
 from leastwrong.errors import LeastwrongError
 from leastwrong.model.predictor import Predictor
 from leastwrong.model.trace import Trace
@@ -77,7 +77,7 @@ class Fitted:
         """How the ranges are made: "classical", "scaled" or "by_size"."""
         return self.predictor.ranges.kind if self.predictor.ranges else None
 
-    @cached_property
+    @cached
     def _estimates(self) -> tuple[Any, Any, float]:
         values = {"intercept": self.intercept} | self.coefficients
         dof = self.statistics.dof if self.statistics else np.nan
@@ -90,16 +90,16 @@ class Fitted:
     def _by_term(self, values: Any) -> dict[str, float | None]:
         return dict(zip(self.std_errors, map(finite, values.tolist()), strict=True))
 
-    @cached_property
+    @cached
     def _t(self) -> Any:
         with np.errstate(all="ignore"):
             return self._estimates[0] / self._estimates[1]
 
-    @cached_property
+    @cached
     def t_values(self) -> dict[str, float | None]:
         return self._by_term(self._t)
 
-    @cached_property
+    @cached
     def p_values(self) -> dict[str, float | None]:
         from scipy.special import stdtr
 

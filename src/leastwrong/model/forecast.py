@@ -71,7 +71,7 @@ def _forecast(predictor: Predictor, batch: Batch, level: float, enough: float | 
     block = None
     if predictor.low is not None:
         plan = predictor.plan
-        block = Evaluator(plan, batch, strict=False).block(_computable(predictor), fitting=False)
+        block = Evaluator(plan, batch, strict=False).block(predictor.checked[0], fitting=False)
         leverage = _question(predictor, block, ~failed, notes)
         for name in plan.fills.keys() & set(predictor.needed):
             if not isinstance(cells := batch[name], Levels):
@@ -109,48 +109,47 @@ def _forecast(predictor: Predictor, batch: Batch, level: float, enough: float | 
     return Batch(values | {"note": Levels(notes.codes, notes.texts)}, batch.size)
 
 
-def _computable(predictor: Predictor) -> list[Any]:
-    """The features, and those watched values that come from the inputs."""
-    plan = predictor.plan
-    inputs = set(plan.inputs) if plan.watched else set()
-    watched = [expr for expr in plan.watched if expr.args or expr.name in inputs]
-    return [*plan.features, *watched]
+def _outside(
+    predictor: Predictor, block: Block, low: Array, high: Array
+) -> Iterator[tuple[Mask, str]]:
+    """The rows of each column that leave its range. `low` and `high` are the block's own."""
+    dense, _, least, most = predictor.checked
+    for j, values in block.columns(~((low >= least) & (high <= most))):
+        if (
+            dense[j].op in ("column", "flag")
+            and predictor.low is not None
+            and predictor.high is not None
+        ):
+            dated, place = (
+                predictor.plan.by_name[dense[j].name].kind == "date",
+                predictor.plan.place[dense[j]],
+            )
+            ends = (
+                as_date(end[place]) if dated else rounded(end[place], 6)
+                for end in (predictor.low, predictor.high)
+            )
+            text = f"{quoted(dense[j].name)} is outside the range seen ({' to '.join(ends)})"
+            yield (values < least[j]) | (values > most[j]), text
 
 
 def _question(predictor: Predictor, block: Block, live: Mask, notes: _Notes) -> Array | float:
     """Note the rows that are unlike those seen, and give every row's leverage."""
-    design, plan, matrix = predictor.design, predictor.plan, block.stacked()
-    assert predictor.low is not None and predictor.high is not None
-    dense, count = _computable(predictor), len(plan.features)
-    index = np.array([plan.place[expr] for expr in dense], int) if plan.watched else slice(count)
-    low, high, values = predictor.low[index], predictor.high[index], matrix[:, 1:]
-    slack = 1e-7 * (high / 2 - low / 2) + 1e-15 * np.abs(high)
-    low, high = low - slack, high + slack
-    outside = ~(
-        (values.min(axis=0, initial=np.inf) >= low) & (values.max(axis=0, initial=-np.inf) <= high)
-    )
-    for j in np.flatnonzero(outside).tolist():
-        if dense[j].op in ("column", "flag"):
-            show = (
-                as_date if plan.by_name[dense[j].name].kind == "date" else lambda v: rounded(v, 6)
-            )
-            place = plan.place[dense[j]]
-            seen = f"{show(predictor.low[place])} to {show(predictor.high[place])}"
-            rows = ((values[:, j] < low[j]) | (values[:, j] > high[j])) & live
-            notes.add(rows, f"{quoted(dense[j].name)} is outside the range seen ({seen})")
+    design, count = predictor.design, len(predictor.plan.features)
+    matrix, low, high = block.shifted(predictor.checked[1])
+    for beyond, text in _outside(predictor, block, low, high):
+        notes.add(beyond & live, text)
     if predictor.spread is None:
         return 0.0
 
-    matrix, sparse = matrix[:, : 1 + count], None
-    predictor.shift[:count].apply(matrix[:, 1:], out=matrix[:, 1:])
+    matrix, sparse, blank = matrix[:, : 1 + count], None, None
+    if not np.isfinite(high - low).all():  # in optional columns, or in rows that failed
+        blank = ~np.isfinite(matrix)
+        matrix[blank] = 0
     if block.labels:
         places, weights = design.placed(block)
         sparse = one_hot(places.clip(0), weights, design.size)
     where = design.places[: 1 + count] if block.labels else slice(None)
     rows = Rows(matrix, where, design.size, np.arange(0), sparse)
-    blank = np.isnan(matrix) if outside.any() else None  # optional columns, or rows that failed
-    if blank is not None:
-        matrix[blank] = 0
     if predictor.relations is not None:
         broken = np.abs(rows.times(predictor.relations)) > 1
         if blank is not None:
@@ -162,10 +161,12 @@ def _question(predictor: Predictor, block: Block, live: Mask, notes: _Notes) -> 
                 f"{name} disagrees with the other columns, which it always followed from",
             )
     leverage = predictor.spread.whitened(rows)[1]
-    if predictor.leverage is not None and len(plan.inputs) > 1:
-        unlike = (leverage > predictor.leverage) & live & (notes.codes == 0)
-        if unlike.any():
-            notes.add(unlike, "this combination of values is unlike any seen")
+    limit = predictor.leverage
+    if limit is not None and len(predictor.plan.inputs) > 1 and leverage.max(initial=0) > limit:
+        notes.add(
+            (leverage > limit) & live & (notes.codes == 0),
+            "this combination of values is unlike any seen",
+        )
     return leverage
 
 

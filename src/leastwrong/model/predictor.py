@@ -5,22 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from leastwrong.assess.ranges import Ranges
+from leastwrong.caching import cached
 from leastwrong.design.design import UNSEEN, Design
-from leastwrong.design.evaluate import Evaluator
+from leastwrong.design.evaluate import Evaluator, in_parts
 from leastwrong.design.expression import Expr
 from leastwrong.design.plan import Plan, columns_of
-from leastwrong.jit import COMPILED_CELLS, kernel_reads
-from leastwrong.moments.block import Block
 from leastwrong.moments.moments import Array, Shift
 from leastwrong.solvers.system import Spread
 from leastwrong.sources.batch import Batch, Levels
-
-_COPIED_CELLS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +43,7 @@ class Predictor:
     def plan(self) -> Plan:
         return self.design.plan
 
-    @cached_property
+    @cached
     def live(self) -> tuple[Sequence[Expr], Shift, Array]:
         """The dense features that count, with their shift and slopes."""
         features = self.plan.features
@@ -61,7 +57,7 @@ class Predictor:
             self.coefficients[places[kept]],
         )
 
-    @cached_property
+    @cached
     def needed(self) -> list[str]:
         """The columns without which there is no prediction. The other inputs are optional."""
         plan = self.plan
@@ -74,6 +70,20 @@ class Predictor:
         ]
         wanted = set(columns_of([*self.live[0], *varying]))
         return [name for name in plan.inputs if name in wanted]
+
+    @cached
+    def checked(self) -> tuple[list[Expr], Shift, Array, Array]:
+        """The dense values that come from the inputs, their shift, and the range seen of each."""
+        assert self.low is not None and self.high is not None
+        plan, inputs = self.plan, set(self.plan.inputs)
+        dense = [
+            *plan.features,
+            *(expr for expr in plan.watched if expr.args or expr.name in inputs),
+        ]
+        index = np.array([plan.place[expr] for expr in dense], int)
+        low, high = self.low[index], self.high[index]
+        slack = 1e-7 * (high / 2 - low / 2) + 1e-15 * np.abs(high)
+        return dense, self.shift[index], low - slack, high + slack
 
     def completed(self, batch: Batch) -> Batch:
         """`batch` with the optional columns that it lacks: blank, or at their only level."""
@@ -94,21 +104,23 @@ class Predictor:
 
     def fitted(self, batch: Batch) -> Array:
         """Predictions on the scale that was fitted, still shifted."""
-        (features, shift, slopes), start = self.live, float(self.coefficients[0])
-        evaluator = Evaluator(self.plan, batch, strict=False)
         with np.errstate(all="ignore"):
             if batch.is_sparse and self.plan.plain and not self.shift.rescales:
-                origin = start - shift.origin @ slopes
-                return evaluator.sparse_features() @ self.coefficients[1:] + origin  # type: ignore[no-any-return]
-            step = max(1_000, _COPIED_CELLS // (1 + len(features)))
-            if batch.size > step and (batch.is_sparse or not self.plan.plain):
-                return np.concatenate([self.fitted(part) for part in batch.split(step)])
-            block = evaluator.block(features, fitting=False)
-            sums = _combined(block, shift, start, slopes)
-            if block.labels:
-                places, values = self.design.placed(block)
-                for place, value in zip(places.T, values.T, strict=True):
-                    sums += np.where(place == UNSEEN, np.nan, self.coefficients[place] * value)
+                _, shift, slopes = self.live
+                matrix = Evaluator(self.plan, batch).sparse_features()
+                sums: Array = matrix @ self.coefficients[1:]
+                return sums + float(self.coefficients[0] - shift.origin @ slopes)
+            parts = list(map(self._fitted, in_parts(self.plan, batch)))
+        return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+    def _fitted(self, batch: Batch) -> Array:
+        features, shift, slopes = self.live
+        block = Evaluator(self.plan, batch, strict=False).block(features, fitting=False)
+        sums = block.combined(shift, float(self.coefficients[0]), slopes)
+        if block.labels:
+            places, values = self.design.placed(block)
+            for place, value in zip(places.T, values.T, strict=True):
+                sums += np.where(place == UNSEEN, np.nan, self.coefficients[place] * value)
         return sums
 
     def in_units(self, fitted: Array, smear: float = 1.0) -> Array:
@@ -122,7 +134,7 @@ class Predictor:
         fitted[np.isinf(fitted)] = np.nan
         return fitted
 
-    @cached_property
+    @cached
     def line(self) -> tuple[float, list[tuple[float, float]], float] | None:
         """For `predict_row`: the start, each input's origin and slope, and the target's origin."""
         if not self.plan.plain or self.left_out or self.shift.rescales or self.plan.log_target:
@@ -139,20 +151,3 @@ class Predictor:
             total += (value - centre) * slope
         total += origin
         return np.array([total if math.isfinite(total) else math.nan])
-
-
-def _combined(block: Block, shift: Shift, start: float, slopes: Array) -> Array:
-    if block.size * len(slopes) >= COMPILED_CELLS and kernel_reads(block.pieces):
-        from leastwrong.model.kernel import combine
-
-        return combine(block.pieces, shift, start, slopes)
-    step = max(1_000, _COPIED_CELLS // (1 + len(slopes)))
-    if block.size > step:
-        parts = (block.part(slice(at, at + step)) for at in range(0, block.size, step))
-        return np.concatenate([_combined(part, shift, start, slopes) for part in parts])
-    terms = block.stacked()
-    terms[:, 0] = start
-    shift.apply(terms[:, 1:], out=terms[:, 1:])
-    terms[:, 1:] *= slopes
-    # NumPy adds the columns of such a matrix in order, but would add a lone row pairwise.
-    return terms.sum(axis=1) if block.size > 1 else terms.cumsum(axis=1)[:, -1]  # type: ignore[no-any-return]

@@ -7,8 +7,7 @@ from itertools import compress, pairwise
 
 import numpy as np
 
-from leastwrong.jit import kernel_reads
-from leastwrong.moments.block import Block, one_hot, picked
+from leastwrong.moments.block import Block, one_hot
 from leastwrong.moments.folds import Folds
 from leastwrong.moments.moments import Array, Indices, LevelSums, Moments, Shift
 
@@ -16,16 +15,16 @@ _CACHED_CELLS = 250_000  # a copy of this size stays in the processor's cache
 _KERNEL_WIDTH = 700  # BLAS, which blocks for the outer caches too, is quicker beyond this
 
 
-def accumulate(block: Block, shift: Shift, folds: Folds, large: bool) -> Moments:
-    """Rows with a blank or no weight are left out. `large` tables repay the compiled kernel."""
+def accumulate(block: Block, shift: Shift, folds: Folds) -> Moments:
+    """Rows with a blank or no weight are left out."""
     with np.errstate(all="ignore"):  # the caller sees overflow in the sums, and rescales
-        if large and (moments := _by_kernel(block, shift, folds)):
+        if block.large and (moments := _by_kernel(block, shift, folds)):
             return moments
         # Each part is merged into the total, which costs more the more columns and levels it has.
-        step = max(_CACHED_CELLS // block.width, 2 * block.width, 8 * sum(map(len, block.labels)))
+        step = max(_CACHED_CELLS // block.width, 4 * block.width, 8 * sum(map(len, block.labels)))
         if block.size <= step:
             return _by_blas(block, shift, folds)
-        parts = (block.part(slice(at, at + step)) for at in range(0, block.size, step))
+        parts = (block.take(slice(at, at + step)) for at in range(0, block.size, step))
         return reduce(Moments.merge, (_by_blas(part, shift, folds) for part in parts))
 
 
@@ -36,8 +35,6 @@ def _log_weight(weights: Array | None) -> float:
 def _by_kernel(block: Block, shift: Shift, folds: Folds) -> Moments | None:
     """None if the block needs more care. Blanks show in the sums, so a clean one is read once."""
     if block.labels or not block.size or block.width > _KERNEL_WIDTH:
-        return None
-    if not kernel_reads(block.pieces):
         return None
     if block.weights is not None and not block.weights.min() > 0:
         return None
@@ -54,34 +51,36 @@ def _by_kernel(block: Block, shift: Shift, folds: Folds) -> Moments | None:
 
 
 def _by_blas(block: Block, shift: Shift, folds: Folds) -> Moments:
-    matrix = block.stacked()
-    low, high = matrix.min(axis=0, initial=np.inf), matrix.max(axis=0, initial=-np.inf)
-    order = kept = block.usable(matrix, bool(np.isfinite(high - low).all()))
-    rows = np.array([block.size if kept is None else len(kept)])
+    """Rows are sorted by fold, so that each fold is one product."""
+    rows, order = np.array([block.size]), None
     if folds.count > 1:
-        which = picked(folds.of(block.start + np.arange(block.size), block.time), kept)
-        order = np.argsort(which.astype(np.uint8), kind="stable")
-        order, rows = (
-            picked(kept, order) if kept is not None else order,
-            np.bincount(which, None, folds.count),
-        )
-    matrix, weights = picked(matrix, order), picked(block.weights, order)
-    if kept is not None:
-        low, high = matrix.min(axis=0, initial=np.inf), matrix.max(axis=0, initial=-np.inf)
-    shift.apply(matrix[:, 1:], out=matrix[:, 1:])
+        which = folds.of(block.start + np.arange(block.size), block.time).astype(np.uint8)
+        rows, order = np.bincount(which, minlength=folds.count), np.argsort(which, kind="stable")
+    ordered = block if order is None else block.take(order)
+    matrix, low, high = ordered.shifted(shift)
+    if (kept := block.usable(low, high)) is not None:
+        rows, order = np.array([len(kept)]), kept
+        if folds.count > 1:
+            rows, order = (
+                np.bincount(which[kept], minlength=folds.count),
+                kept[np.argsort(which[kept], kind="stable")],
+            )
+        ordered = block.take(order)
+        matrix, low, high = ordered.shifted(shift)
+    weights = ordered.weights
     weighted = matrix if weights is None else matrix * weights[:, None]
     cross = np.empty((folds.count, matrix.shape[1], matrix.shape[1]))
     for fold, (start, stop) in enumerate(pairwise([0, *rows.cumsum().tolist()])):
         np.matmul(matrix[start:stop].T, weighted[start:stop], out=cross[fold])
-    levels = _level_sums(block, order, weighted, rows) if block.labels else None
-    return Moments(shift, cross, rows, low[1:], high[1:], _log_weight(weights), levels)
+    levels = _level_sums(ordered, weighted, rows) if block.labels else None
+    return Moments(shift, cross, rows, low, high, _log_weight(weights), levels)
 
 
-def _level_sums(block: Block, order: Indices | None, weighted: Array, rows: Indices) -> LevelSums:
-    """Grouped sums for the labels that occur among the rows in `order`, which go by fold."""
-    codes, values = picked(block.codes, order), picked(block.values, order)
+def _level_sums(block: Block, weighted: Array, rows: Indices) -> LevelSums:
+    """Grouped sums for the labels that occur. The rows go by fold."""
+    assert block.codes is not None
     starts = np.cumsum([0, *map(len, block.labels)])
-    codes = codes + starts[:-1]
+    codes, values = block.codes + starts[:-1], block.values
     counts = np.bincount(codes.ravel(), minlength=starts[-1])
     labels, seen = block.labels, counts > 0
     if not seen.all():

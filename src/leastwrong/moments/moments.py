@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from leastwrong.caching import cached
 
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
@@ -21,11 +22,11 @@ class Shift:
     origin: Array
     exponent: Indices
 
-    @cached_property
+    @cached
     def scale(self) -> Array:
         return np.ldexp(1.0, -self.exponent)
 
-    @cached_property
+    @cached
     def rescales(self) -> bool:
         return bool(self.exponent.any())
 
@@ -112,23 +113,23 @@ class Moments:
     log_weight: float = 0.0  # the sum of the weights' logarithms, for the likelihood
     levels: LevelSums | None = None
 
-    @cached_property
+    @cached
     def total(self) -> Array:
-        return self.cross[0] if len(self.cross) == 1 else self.cross.sum(axis=0)
+        return np.asarray(self.cross[0] if len(self.cross) == 1 else self.cross.sum(axis=0))
 
-    @cached_property
+    @cached
     def count(self) -> int:
         return int(self.rows.sum())
 
-    @cached_property
+    @cached
     def weight(self) -> float:
         return float(self.total[0, 0])
 
-    @cached_property
+    @cached
     def mean(self) -> Array:
         return self.shift.origin + self.total[0, 1:] / self.weight / self.shift.scale
 
-    @cached_property
+    @cached
     def variance(self) -> Array:
         """Of each dense column, in its rescaled units."""
         squares, sums = self.total.diagonal()[1:] / self.weight, self.total[0, 1:] / self.weight

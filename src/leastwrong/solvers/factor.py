@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from leastwrong.caching import cached
 from leastwrong.moments.moments import Array
 from leastwrong.solvers.system import System
 
@@ -27,7 +27,7 @@ class Factor:
     relations: Array  # those parts of the other columns
     doubtful: NDArray[np.bool_]  # set aside without proof
 
-    @cached_property
+    @cached
     def rank(self) -> int:
         return int(self.kept.sum())
 

@@ -41,7 +41,7 @@ def with_ridge(system: System, ridge: float) -> tuple[System, Array]:
 
 def sums_of_squares(system: System, coefficients: Array) -> Array:
     misses = as_misses(coefficients)
-    return np.maximum(np.einsum("ij,ij->j", misses, system.gram @ misses), 0)
+    return np.asarray(np.maximum(np.einsum("ij,ij->j", misses, system.gram @ misses), 0))
 
 
 class Standardised:
@@ -75,7 +75,9 @@ class Standardised:
 
             return coordinate_descent(self.matrix, self.pull, ridges, lassos, positive)
         values, axes = np.linalg.eigh(self.matrix)
-        return axes @ ((axes.T @ self.pull)[:, None] / (values.clip(1e-14)[:, None] + ridges))
+        return np.asarray(
+            axes @ ((axes.T @ self.pull)[:, None] / (values.clip(1e-14)[:, None] + ridges))
+        )
 
 
 def solve_lasso(system: System, penalty: Penalty, positive: bool = False) -> Solution:

@@ -7,12 +7,12 @@ gives its misses: minus each coefficient, and one for its target.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.moments.rows import Rows
 
@@ -43,9 +43,9 @@ class System:
     basis: Array | None = None  # the columns as combinations of the original ones
     absorbed: Absorbed | None = None
 
-    @cached_property
+    @cached
     def gram(self) -> Array:
-        return self.grams[0] if len(self.grams) == 1 else self.grams.sum(axis=0)
+        return np.asarray(self.grams[0] if len(self.grams) == 1 else self.grams.sum(axis=0))
 
     @property
     def size(self) -> int:
@@ -108,7 +108,7 @@ class Solution:
     relations: Array | None = None  # for each of those, the combination that is zero on all rows
     shortest: bool = False  # many fits were as good, and this is the one of minimum norm
 
-    @cached_property
+    @cached
     def misses(self) -> Array:
         """For each target, the combination of all the columns that gives its misses."""
         return as_misses(self.coefficients)

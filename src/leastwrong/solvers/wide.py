@@ -30,7 +30,7 @@ class Products:
     @classmethod
     def of_rows(cls, parts: list[Rows], rows: int | None = None) -> Products:
         def total(task: Callable[[Rows], Array]) -> Array:
-            return np.sum(list(in_order(task, parts)), axis=0)  # type: ignore[no-any-return]
+            return np.asarray(np.sum(list(in_order(task, parts)), axis=0))
 
         return cls(
             lambda vector: total(
@@ -78,7 +78,7 @@ class WideBowl:
 
     def _pull(self, misses: Array) -> Array:
         product = self.products.times(misses) * (-2 / self.weight)
-        return (product - self.means * product[0])[1 : self.size] * self.stretch
+        return np.asarray((product - self.means * product[0])[1 : self.size] * self.stretch)
 
     def misses(self, theta: Array) -> Array:
         vector = -self._moved(theta)
@@ -89,13 +89,11 @@ class WideBowl:
         return self._pull(self.misses(theta)) + self.penalty * theta if theta.any() else self.slope
 
     def curvature(self, direction: Array) -> Array:
-        return self._pull(-self._moved(direction)) + self.penalty * direction
+        return np.asarray(self._pull(-self._moved(direction)) + self.penalty * direction)
 
     def measure(self, step: int, theta: Array, gradient: Array) -> Point:
-        loss, squared = (
-            max(0.0, self.variance + theta @ (gradient + self.slope) / 2),
-            gradient @ gradient,
-        )
+        loss = max(0.0, self.variance + float(theta @ (gradient + self.slope)) / 2)
+        squared = float(gradient @ gradient)
         allowed = tolerance(loss, 1e4 * self.variance)
         coefficients = -self.misses(theta)[: self.size]
         return Point(step, loss, math.sqrt(squared), coefficients, squared / 4 / _FLATTEST, allowed)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from leastwrong.caching import cached
 from leastwrong.errors import LeastwrongError
 from leastwrong.parallel import cores
 from leastwrong.sources.batch import Batch
@@ -33,7 +34,7 @@ class MemoryTable(Table):
         self._sampled = max(128, min(2_000, 40_000 // len(columns))) if numeric else SAMPLE_ROWS
         self.sampled_whole = self.rows <= self._sampled
 
-    @cached_property
+    @cached
     def _sample(self) -> Batch:
         if self.sampled_whole:
             return self.batch
@@ -73,7 +74,7 @@ def as_numbers(data: Any, what: str) -> NDArray[Any]:
     try:
         array = np.asarray(data)
         if array.dtype.kind == "M":
-            return (array - np.datetime64(0, "D")) / np.timedelta64(1, "D")  # type: ignore[no-any-return]
+            return np.asarray((array - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
         if array.dtype.kind in "OUS":
             array = array.astype(float)
     except (TypeError, ValueError, OverflowError) as error:

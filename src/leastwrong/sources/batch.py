@@ -38,13 +38,14 @@ class Batch:
     unreadable: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
     # Features that came as one array, dense or sparse, stay together: their names and the array.
     matrix: tuple[Mapping[str, int], Any] | None = None
+    large: bool = False  # whether its table is large enough to repay compiling a kernel
 
     def __getitem__(self, name: str) -> Cells:
         if self.matrix is None or name in self.values:
             return self.values[name]
         index, matrix = self.matrix
         column = matrix[:, [index[name]]] if self.is_sparse else matrix[:, index[name]]
-        return column.toarray().ravel() if self.is_sparse else column  # type: ignore[no-any-return]
+        return np.asarray(column.toarray().ravel() if self.is_sparse else column)
 
     @property
     def is_sparse(self) -> bool:
@@ -59,7 +60,7 @@ class Batch:
         matrix = self.matrix and (self.matrix[0], self.matrix[1][rows])
         if isinstance(rows, slice):
             kept = range(self.size)[rows]
-            return Batch(values, len(kept), self.start + kept.start, matrix=matrix)
+            return Batch(values, len(kept), self.start + kept.start, {}, matrix, self.large)
         return Batch(values, len(rows), matrix=matrix)
 
     def split(self, rows: int) -> Iterator[Batch]:

@@ -124,7 +124,7 @@ class _Partitioned(Table):
     ) -> T:
         placed, read = self._filled(names)
         job, merging = (
-            _later(_Job(functools.partial(_reduced, read, task, merge))),
+            _later(_Job(functools.partial(_reduced, read, self.sized(names, task), merge))),
             _later(_Job(functools.partial(_merged, merge))),
         )
         level = [job(part, start) for part, start in placed]

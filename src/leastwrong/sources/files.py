@@ -91,6 +91,8 @@ class _Log:
 
 
 class FileTable(Table):
+    large_cells = 20_000_000  # a file is often fitted once, and most of that time is parsing
+
     def __init__(self, request: _Request) -> None:
         sources, reading = request.sources, request.reading
         self._request = request

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from leastwrong.parallel import in_order
@@ -21,6 +22,8 @@ class Table(ABC):
     columns: Mapping[str, Column]
     rows: int  # exact if `sampled_whole`, otherwise an estimate
     sampled_whole: bool  # whether `sample` gives every row, in order
+    # Compiling takes some 60 ms, once a process. A smaller table takes NumPy under a millisecond.
+    large_cells = 100_000
 
     @abstractmethod
     def sample(self, names: Sequence[str]) -> Batch:
@@ -34,7 +37,13 @@ class Table(ABC):
         self, names: Sequence[str], task: Callable[[Batch], T], merge: Callable[[T, T], T]
     ) -> T:
         """Apply `task` to every batch and merge the results in order. There is always a batch."""
-        return functools.reduce(merge, in_order(task, self.batches(names)))
+        return functools.reduce(merge, in_order(self.sized(names, task), self.batches(names)))
+
+    def sized(self, names: Sequence[str], task: Callable[[Batch], T]) -> Callable[[Batch], T]:
+        """`task`, told whether this is a large table. The choice is the same on every run."""
+        if self.rows * len(names) < self.large_cells:
+            return task
+        return lambda batch: task(replace(batch, large=True))
 
     def notes(self, names: Sequence[str]) -> list[str]:
         """Everything that was skipped or assumed in reading these columns."""

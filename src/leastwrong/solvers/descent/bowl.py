@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 
 import numpy as np
 
+from leastwrong.caching import cached
 from leastwrong.errors import LeastwrongError
 from leastwrong.moments.moments import Array
 from leastwrong.solvers.descent.driver import Point, tolerance
@@ -48,12 +48,12 @@ class Bowl:
             )
 
     def gradient(self, theta: Array) -> Array:
-        return self.hessian @ theta + self.slope
+        return np.asarray(self.hessian @ theta + self.slope)
 
     def curvature(self, direction: Array) -> Array:
-        return self.hessian @ direction
+        return np.asarray(self.hessian @ direction)
 
-    @cached_property
+    @cached
     def extremes(self) -> tuple[float, float]:
         """The curvature along the flattest direction and along the steepest."""
         values = np.linalg.eigvalsh(self.hessian) if len(self.free) else np.ones(1)

@@ -1,0 +1,90 @@
+"""Compiled twins of two jobs on a block's rows. Their arithmetic is NumPy's, step for step."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastwrong.jit import columns
+from leastwrong.jit.columns import BLOCK
+from leastwrong.jit.compiler import Floats, Int, Ints, compiled
+from leastwrong.jit.language import LANES, Code, Value
+from leastwrong.moments.moments import Array, Shift
+
+
+def _vectors(
+    code: Code, layout: Value, j: Value, source: Value, start: Value, rows: Value
+) -> Iterator[tuple[Value, Value]]:
+    """Loop over one column of a block, and fetch the next block meanwhile."""
+    ahead = columns.upcoming(layout, j, start + BLOCK)
+    for i in code.range(0, rows, LANES):
+        ahead.at(i).prefetch()
+        yield start + i, source.load(i)
+
+
+def _combine(
+    code: Code,
+    layout: Ints,
+    width: Int,
+    size: Int,
+    scale: Floats,
+    origin: Floats,
+    scratch: Floats,
+    slopes: Floats,
+    sums: Floats,
+) -> None:
+    for start in code.range(0, size, BLOCK):
+        rows = code.least(size - start, BLOCK)
+        for j, source in columns.read_block(code, layout, width, start, rows, scratch):
+            times, less, slope = scale[j].spread(), origin[j].spread(), slopes[j].spread()
+            for i, x in _vectors(code, layout, j, source, start, rows):
+                sums.store(i, sums.load(i) + (x * times - less) * slope)
+
+
+def _shift(
+    code: Code,
+    layout: Ints,
+    width: Int,
+    size: Int,
+    scale: Floats,
+    origin: Floats,
+    scratch: Floats,
+    out: Floats,
+    pitch: Int,
+    ends: Floats,
+) -> None:
+    for start in code.range(0, size, BLOCK):
+        rows = code.least(size - start, BLOCK)
+        for j, source in columns.read_block(code, layout, width, start, rows, scratch):
+            times, less, own = scale[j].spread(), origin[j].spread(), ends.at(j * (3 * LANES))
+            low, high, blank = (code.variable(own.load(k * LANES)) for k in range(3))
+            for i, x in _vectors(code, layout, j, source, start, rows):
+                low.value, high.value = code.least(x, low.value), code.greatest(x, high.value)
+                blank.value += x - x
+                out.store(j * pitch + i, x * times - less)
+            for k, end in enumerate((low, high, blank)):
+                own.store(k * LANES, end.value)
+
+
+def _reading(pieces: Sequence[NDArray[Any]], shift: Shift) -> tuple[Any, ...]:
+    layout = columns.describe(pieces)
+    scratch = columns.scratch_for(len(layout))
+    return layout, len(layout), len(pieces[0]), shift.scale, shift.origin * shift.scale, scratch
+
+
+def combined(pieces: Sequence[NDArray[Any]], shift: Shift, start: float, slopes: Array) -> Array:
+    sums = np.full(len(pieces[0]) + LANES, start)
+    compiled(_combine)(*_reading(pieces, shift), slopes, sums)
+    return sums[:-LANES]
+
+
+def shifted(pieces: Sequence[NDArray[Any]], shift: Shift) -> tuple[Array, Array, Array]:
+    size, width = len(pieces[0]), len(shift.origin)
+    out, ends = np.empty((1 + width, size + LANES)), np.empty((width, 3, LANES))
+    out[0], ends[:] = 1, np.array([[np.inf], [-np.inf], [0]])
+    compiled(_shift)(*_reading(pieces, shift), out[1:], size + LANES, ends)
+    blank = ends[:, 2].sum(axis=1)
+    return out[:, :size].T, ends[:, 0].min(axis=1) + blank, ends[:, 1].max(axis=1) + blank
