@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from leastwrong.design.design import BASELINE
-from leastwrong.design.expression import Expr, categories_in, label, parts_of
+from leastwrong.design.expression import Expr, label, parts_of
 from leastwrong.design.units import Units
 from leastwrong.model.fitted import Fitted
 from leastwrong.moments.moments import Array
@@ -157,23 +157,24 @@ class _Reader:
         return [places.tolist() for places in design.places_of(design.cells)]
 
     def _level_influences(self) -> list[float]:
-        predictor, found = self.model.predictor, []
-        design, sums = predictor.design, self.model.moments and self.model.moments.levels
-        added = np.append(0, predictor.coefficients[1:])
-        start = 0
-        for term, places in zip(
-            design.plan.grouped, design.places_of(sums.labels if sums else design.cells), strict=True
-        ):
+        predictor, moments = self.model.predictor, self.model.moments
+        design, added = predictor.design, np.append(0, predictor.coefficients[1:])
+        if moments is None or (sums := moments.levels) is None:
+            return [float(added[places].std()) for places in self.level_places]
+        # A level's own square and sum are its weight, or those of the number that it multiplies.
+        own = (sums.where[1] == sums.where[2]) * sums.own
+        squares = np.bincount(sums.where[1], own, len(sums.counts)) / moments.weight
+        totals = sums.mixed[:, :, 0].sum(axis=0) / moments.weight
+        found, start = [], 0
+        for term, places in zip(design.plan.grouped, design.places_of(sums.labels), strict=True):
             values, rows = added[places.clip(0)], slice(start, start + len(places))
             start += len(places)
-            if sums and self.model.moments:
-                # A level's own square and sum are its weight, or those of the number it multiplies.
-                own = (sums.where[1] == sums.where[2]) * sums.own
-                squares = np.bincount(sums.where[1], own, len(sums.counts))[rows]
-                totals, weight = sums.mixed[:, rows, 0].sum(axis=0), self.model.moments.weight
-                variance = values**2 @ squares / weight - (values @ totals / weight) ** 2
+            if term.op == "category":
+                # A redundant level's zero is no effect of its own: another term speaks for it.
+                shares = np.where(np.isin(places, predictor.left_out), 0, totals[rows])
+                variance = (values - values @ shares / shares.sum()) ** 2 @ shares
             else:
-                variance = values.var() if len(categories_in(term)) else 0
+                variance = values**2 @ squares[rows] - (values @ totals[rows]) ** 2
             found.append(math.sqrt(max(0, variance)))
         return found
 

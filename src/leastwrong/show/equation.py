@@ -84,7 +84,9 @@ def legend(model: Fitted) -> list[str]:
         "%": "12% counts as 0.12",
     }
     for unit, meaning in meanings.items():
-        if names := [c.name for c in plan.columns if unit in (c.kind, c.unit) and c.name in numbers]:
+        if names := [
+            c.name for c in plan.columns if unit in (c.kind, c.unit) and c.name in numbers
+        ]:
             found.append(f"{meaning} ({printable(listed(names, 3))}).")
     if plan.log_target:
         smear = rounded(model.predictor.smear, 4)

@@ -83,5 +83,7 @@ def _figures(model: Fitted) -> list[tuple[str, str]]:
     found = {name: figure(value, 5) for name, value in values.items() if value is not None}
     if "F statistic" in found:
         chance = _chance(model.f_p_value)
-        found["F statistic"] += f" (p {chance.replace('<', '< ') if '<' in chance else '= ' + chance})"
+        found["F statistic"] += (
+            f" (p {chance.replace('<', '< ') if '<' in chance else '= ' + chance})"
+        )
     return list(found.items())

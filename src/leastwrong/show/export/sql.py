@@ -1,0 +1,106 @@
+"""One SQL expression. It is standard SQL, except that dates use SQLite's `julianday`."""
+
+from __future__ import annotations
+
+import string
+from collections.abc import Mapping
+from functools import cached_property
+from typing import ClassVar
+
+from leastwrong.design.design import spellings
+from leastwrong.errors import LeastwrongError
+from leastwrong.show.export.dialect import FLAGS, Dialect, Key, literal
+from leastwrong.sources.column import Column
+from leastwrong.sources.names import folded
+from leastwrong.wording import quoted
+
+_CHAIN = 100  # additions in a row: SQLite refuses an expression that is 1,000 deep
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_EPOCHS = {"date": 2440587.5, "time": 2451544.5}  # SQLite puts a bare time on 2000-01-01
+
+
+def _name(column: Column) -> str:
+    if not "".join(column.name.split()).isprintable():
+        raise LeastwrongError(
+            f"The name {quoted(column.name)} has a control character, which SQL cannot spell. "
+            "Rename the column and fit again."
+        )
+    return '"' + column.name.replace('"', '""') + '"'
+
+
+def _string(text: str) -> str:
+    pieces = (
+        c if c.isprintable() else f"' || char({ord(c)}) || '" for c in text.replace("'", "''")
+    )
+    return f"'{''.join(pieces)}'"
+
+
+class Sql(Dialect):
+    functions: ClassVar = {
+        "log": "LN({})",
+        "log2": "(LN({}) / LN(2.0))",
+        "log10": "LOG10({})",
+        "log1p": "LN(1.0 + {})",
+        "^": "POWER({}, {})",
+        "/": "(1.0 * {} / NULLIF({}, 0))",  # whole numbers would divide as whole numbers
+    } | {name: f"{name.upper()}({{}})" for name in ("sqrt", "exp", "abs", "sin", "cos")}
+
+    def number(self, column: Column) -> str:
+        cell = _name(column)
+        if column.kind == "flag":
+            return self.look_up(column, None, FLAGS | {"1.0": "1", "0.0": "0"})
+        if epoch := _EPOCHS.get(column.kind) or _EPOCHS.get(column.unit):
+            # A Julian day is only good to the millisecond, so it is rounded to that.
+            return f"(ROUND((julianday({cell}) - {epoch}) * 86400000) / 86400000.0)"
+        for marker in column.missing:
+            cell = f"NULLIF({cell}, {marker!r})"
+        return cell
+
+    def filled(self, column: Column, fill: float) -> str:
+        return f"COALESCE({self.number(column)}, {literal(fill)})"
+
+    def blank(self, column: Column) -> str:
+        return f"(CASE WHEN {self.number(column)} IS NULL THEN 1 ELSE 0 END)"
+
+    @cached_property
+    def _seen(self) -> dict[tuple[str, str], list[str]]:
+        """The ways in which the table spelt each column's levels."""
+        moments, found = self.model.moments, dict[tuple[str, str], list[str]]()
+        if moments is not None and moments.levels is not None:
+            for name, texts in spellings(self.plan, moments.levels).items():
+                for text in texts:
+                    found.setdefault((name, folded(text)), []).append(text.strip(" "))
+        return found
+
+    def look_up(self, column: Column, number: str | None, cases: Mapping[Key, str]) -> str:
+        whens: dict[str, str] = {}
+        for key, value in cases.items():
+            if not isinstance(key, str):
+                whens[repr(key)] = value
+                continue
+            # SQLite's LOWER leaves all but A to Z alone, so the usual spellings are listed.
+            usual = [key, key.lower(), key.upper(), key.title()]
+            for text in usual + self._seen.get((column.name, folded(key)), []):
+                if folded(text) == folded(key):
+                    whens.setdefault(_string(text.translate(_ASCII_LOWER)), value)
+        number = number or f"LOWER(TRIM(COALESCE(CAST({_name(column)} AS TEXT), '')))"
+        return f"(CASE {number} {' '.join(f'WHEN {k} THEN {v}' for k, v in whens.items())} END)"
+
+    def total(self, terms: list[str]) -> str:
+        if len(terms) <= _CHAIN:
+            return "\n ".join(terms)
+        chains = ("\n ".join(terms[k : k + _CHAIN]) for k in range(0, len(terms), _CHAIN))
+        return self.total([f"{' + ' * (k > 0)}({chain})" for k, chain in enumerate(chains)])
+
+    def finished(self, prediction: str) -> str:
+        return prediction
+
+    def hints(self) -> list[str]:
+        said = ["Use it as: SELECT *, <this> AS prediction FROM your_table. Blanks must be NULL."]
+        columns = map(self.plan.by_name.__getitem__, self.plan.inputs)
+        if any(_EPOCHS.keys() & {column.kind, column.unit} for column in columns):
+            said.append(
+                "Dates and times are read by SQLite's julianday, from text such as 2024-03-01 or "
+                "18:30. In another database, put days since 1970-01-01 in its place."
+            )
+        return said

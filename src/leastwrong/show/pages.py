@@ -1,0 +1,87 @@
+"""Fill the HTML templates. Everything that they are given is escaped."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from leastwrong.design.design import Slot
+from leastwrong.design.expression import label
+from leastwrong.model.fitted import Fitted
+from leastwrong.show import glossary
+from leastwrong.show.equation import Equation, legend
+from leastwrong.show.layout import shortened
+from leastwrong.wording import printable, rounded
+
+# Words in a sentence that get a definition, and the term that each stands for.
+_PHRASES = {
+    "typically misses": "typical miss",
+    "typical miss": "typical miss",
+    "guessing the average": "baseline",
+    "a flat line": "baseline",
+    "a new row": "held-out error",
+    "a later row": "forward test",
+    "held-out miss": "held-out error",
+    "Gradient descent": "gradient descent",
+    "did not converge": "convergence",
+    "a rate of": "learning rate",
+    "ridge penalty": "ridge",
+    "lasso penalty": "lasso",
+    "overfit": "overfitting",
+    "redundant": "redundant",
+    "smearing factor": "smearing",
+    "standard errors": "standard error",
+    "95% range": "range",
+}
+_ANY_PHRASE = re.compile(rf"\b({'|'.join(_PHRASES)})\b")
+
+
+def _glossed(sentence: str) -> list[tuple[str, str | None]]:
+    return [(piece, _PHRASES.get(piece)) for piece in _ANY_PHRASE.split(sentence)]
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["look_up"] = glossary.look_up
+    environment.filters.update(glossed=_glossed, shortened=shortened)
+    return environment
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+def typeset(model: Fitted, most: int) -> dict[str, Any]:
+    """The equation's first `most` terms, in parts for MathML."""
+    equation = Equation.of(model, most)
+
+    def parts(value: float, slot: Slot | None) -> dict[str, str]:
+        number, _, exponent = rounded(abs(value), equation.digits).partition("e")
+        name, power = slot.name if slot else "", ""
+        if slot and slot.term.op == "power" and slot.term.value > 1:
+            name, _, power = name.rpartition("^")
+        return {
+            "sign": "−" if value < 0 else "+",
+            "number": number.replace("inf", "(too large)"),
+            "exponent": exponent and str(int(exponent)).replace("-", "−"),
+            "name": shortened(printable(name), 60),
+            "power": power,
+        }
+
+    return {
+        "target": shortened(printable(label(model.predictor.plan.targets[0])), 60),
+        "terms": [parts(*term) for term in equation.terms],
+        "omitted": equation.omitted,
+        "legend": legend(model),
+    }

@@ -1,0 +1,104 @@
+"""Charts as matplotlib figures. Nothing here uses pyplot, so no display is needed."""
+
+from __future__ import annotations
+
+import io
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import Formatter, Locator, NullLocator
+
+from leastwrong.errors import LeastwrongError, check_choice
+from leastwrong.model.fitted import Fitted
+from leastwrong.show.charts.chart import COLOURS, Axis, Chart, Mark
+from leastwrong.show.charts.losses import contours_chart, loss_chart
+from leastwrong.show.charts.rows import Dots, fit_chart, misses_chart
+from leastwrong.show.charts.ticks import ticks
+from leastwrong.show.layout import shortened
+
+_OF_ROWS = {"fit": fit_chart, "misses": misses_chart}
+_OF_LOSS = {"loss": loss_chart, "contours": contours_chart}
+_LINES = {"line": (2.0, "-"), "dashes": (1.2, "--"), "thin": (0.8, "-")}
+# Names are text: a dollar sign in one must not start mathematics.
+_AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+class Plot(Figure):
+    """A figure that a notebook shows even if pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(image := io.BytesIO(), format="png")
+        return image.getvalue()
+
+
+class _Ticks(Locator, Formatter):
+    """The page's ticks, worked out afresh for whatever part of the axis is in view."""
+
+    def __init__(self, scale: Axis) -> None:
+        self.scale = scale
+
+    def found(self) -> dict[float, str]:
+        assert self.axis is not None
+        low, high = sorted(self.axis.get_view_interval())
+        return dict(ticks(Axis("", low, high, self.scale.unit, self.scale.log), 7))
+
+    def __call__(self, *tick: Any) -> Any:
+        if not tick:
+            return list(self.found())
+        return self.found().get(tick[0], f"{tick[0]:.6g}").replace("$", r"\$")
+
+
+def plot(model: Fitted, kind: str = "fit", ax: Any = None, data: Any = None) -> Figure:
+    check_choice("kind", kind, (*_OF_ROWS, *_OF_LOSS))
+    if ax is not None and not isinstance(ax, Axes):
+        raise LeastwrongError("ax must be one matplotlib Axes. Pass the table as data=.")
+    if kind in _OF_LOSS and data is not None:
+        raise LeastwrongError(f"The {kind} plot shows no rows. Drop data=, or plot the 'fit'.")
+    chart = _OF_ROWS[kind](Dots.of(model, data)) if kind in _OF_ROWS else _OF_LOSS[kind](model)
+    if ax is None:
+        ax = Plot(figsize=(7, 4.4), layout="constrained").add_subplot()
+    _draw(chart, ax)
+    return ax.figure.figure  # type: ignore[no-any-return]
+
+
+def _draw(chart: Chart, ax: Axes) -> None:
+    if chart.y.log:
+        ax.set_yscale("log")
+    ax.set(xlim=(chart.x.low, chart.x.high), ylim=(chart.y.low, chart.y.high), axisbelow=True)
+    drawn = [(_mark(mark, ax), mark.label) for mark in chart.marks]
+    for side, axis in ((ax.xaxis, chart.x), (ax.yaxis, chart.y)):
+        side.set_label_text(shortened(axis.label, 60), **_AS_TEXT)
+        side.set_major_locator(_Ticks(axis))
+        side.set_major_formatter(_Ticks(axis))
+        side.set_minor_locator(NullLocator())
+    ax.set_title(shortened(chart.title, 70), loc="left", **_AS_TEXT)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(color=COLOURS["guide"], alpha=0.2, linewidth=0.6)
+    if keys := [(artist, label) for artist, label in drawn if artist and label]:
+        # Labels are set afterwards, since matplotlib hides those that start with an underscore.
+        legend = ax.legend([artist for artist, _ in keys], ["key"] * len(keys), frameon=False)
+        for text, (_, label) in zip(legend.get_texts(), keys, strict=True):
+            text.set(text=label, **_AS_TEXT)
+
+
+def _mark(mark: Mark, ax: Axes) -> Any:
+    colour, x, y = COLOURS[mark.colour], mark.x, mark.y
+    top = y if mark.top is None else mark.top
+    if mark.kind == "dots":
+        width, opacity = mark.dot
+        return ax.scatter(x, y, (0.72 * width) ** 2, colour, alpha=opacity, lw=0, zorder=2)
+    if mark.kind == "band":
+        return ax.fill_between(x, y, top, color=colour, alpha=0.13, lw=0)
+    if mark.kind == "sticks":
+        return ax.vlines(x, y, top, colour, lw=1, zorder=1)
+    if mark.kind == "bars":
+        return ax.bar(x, top, 0.9 * np.diff(x).min(), color=colour)
+    if mark.kind == "tag":
+        style = {"xytext": (0, 5), "textcoords": "offset points", "ha": "center"} | _AS_TEXT
+        for point in zip(x, y, strict=True):
+            ax.annotate(mark.label, point, color=colour, fontsize="small", **style)
+        return None
+    width, dashes = _LINES[mark.kind]
+    return ax.plot(x, y, dashes, color=colour, lw=width, zorder=2)[0]

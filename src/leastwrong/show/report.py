@@ -1,0 +1,59 @@
+"""One self-contained page that a table's owner can send to someone else."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from leastwrong.atomic import PathLike, replacing
+from leastwrong.design.expression import column
+from leastwrong.errors import LeastwrongError
+from leastwrong.model.fitted import Fitted
+from leastwrong.show.charts import losses, rows
+from leastwrong.show.charts.chart import COLOURS, Chart
+from leastwrong.show.charts.svg import drawing
+from leastwrong.show.content import describe
+from leastwrong.show.pages import render, typeset
+from leastwrong.show.statistics import statistics
+
+# These keep the page under a megabyte.
+_EFFECTS = 100
+_TERMS = 400
+_EQUATION_TERMS = 40
+
+
+def write_report(model: Fitted, path: PathLike) -> None:
+    """Whole, or not at all."""
+    page = report_html(model).encode()
+    with replacing(path) as stream:
+        stream.write(page)
+
+
+def report_html(model: Fitted) -> str:
+    return render(
+        "report.html",
+        content=describe(model, _EFFECTS),
+        charts={name: drawing(chart) for name, chart in _charts(model).items()},
+        equation=typeset(model, _EQUATION_TERMS),
+        statistics=statistics(model, _TERMS),
+        colours=COLOURS,
+        explained={},  # the template gathers the terms that it uses, for paper
+    )
+
+
+def _charts(model: Fitted) -> dict[str, Chart]:
+    """Those that this model has."""
+    charts, time = {}, model.predictor.plan.time
+    with suppress(LeastwrongError):  # it holds no rows
+        dots = rows.Dots.of(model)
+        charts["fit"] = rows.fit_chart(dots)
+        if dots.misses.any():
+            charts |= {"misses": rows.misses_chart(dots), "histogram": rows.histogram(dots)}
+            if time:
+                charts["time"] = rows.misses_chart(dots, column(time))
+    if model.degrees:
+        charts["degrees"] = losses.degrees_chart(model)
+    if model.trace is not None and len(model.trace) > 1:
+        charts["loss"] = losses.loss_chart(model)
+        if losses.contour_columns(model):
+            charts["contours"] = losses.contours_chart(model)
+    return charts
