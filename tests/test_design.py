@@ -157,13 +157,13 @@ def test_features_are_chosen_with_care():
         remark=[f"said {k}" for k in order],
         nothing=np.nan,
         takings=table.y * table.a,
-        per_b=(table.y / table.b).round(3),
+        y_per_b=(table.y / table.b).round(3),
         grade=np.where(table.y > 3.5, "good", "poor"),
         pounds=(table.y * 2.20462).round(2),
     )
     model = lw.fit(table, "y")
     assert model.features == ["a", "b", "c", "g", "h", "day"]
-    for name in ("id", "row", "remark", "nothing", "takings", "per_b", "grade", "pounds"):
+    for name in ("id", "row", "remark", "nothing", "takings", "y_per_b", "grade", "pounds"):
         assert any(note.startswith("Left out") and f"'{name}'" in note for note in model.notes)
 
 
@@ -192,3 +192,43 @@ def test_gaps_are_filled_only_for_chosen_features(rows):
     named = lw.fit(table, "y", ["a", "b", "g"])
     assert named.rows == len(table.dropna())
     assert "'a' cost the most" in named.notes[0]
+
+
+def test_features_that_only_look_suspect_stay():
+    generator = np.random.default_rng(0)
+    hours, rate, year = (
+        generator.integers(5, 40, 60),
+        generator.integers(900, 3_000, 60) / 100,
+        np.arange(60),
+    )
+    noisy = generator.normal(size=60)
+    for table in (
+        {"hours": hours, "hourly rate": rate, "y": (hours * rate).round(2)},
+        {"year": year, "era": np.where(year < 30, "before", "after"), "y": year + noisy / 9},
+        {
+            "order": 20 + 15 * year,
+            "uv index": generator.permutation(60),
+            "rank": generator.permutation(60),
+            "y": noisy,
+        },
+        {"celsius": noisy, "station": ["same"] * 60, "y": 1.8 * noisy + 32},
+        {"no": year, "y": noisy},
+    ):
+        assert lw.fit(table, "y").features == list(table)[:-1]
+
+
+def test_a_leak_is_found_beside_an_excluded_column():
+    table = shops().assign(takings=lambda t: t.y * t.a)
+    assert "takings" not in lw.fit(table, "y", exclude="a").features
+    assert "y" not in lw.fit(table, table.y).features
+
+
+def test_a_gappy_column_that_the_sample_misses():
+    X, y = problem(400_000, 1)
+    rare = np.full(400_000, np.nan)
+    rare[[11, 12]] = 3
+    model = lw.fit({"x": X[:, 0], "rare": rare, "y": y}, "y")
+    assert list(model.coefficients) == ["x", "rare[blank]"]
+    np.testing.assert_allclose(
+        line(model), lstsq(np.column_stack([X, np.isnan(rare)]), y), rtol=1e-8
+    )

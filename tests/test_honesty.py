@@ -49,7 +49,7 @@ def test_a_lone_level_neither_breaks_nor_flatters(holdout):
     misses = refitted_misses(np.hstack([X[:-1], dummies(shop[:-1])]), y[:-1], groups[:-1])
     model = lw.fit({"x": X[:, 0], "shop": shop, "y": y}, "y", holdout=holdout)
     assert model.holdout_rmse == pytest.approx(rms(misses), rel=1e-8)
-    assert any("held-out miss leaves out" in note for note in model.notes)
+    assert any("determine" in note for note in model.notes)
 
 
 @pytest.mark.parametrize("rows", [100, 50_000])
@@ -234,6 +234,26 @@ def test_ranges_hold_where_the_spread_grows(rows, skewed, options):
     assert min(part.mean() for part in np.array_split(held, 5)) > 0.9
     assert model.score(x[rows:], y[rows:]).coverage == pytest.approx(held.mean())
     assert lw.fit(x[:rows], y[:rows], interval="classical").interval == "classical"
+
+
+@pytest.mark.parametrize("levels", [1, 2, 6])
+def test_ranges_hold_where_predictions_tie(levels):
+    generator = np.random.default_rng(levels)
+    group = generator.geometric(0.7, 45_000).clip(max=levels)
+    table = pd.DataFrame(
+        {"group": group.astype(str), "y": group * generator.exponential(size=45_000)}
+    )
+    model = lw.fit(table[:5_000].sort_values("y"), formula="y ~ C(group)")
+    assert model.interval == "by_size"
+    for _, new in table[5_000:].groupby(group[5_000:].clip(max=3)):
+        assert 0.91 < model.score(new).coverage < 0.98
+
+
+def test_a_forward_test_does_not_learn_from_what_it_tests():
+    day = np.arange(400.0)
+    y = day / 10 + 100 * (day >= 370) + np.random.default_rng(0).normal(size=400)
+    model = lw.fit({"day": day, "promotion": day >= 370, "y": y}, "y", time="day")
+    assert model.holdout_rmse == pytest.approx(100 * np.sqrt(30 / 200), rel=0.02)
 
 
 def test_a_row_says_when_the_data_cannot_speak_for_it():

@@ -121,6 +121,10 @@ def test_updates_of_other_kinds_of_model():
     logged = lw.fit(X[:30], np.exp(y[:30]), formula="log(y) ~ .").update(X[30:], np.exp(y[30:]))
     np.testing.assert_allclose(line(logged), lstsq(X, y), rtol=1e-9)
     assert logged.rmse is None
+    fitted = with_ones(X) @ lstsq(X, y)
+    np.testing.assert_allclose(
+        logged.predict(X), np.exp(fitted) * np.exp(y - fitted).mean(), rtol=0.005
+    )
 
 
 def test_an_update_that_would_lose_its_digits_is_refused():

@@ -77,12 +77,9 @@ def fit(
         """A column's name. Values that came as their own array become a column."""
         if value is None or isinstance(value, str | Integral):
             return None if value is None else str(value)
-        name = (
-            own
-            if isinstance(own := getattr(value, "name", None), str) and own and not is_dask(value)
-            else name
-        )
-        while name in (*beside, *names_in(data)):
+        if isinstance(own := getattr(value, "name", None), str) and own and not is_dask(value):
+            name = own  # a column taken from the frame is then no feature of itself
+        while name in beside or (name != own and name in names_in(data)):
             name += "_"
         beside[name] = value
         return name

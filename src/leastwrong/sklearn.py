@@ -37,6 +37,8 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
     array([2.])
 
     fit_intercept, positive: as in `LinearRegression`.
+    copy_X, n_jobs: accepted as `LinearRegression` accepts them. Neither changes a result: X is
+        never written to, and a large fit uses the cores that the process may use.
     ridge, lasso: penalties on the standardised slopes, added to the MSE; a number or "auto".
     solver: "exact", "descent", or a `Descent`.
 
@@ -48,12 +50,16 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         *,
         fit_intercept: bool = True,
         positive: bool = False,
+        copy_X: bool = True,
+        n_jobs: int | None = None,
         ridge: Amount = 0.0,
         lasso: Amount = 0.0,
         solver: Literal["exact", "descent"] | Descent = "exact",
     ) -> None:
         self.fit_intercept = fit_intercept
         self.positive = positive
+        self.copy_X = copy_X
+        self.n_jobs = n_jobs
         self.ridge = ridge
         self.lasso = lasso
         self.solver = solver
@@ -99,6 +105,8 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         targets = tuple(columns)
         if weights is not None:
             columns["sample_weight"] = np.full(len(y), weights) if np.isscalar(weights) else weights
+        if adding and weights is not None and not np.any(weights):
+            return self
         table = with_columns(open_array(X), columns)
         try:
             with blas_for(*X.shape):
@@ -156,6 +164,8 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
             )
         surveys = []
         for plan, moments in self._sums:
+            if plan.intercept != bool(self.fit_intercept):
+                raise LeastwrongError("fit_intercept has changed since the earlier rows. Use fit.")
             if moments is None or options.tuned:
                 raise LeastwrongError(
                     "A very wide fit, or one with a penalty set to auto, cannot take more rows. "

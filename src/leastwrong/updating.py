@@ -16,7 +16,7 @@ from leastwrong.design.plan import Plan
 from leastwrong.design.units import Units
 from leastwrong.errors import LeastwrongError
 from leastwrong.estimating.concluding import conclude
-from leastwrong.estimating.judging import judge
+from leastwrong.estimating.judging import Judged, classical_ranges
 from leastwrong.estimating.options import Options
 from leastwrong.estimating.passes import Passes, Seen, first_pass, sum_of_squares
 from leastwrong.estimating.route import choose_route
@@ -26,6 +26,7 @@ from leastwrong.estimating.systems import system_of
 from leastwrong.model.fitted import Fitted
 from leastwrong.moments.folds import Folds
 from leastwrong.moments.moments import Moments
+from leastwrong.moments.rows import Rows
 from leastwrong.solvers.factor import factorise
 from leastwrong.sources.names import find_column
 from leastwrong.sources.table import Table
@@ -45,9 +46,10 @@ def update(model: Fitted, table: Table) -> dict[str, Any]:
     seen = read_more(plan, table)
     survey = extended(plan, model.moments, seen, table, options)
     solved = solve(survey, options)
+    passes = Passes(table, survey.design, survey.shift, Folds(), seen.sample, False)
     if solved.is_least_squares:
-        solved = _remeasured(solved, model, table, seen)
-    fields = conclude(solved, judge(solved, options), options)
+        solved = _remeasured(solved, model, passes)
+    fields = conclude(solved, _judged(solved, model, passes), options)
     return fields | {
         "rows_dropped": model.rows_dropped + survey.dropped,
         "notes": [*_changes(model, seen), *fields["notes"]],
@@ -80,7 +82,22 @@ def extended(plan: Plan, old: Moments, seen: Seen, table: Table, options: Option
     )
 
 
-def _remeasured(solved: Solved, model: Fitted, table: Table, seen: Seen) -> Solved:
+def _judged(solved: Solved, model: Fitted, passes: Passes) -> Judged:
+    survey, misses, ranges = solved.survey, solved.solution.misses[:, 0], classical_ranges(solved)
+    if not survey.plan.log_target or model.moments is None:
+        return Judged(survey.in_units(solved.solution.rss[0] / survey.totals.weight), 1.0, ranges)
+
+    def sums(rows: Rows) -> tuple[float, float]:
+        missed = rows.times(misses)
+        return rows.weighted(missed).sum(), rows.weighted(np.exp(missed)).sum()
+
+    # Misses add up to zero, so the new rows' say how far the old rows' have moved on average.
+    (moved, added), old = passes(sums), model.moments.weight
+    carried = old * model.predictor.smear * math.exp(-moved / old * survey.plan.intercept)
+    return Judged(None, float(carried + added) / survey.totals.weight, ranges)
+
+
+def _remeasured(solved: Solved, model: Fitted, passes: Passes) -> Solved:
     """Make sure that the moments have digits enough, and mend the RSS of a near-perfect fit."""
     survey, solution, old = solved.survey, solved.solution, model.predictor
     system = system_of(
@@ -112,7 +129,6 @@ def _remeasured(solved: Solved, model: Fitted, table: Table, seen: Seen) -> Solv
     gram = system_of(survey.design, model.moments.shifted(survey.shift), survey.units).gram[
         :-1, :-1
     ]
-    passes = Passes(table, survey.design, survey.shift, Folds(), seen.sample, False)
     rss = math.ldexp(sigma, -exponent) ** 2 * (model.dof or 0) + move @ gram @ move
     rss += passes(partial(sum_of_squares, misses[:, None]))[0]
     return replace(solved, solution=replace(solution, rss=rss))
@@ -129,7 +145,9 @@ def _changes(model: Fitted, seen: Seen) -> Iterator[str]:
             + ("" if model.ridge or model.lasso else " (these are classical)")
         )
     if model.predictor.plan.log_target:
-        absent.append("the typical miss (and the mean now assumes normal misses on the log scale)")
+        absent.append(
+            "the typical miss (and the smearing factor is carried forward, so approximate)"
+        )
     yield (
         f"An update cannot give what needs the old rows: {listed(absent)}. "
         "Fit again on all the rows for those."

@@ -75,7 +75,8 @@ def curvature(evidence: Evidence) -> str | None:
 def growing_spread(evidence: Evidence, target: str, positive: bool) -> str | None:
     sizes = np.abs(evidence.by_prediction.misses)
     third = len(sizes) // 3
-    if third < 10:
+    predictions = evidence.by_prediction.predictions
+    if third < 10 or predictions[third - 1] == predictions[-third]:
         return None
     small, large = float(sizes[:third].sum()), float(sizes[-third:].sum())
     ratio = (max(small, large) + 1e-300) / (min(small, large) + 1e-300)

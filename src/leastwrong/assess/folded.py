@@ -58,42 +58,40 @@ def repeat(system: System, tests: list[Split], fit: Callable[[tuple[int, ...]], 
 
 
 def least_squares(
-    plain: System, sharpened: System, tests: list[Split], left_out: Sequence[int]
+    plain: System, sharpened: System, tests: list[Split], left_out: Sequence[int], forward: bool
 ) -> FoldFits:
     """The held-out error of the exact fit.
 
     A term that only the scored fold determines, such as a level with one row, cannot be learned.
-    It is taken from that fold, at the price of one of its rows. For a lone row that is the same
-    as leaving the row unscored.
+    It is taken from that fold at the price of a row, which for a lone row is the same as leaving
+    it unscored. A `forward` test goes without it: what is new tomorrow is part of the miss.
     """
     # The minimum norm is in the design's own columns, so it cannot be taken in another basis.
     fewest = min((plain.rows[list(train)].sum() for train, _ in tests), default=0)
     system = plain if fewest < plain.size else sharpened
-    scored, spent = dict(tests), []
+    scored, size, prices = dict(tests), system.size, []
+    learnable = ~system.skipped
+    learnable[list(left_out)] = False
 
     def fit(train: tuple[int, ...]) -> Array:
-        part, test = system.pooled(list(train)), scored[train]
+        part, gram = system.pooled(list(train)), system.grams[scored[train]]
         factor = factorise(part)
         misses, rss = fit_targets(part, factor)
         if is_underdetermined(part):
             return shortened(assemble(part, factor, misses, rss), part).misses[:, 0]
-        aside = np.flatnonzero(~factor.kept)
-        free = (
-            factor.relations[:, ~system.skipped[aside] & ~np.isin(aside, left_out)]
-            if len(aside)
-            else None
-        )
-        if free is not None and free.size:
-            size, gram = system.size, system.grams[test]
+        if (free := factor.relations[:, learnable[~factor.kept]]).size:
             free = free / np.sqrt(system.squares[:size] @ free**2)
             values, axes = np.linalg.eigh(free.T @ gram[:size, :size] @ free)
             free = free @ axes[:, values > 1e-10] / np.sqrt(values[values > 1e-10])
-            misses[:size] -= free @ (free.T @ gram[:size] @ misses)
-            spent.extend([gram[0, 0] / system.rows[test]] * free.shape[1])
+            prices.extend(
+                [0 if forward else gram[0, 0] / system.rows[scored[train]]] * free.shape[1]
+            )
+            if not forward:
+                misses[:size] -= free @ (free.T @ gram[:size] @ misses)
         return misses[:, 0]
 
     fits = repeat(system, tests, fit)
-    return replace(fits, weight=fits.weight - sum(spent), untested=len(spent))
+    return replace(fits, weight=fits.weight - sum(prices), untested=len(prices))
 
 
 def average_squares(cross: Array, tests: list[Split]) -> float:

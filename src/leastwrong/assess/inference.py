@@ -25,6 +25,10 @@ class Totals:
     total: float  # the same, or about zero if there is no intercept
     exponent: int
 
+    @property
+    def mean_weight(self) -> float:
+        return self.weight / self.observations
+
 
 @dataclass(frozen=True)
 class Statistics:

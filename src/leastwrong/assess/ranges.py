@@ -70,11 +70,6 @@ class Spreading:
     predictions: Array
     misses: Array
 
-    @classmethod
-    def of(cls, predictions: Array, misses: Array) -> Spreading:
-        order = predictions.argsort()
-        return cls(predictions[order], misses[order])
-
     def fifths(self) -> Array:
         extra = len(self.misses) % 5
         return self.misses[extra // 2 : len(self.misses) - (extra - extra // 2)].reshape(5, -1)
@@ -101,8 +96,12 @@ class Spreading:
         count = len(self.misses)
         bins = min(_MOST_BINS, max(5, count // _PER_BIN))
         # Equal predictions share a bin, or their order would decide their ranges.
-        edges = np.searchsorted(self.predictions, self.predictions[np.arange(bins) * count // bins])
-        edges = edges[np.append(True, np.diff(edges) >= count // (2 * bins))]
+        marks = self.predictions[np.arange(1, bins) * count // bins]
+        cuts = [np.searchsorted(self.predictions, marks, side) for side in ("left", "right")]
+        edges, fewest = [0], min(count // (2 * bins), _PER_BIN // 2)
+        for cut in np.unique(cuts).tolist():
+            if edges[-1] + fewest <= cut <= count - fewest:
+                edges.append(cut)
         centres, quantiles = [], []
         for start, stop in zip(edges, [*edges[1:], count], strict=True):
             centres.append(self.predictions[start:stop].mean())

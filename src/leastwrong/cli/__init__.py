@@ -62,6 +62,8 @@ def commands() -> None:
 
 def main() -> None:
     # Ending by an exception lets a half-written output be removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(ending) == signal.SIG_DFL:  # nohup ignores hang-ups
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     commands(prog_name="leastwrong")

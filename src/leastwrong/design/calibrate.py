@@ -78,6 +78,10 @@ def corrected(plan: Plan, moments: Moments, sample: Batch) -> tuple[Plan, Shift]
     """A better plan and shift, if the sample misled and these moments lost digits by it."""
     low, high, finite = moments.low, moments.high, np.isfinite(moments.total).all()
     mean = moments.mean if finite else low / 2 + high / 2
+    if plan.fills and finite:  # a stand-in far from its column's mean is most of that column
+        filled, moved = with_true_fills(plan, moments)
+        if (moved.variance < moments.variance / 2).any():
+            return filled, shift_for(filled, sample)
     bases = {}
     for name, value in _raised(plan).items() if plan.bases else ():
         j, old = plan.place[value], plan.bases[name]
@@ -105,11 +109,14 @@ def with_true_fills(plan: Plan, moments: Moments) -> tuple[Plan, Moments]:
     if not gaps:
         return plan, moments
     fills = dict(plan.fills)
+    shift, sums = moments.shift, moments.total[0]
     for name in gaps:
-        j, share = plan.place[column(name)], moments.mean[plan.place[Expr("blank", name)]]
-        if share < 1 - 1e-12:
-            fills[name] += float(moments.mean[j] - fills[name]) / (1 - float(share))
-    moved, shift = replace(plan, fills=fills), moments.shift
+        j, marker = plan.place[column(name)], plan.place[Expr("blank", name)]
+        known = (1 - shift.origin[marker]) * sums[0] - sums[1 + marker]
+        if known > 1e-12 * sums[0]:
+            excess = (shift.origin[j] - fills[name]) * sums[0] + sums[1 + j] / shift.scale[j]
+            fills[name] += float(excess / known)
+    moved = replace(plan, fills=fills)
     blank = Batch({name: np.array([np.nan]) for name in gaps}, 1)
     change = np.eye(len(moments.total))
     for j, expr in enumerate(plan.dense):

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from leastwrong.design.expression import Expr, column
 from leastwrong.design.leaks import leaks
 from leastwrong.moments.moments import Array, Indices
-from leastwrong.sources.batch import Levels
+from leastwrong.sources.batch import Batch, Levels
+from leastwrong.sources.names import words_of
 from leastwrong.sources.table import Table
 from leastwrong.wording import listed, quoted
 
@@ -24,10 +25,11 @@ _IDENTIFIER = re.compile(
     r"?(no|nr|num|number)"
 )
 _COUNTER = re.compile(
-    r"|column \d+|unnamed( \d+)*|level 0|(.* )?(index|idx|key)|order|rank|serial|seq|sequence|"
-    r"(row|line|obs|observation|record|entry|case|sample|s|sl|sr|item)? ?(no|nr|num|number)|"
-    r"row ?(names?)?|obs|observation|record|instant"
+    r"|unnamed( \d+)*|level 0|(row )?(index|idx)|serial|seq|sequence|row ?(names?)?|instant|obs|"
+    r"(row|line|obs|observation|record|entry|case|sample|s|sl|sr|item) ?(no|nr|num|number)|"
+    r"observation|record|no|nr"
 )
+_MAYBE_COUNTER = re.compile(r"order|num|number|key|column \d+")
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,10 @@ class Choice:
 
 def choose(table: Table, names: list[str], target: str) -> Choice:
     """Constant columns stay for the solver to leave out, since later rows may move them."""
-    sample, whole = table.sample([*names, target]), table.sampled_whole
+    sample, whole = (
+        table.sample(list(dict.fromkeys([*names, target, *_amounts(table, target)]))),
+        table.sampled_whole,
+    )
     y = sample.numbers(target)
     known = ~np.isnan(y)
     if not known.any():
@@ -62,7 +67,9 @@ def choose(table: Table, names: list[str], target: str) -> Choice:
         else:
             blank = blanks[numbers[name]]
             verdict = (
-                _judge_numbers(name, matrix[numbers[name]], table) if kind == "number" else None
+                _judge_numbers(name, matrix[numbers[name]], table)
+                if kind == "number" and len(names) > 1
+                else None
             )
         if kind == "empty" or (whole and blank == used.shape[1]):
             verdict = "empty"
@@ -79,30 +86,40 @@ def choose(table: Table, names: list[str], target: str) -> Choice:
     notes += [
         f"Left out {listed(map(quoted, group), 12)}: {why}." for why, group in reasons.items()
     ]
-    amounts = [n for n in numeric if n in terms and table.columns[n].kind == "number"]
-    labels = [name for name in terms if table.columns[name].kind in ("flag", "category")]
-    values = used[[numbers[name] for name in amounts]]
-    if labels:
-        coded: list[Any] = [getattr(sample[name], "codes", sample[name]) for name in labels]
-        values = np.vstack([values, np.array(coded)[:, known]])
-    found = leaks(amounts + labels, values, len(amounts), target, y[known])
-    if len(found) < len(terms):  # a lone feature stays, however well it predicts
-        for name, why in found.items():
-            notes.append(f"Left out {quoted(name)}: {why}, so it would give the answer away.")
-            del terms[name]
+    for name, why in _leaking(
+        table, sample.take(known.nonzero()[0]) if not known.all() else sample, terms, target
+    ).items():
+        notes.append(f"Left out {quoted(name)}: {why}, so it would give the answer away.")
+        del terms[name]
     empty = tuple(name for name in names if table.columns[name].kind == "empty")
     return Choice(list(terms.values()), gappy, empty, notes)
 
 
-def _words(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+def _amounts(table: Table, target: str) -> list[str]:
+    sound = (column for column in table.columns.values() if not column.problem)
+    return [c.name for c in sound if c.kind in ("number", "date") and c.name != target]
+
+
+def _leaking(table: Table, sample: Batch, kept: Collection[str], target: str) -> dict[str, str]:
+    """A column that is not a feature may still be what a leak was computed with."""
+    amounts = _amounts(table, target)
+    names = amounts + [name for name in kept if table.columns[name].kind in ("flag", "category")]
+    values = np.array([getattr(sample[name], "codes", sample[name]) for name in names], float)
+    found = leaks(names, values, len(amounts), target, sample.numbers(target))
+    found = {name: why for name, why in found.items() if name in kept}
+    # A lone feature stays, however well it predicts.
+    others = (
+        row for name, row in zip(names, values, strict=True) if name in kept and name not in found
+    )
+    return found if found and any((row != row[0]).any() for row in others) else {}
 
 
 def _judge_numbers(name: str, values: Array, table: Table) -> str | None:
     """Name and values must agree: a column that runs 1, 2, 3 may well be a day or a size."""
-    words = _words(name)
+    words = words_of(name)
     identifier = _IDENTIFIER.fullmatch(words)
-    if not identifier and not _COUNTER.fullmatch(words):
+    counter = _COUNTER.fullmatch(words)
+    if not (identifier or counter or _MAYBE_COUNTER.fullmatch(words)):
         return None
     values = values[np.isfinite(values)]
     if len(values) < 2 or (values % 1).any():
@@ -111,20 +128,26 @@ def _judge_numbers(name: str, values: Array, table: Table) -> str | None:
     if identifier:
         unique = _mostly_unique(counts, table.rows / len(values))
         return "an identifier, not a measurement" if unique else "codes"
-    rising, compact = (np.diff(values) > 0).all(), np.ptp(values) < 1.5 * table.rows
-    if words.startswith("column"):  # in a file with no header, the values are all there is
-        numbered = rising and compact and values[0] < 2 + table.rows / len(values)
-    else:  # row numbers keep their order when rows are deleted, and their span when shuffled
-        numbered = compact or (rising and not words.endswith(" index"))
+    # Row numbers keep their order when rows are deleted, and their span when rows are shuffled.
+    rising, step = (np.diff(values) > 0).all(), table.rows / len(values)
+    counting = values.min() <= step and np.ptp(values) < 1.1 * table.rows
+    if words.startswith("column"):  # a column with no name has only its values to go by
+        numbered = rising and values[0] <= 10 * step and np.ptp(values) < 1.5 * table.rows
+    else:
+        numbered = (
+            counting
+            or (counter and rising)
+            or (len(values) > 200 and np.ptp(values) < 10 * table.rows)
+        )
     return "row numbers" if numbered and counts.max() == 1 else None
 
 
 def _judge_text(name: str, counts: Indices, rows_per_sampled: float) -> str | None:
     if not _mostly_unique(counts, rows_per_sampled):
         return None
-    if _IDENTIFIER.fullmatch(_words(name)):
+    if _IDENTIFIER.fullmatch(words_of(name)):
         return "an identifier, not a measurement"
-    return "free text or names, which hardly ever repeat"
+    return "free text or names, which hardly ever repeat (-x uses a column all the same)"
 
 
 def _mostly_unique(counts: Indices, rows_per_sampled: float) -> bool:

@@ -102,7 +102,10 @@ class Design:
 
     @cached
     def names(self) -> list[str]:
-        return self.plan.plain or [slot.name for slot in self.slots]
+        names = self.plan.plain or [slot.name for slot in self.slots]
+        if "intercept" in names:  # that key is taken
+            return ["`intercept`" if name == "intercept" else name for name in names]
+        return names
 
     @cached
     def size(self) -> int:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Collection
 
 import numpy as np
 
 from leastwrong.moments.moments import Array
+from leastwrong.sources.names import words_of
 from leastwrong.wording import quoted
 
 _FEWEST_ROWS = 5  # fewer can agree by chance
@@ -31,12 +32,17 @@ def leaks(names: list[str], columns: Array, amounts: int, target: str, y: Array)
                 if _in_line(numbers[i], version):
                     found.setdefault(i, f"it is {quoted(target)} {how}")
         for i, j, sign in _candidate_pairs(numbers, y) if 1 < amounts <= _MOST_PAIRED else ():
-            if j not in found and _derived(names[i], numbers[i], numbers[j], y, sign):
+            if j not in found and _derived(
+                _is_quotient(names[i], target), numbers[i], numbers[j], y, sign
+            ):
                 found.setdefault(i, f"it is {quoted(target)} {sign} {quoted(names[j])}")
-        if (bands := _bands(columns, y)) and not _is_exact_line(
-            np.delete(numbers, list(found), 0), y
-        ):
-            found = dict.fromkeys(bands, f"it only says how high {quoted(target)} is") | found
+        for i in _bands(columns, y):
+            causes = np.delete(numbers, [j for j in (*found, i) if j < amounts], 0)
+            # Bands of another column, or the steps of an exact grid, were there before the target.
+            if not any(_bands(columns[[i]], cause) for cause in causes) and not _is_exact_line(
+                numbers, found, y
+            ):
+                found.setdefault(i, f"it only says how high {quoted(target)} is")
         for leak in [i for i in found if i < amounts <= _MOST_PAIRED]:
             for i, j in _sums(numbers, leak):
                 if j not in found:
@@ -69,8 +75,8 @@ def _bands(columns: Array, y: Array) -> list[int]:
     return found
 
 
-def _is_exact_line(columns: Array, y: Array) -> bool:
-    """Then the bands are the steps of a grid, and were there before the target."""
+def _is_exact_line(columns: Array, but: Collection[int], y: Array) -> bool:
+    columns = np.delete(columns, [j for j in but if j < len(columns)], 0)
     design = np.vstack([columns[np.isfinite(columns).all(axis=1)], np.ones(len(y))]).T
     return bool(np.std(y - design @ np.linalg.lstsq(design, y)[0]) < 1e-9 * np.std(y))
 
@@ -132,7 +138,12 @@ def _matches(values: Array, made: Array) -> bool:
     return bool((np.abs(values - made) <= allowed).all())
 
 
-def _derived(name: str, x: Array, other: Array, y: Array, sign: str) -> bool:
+def _is_quotient(name: str, target: str) -> bool:
+    words = words_of(name.replace("/", " per ")).split()
+    return {*words_of(target).split()} < {*words} and not {"per", "ratio"}.isdisjoint(words)
+
+
+def _derived(named: bool, x: Array, other: Array, y: Array, sign: str) -> bool:
     made = y * other if sign == "×" else y / other
     known = np.isfinite(x) & np.isfinite(made) & np.isfinite(other)
     x, other, y, made = x[known], other[known], y[known], made[known]
@@ -140,8 +151,6 @@ def _derived(name: str, x: Array, other: Array, y: Array, sign: str) -> bool:
         return False
     if sign == "×":
         return True
-    # Price per metre is price over area, but revenue over price is no leak of revenue: there the
-    # target is the one that was computed. A quotient shows in its name, or in its endless digits.
-    if re.search(r"(\b|_)(per|ratio|rate|share)(\b|_)|/", name.lower()):
-        return True
-    return not _matches(y, x * other) or (_step(x) == 0 and _step(y) > 0)
+    # Price per metre is price over area, but a rate is no leak of hours × rate: there the target
+    # is the one that was computed. A quotient is `named` after the target, or shows in its digits.
+    return named or not _matches(y, x * other) or (_step(x) == 0 and _step(y) > 0)

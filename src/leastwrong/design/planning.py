@@ -68,6 +68,12 @@ def make_plan(table: Table, request: Request, gappy: Collection[str] = ()) -> Pl
         formula = parse(request.formula, table.columns, table.name, weights + excluded)
         targets, terms = [formula.target], list(formula.terms)
         intercept = intercept and formula.intercept
+        if unused := set(request.targets).difference(columns_of(targets)):
+            raise LeastwrongError(
+                f"The target's values are called {quoted(min(unused))}, "
+                "which the formula does not predict. "
+                "Put that name before the ~, or drop the values."
+            )
     else:
         targets = list(map(column, found(request.targets)))
         taken = {*weights, *excluded, *(target.name for target in targets)}

@@ -11,7 +11,7 @@ import numpy as np
 from leastwrong.assess.inference import standard_errors, statistics, unscaled
 from leastwrong.design.expression import label
 from leastwrong.estimating import notes
-from leastwrong.estimating.judging import Judged, flat_rmse
+from leastwrong.estimating.judging import Judged
 from leastwrong.estimating.options import Options
 from leastwrong.estimating.solving import Solved
 from leastwrong.model.fitted import Record
@@ -74,10 +74,10 @@ def conclude(solved: Solved, judged: Judged, options: Options) -> dict[str, Any]
         "mse": mse,
         "rmse": rmse,
         "r2": 1 - rss / totals.total if totals.total else None,
-        "flat_rmse": flat_rmse(survey),
-        "holdout_rmse": judged.holdout_rmse,
-        "holdout_method": solved.method if judged.holdout_rmse is not None else None,
-        "baseline_rmse": judged.baseline_rmse,
+        "flat_rmse": survey.flat_rmse,
+        "holdout_rmse": judged.held.rmse,
+        "holdout_method": solved.method if judged.held.rmse is not None else None,
+        "baseline_rmse": judged.held.baseline,
         "degree": solved.degree,
         "degrees": solved.degrees,
         "ridge": solved.penalty.ridge,
@@ -164,9 +164,7 @@ def _predictor(solved: Solved, judged: Judged) -> Predictor:
         high=moments.high,
         mean=moments.mean,
         sd=np.ldexp(sd, survey.shift.exponent),
-        spread=None
-        if exact.shortest and not solved.penalty.ridge
-        else solution.spread or exact.spread,
+        spread=solved.spread,
         leverage=judged.leverage,
         relations=relations,
         related=tuple(exact.left_out[k] for k in related),

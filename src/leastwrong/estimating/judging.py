@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
-from leastwrong.assess import folded, rowwise
+from leastwrong.assess import rowwise
 from leastwrong.assess.findings import Evidence
-from leastwrong.assess.inference import finite, unscaled
 from leastwrong.assess.ranges import FEWEST_MISSES, Ranges, Spreading
 from leastwrong.assess.rowwise import Examined, RowFit, RowSums
+from leastwrong.estimating.holdout import UNTESTED, HeldOut, held_out
 from leastwrong.estimating.options import Options
+from leastwrong.estimating.passes import Passes
 from leastwrong.estimating.solving import Solved
 from leastwrong.estimating.survey import Survey
-from leastwrong.moments.moments import Array
+from leastwrong.moments.moments import Array, Indices
 from leastwrong.moments.rows import Rows
 
 _MOST_REPEATS = 20_000
@@ -24,206 +24,143 @@ _MOST_REPEATS = 20_000
 
 @dataclass(frozen=True)
 class Judged:
-    """Errors are in the target's own units, and None where they cannot be given."""
-
-    rmse: float | None
+    rmse: float | None  # in the target's own units
     smear: float
     ranges: Ranges | None
-    holdout_rmse: float | None = None
-    baseline_rmse: float | None = None  # of guessing the average, in the same test
-    untested: int = 0
+    held: HeldOut = UNTESTED
     leverage: float | None = None  # a row with more is unlike any that was seen
     sums: RowSums | None = None
     evidence: Evidence | None = None
 
 
 def judge(solved: Solved, options: Options) -> Judged:
-    survey, solution, passes = solved.survey, solved.solution, solved.survey.passes
-    plan, totals, rss = survey.plan, survey.totals, float(solution.rss[0])
-    dof = totals.observations - solution.rank
-    classical = None
-    if solved.is_least_squares and dof > 0:
-        classical = Ranges(
-            "classical", math.sqrt(rss / dof / _mean_weight(survey)), dof, _mean_weight(survey)
-        )
-    if passes is None:  # an update: smearing falls back on normal theory
-        if plan.log_target:
-            return Judged(None, math.exp(min(700, rss / totals.weight / 2)), classical)
-        return Judged(_root(survey, rss / totals.weight), 1.0, classical)
+    survey, passes = solved.survey, solved.survey.passes
+    assert passes is not None
+    fit, squares = _row_fit(solved, options, passes)
+    sample = rowwise.examine(fit, passes.sampled())
 
-    misses, smear, squares = solution.misses[:, 0], None, rss
-    mean = survey.moments.total[0, -1] / totals.weight
-    if plan.log_target:
-        smear, squares = rowwise.smeared(
-            passes(partial(rowwise.log_sums, misses))[0], totals.weight
+    sums = leverage = None
+    if fit.spread is not None:
+        exact = (
+            passes.whole
+            or solved.method == "loo"
+            or options.errors != "classical"
+            or _has_extremes(survey)
         )
-        mean = survey.moments.mean[_original(survey)] / math.exp(survey.shift.origin[-1])
-    spread = solution.spread or solved.exact.spread
-    if solved.exact.shortest and not solved.penalty.ridge:
-        spread = None
-    fit = RowFit(
-        misses,
-        spread,
-        plan.counts,
-        totals.weight,
-        rss,
-        solution.rank,
-        dof,
-        mean,
-        smear,
-        options.errors,
-    )
-    seen = rowwise.examine(fit, passes.sampled())
-
-    sums, leverage = None, None
-    if spread is not None:
-        wanted = solved.method == "loo" or options.errors != "classical" or _has_extremes(survey)
-        if wanted and not passes.whole:
+        if exact and not passes.whole:
             sums = passes(
                 lambda rows: rowwise.summarise(fit, rowwise.examine(fit, rows)), RowSums.merge
             )
         else:
-            sums = rowwise.summarise(fit, seen)
-        leverage = sums.leverage * (1.25 if wanted or passes.whole else 2)
-    judged = Judged(
-        _root(survey, squares / totals.weight),
-        smear or 1.0,
-        classical,
-        leverage=leverage,
-        sums=sums,
-    )
+            sums = rowwise.summarise(fit, sample)
+        leverage = sums.leverage * (1.25 if exact else 2)
 
-    # A row's miss had it been left out, less the part that its own leverage adds.
-    unseen = None
-    if (
-        seen.unseen is not None
-        and seen.own is not None
-        and (solved.is_least_squares or solved.method == "loo")
-    ):
-        unseen = (
-            seen.unseen * np.sqrt(np.abs(1 - seen.own)) if solved.is_least_squares else seen.unseen
-        )
-    if solved.method == "loo" and sums is not None:
-        held, plain, weight = sums.squares.tolist()
-        if weight > totals.weight / 2:
-            judged = replace(
-                judged,
-                holdout_rmse=_root(survey, held / weight),
-                baseline_rmse=_root(survey, plain / weight),
-            )
-    elif solved.method and solved.refit:
-        judged, refitted = _in_folds(
-            judged, solved, fit, solved.method == "forward" or unseen is None
-        )
-        unseen = unseen if refitted is None else refitted
-    elif unseen is None and dof > totals.observations / 2:
-        unseen = seen.misses * (totals.observations / dof)  # generalised cross-validation
-    return _with_ranges(judged, solved, options, seen, unseen)
+    held = held_out(solved, fit, sample, sums)
+    order, predictions = _by_prediction(fit, sample.rows)
+    ranges = _ranges(solved, options, sample.rows, order, predictions, held.misses)
+    evidence = _evidence(solved, sample, order, predictions, passes)
+    rmse = survey.in_units(squares / survey.totals.weight)
+    return Judged(rmse, fit.smear or 1.0, ranges, held, leverage, sums, evidence)
 
 
-def _original(survey: Survey) -> int:
-    """Where the moments hold the target's own column, counted from the end."""
-    plan = survey.plan
-    return plan.place[plan.targets[0].args[0]] - len(plan.dense) if plan.log_target else -1
+def classical_ranges(solved: Solved) -> Ranges | None:
+    totals = solved.survey.totals
+    if not solved.is_least_squares or solved.dof <= 0:
+        return None
+    sigma = math.sqrt(solved.solution.rss[0] / solved.dof / totals.mean_weight)
+    return Ranges("classical", sigma, solved.dof, totals.mean_weight)
 
 
-def _root(survey: Survey, mse: float) -> float | None:
+def _row_fit(solved: Solved, options: Options, passes: Passes) -> tuple[RowFit, float]:
+    """Also gives the sum of the squared misses, which for a log target takes a pass."""
+    survey, solution = solved.survey, solved.solution
+    weight, misses, rss = survey.totals.weight, solution.misses[:, 0], float(solution.rss[0])
+    smear, squares, mean = None, rss, survey.moments.total[0, -1] / weight
     if survey.plan.log_target:
-        return finite(math.sqrt(mse) * math.exp(survey.shift.origin[-1]))
-    return unscaled(math.sqrt(mse), survey.totals.exponent)
-
-
-def flat_rmse(survey: Survey) -> float | None:
-    """The typical miss of guessing the average, on the rows used."""
-    j = _original(survey)
-    return unscaled(math.sqrt(survey.moments.variance[j]), int(survey.shift.exponent[j]))
-
-
-def _mean_weight(survey: Survey) -> float:
-    return survey.totals.weight / survey.totals.observations
+        smear, squares = rowwise.smeared(
+            passes(lambda rows: rowwise.log_sums(misses, rows))[0], weight
+        )
+        mean = survey.moments.mean[survey.own_column] / math.exp(survey.shift.origin[-1])
+    counts, errors = survey.plan.counts, options.errors
+    return RowFit(
+        misses, solved.spread, counts, weight, rss, solution.rank, solved.dof, mean, smear, errors
+    ), squares
 
 
 def _has_extremes(survey: Survey) -> bool:
     """Whether one row holds a tenth of some column's variance. The sample would miss it."""
-    moments = survey.moments
-    mean, scale = moments.mean * moments.shift.scale, moments.shift.scale
+    moments, scale = survey.moments, survey.moments.shift.scale
+    mean = moments.mean * scale
     reach = np.maximum(moments.high * scale - mean, mean - moments.low * scale)
     return bool(
         ((reach**2 > 0.1 * moments.count * moments.variance) & (moments.variance > 0)).any()
     )
 
 
-def _in_folds(
-    judged: Judged, solved: Solved, fit: RowFit, wanted: bool
-) -> tuple[Judged, Array | None]:
-    """The held-out figures and, if `wanted`, the sample's held-out misses."""
-    assert solved.refit is not None
-    fits, survey = solved.refit()
-    moments, passes = survey.moments, survey.passes
-    if passes is None or not fits.weight > 1e-9 * moments.weight:
-        return judged, None
-    squares = fits.squares
-    if fit.smear is not None:
+def _by_prediction(fit: RowFit, rows: Rows) -> tuple[Indices, Array]:
+    """The rows in order of their predictions, and those predictions.
 
-        def in_units(rows: Rows) -> tuple[float]:
-            return (float(np.nansum(rows.weighted(fit.in_units(rows, fits.misses_of(rows)) ** 2))),)
+    Rows with the same features must tie exactly, so rounding errors are rounded away.
+    """
+    coefficients = -fit.misses
+    coefficients[-1] = 0
+    predictions = rows.times(coefficients)
+    order = predictions.argsort()
+    predictions = predictions[order]
+    if len(order) and (grid := 2.0 ** (math.frexp(max(-predictions[0], predictions[-1]))[1] - 30)):
+        predictions = np.rint(predictions / grid) * grid
+    return order, predictions
 
-        (squares,) = passes(in_units)
-    tests = folded.splits(moments.rows, solved.method == "forward")
-    ends = np.array([0, _original(survey)])
-    plain = folded.average_squares(
-        moments.cross[:, ends[:, None], ends], tests[-1:] if solved.method == "split" else tests
+
+def _evened(survey: Survey, rows: Rows, misses: Array) -> Array:
+    """The misses as they would be for rows of average weight."""
+    if rows.weights is None or survey.plan.counts:
+        return misses
+    return np.asarray(misses * np.sqrt(rows.weights / survey.totals.mean_weight))
+
+
+def _ranges(
+    solved: Solved,
+    options: Options,
+    rows: Rows,
+    order: Indices,
+    predictions: Array,
+    unseen: Array | None,
+) -> Ranges | None:
+    """The t interval if theory and the `unseen` misses allow it, or else one from those misses."""
+    survey, classical = solved.survey, classical_ranges(solved)
+    trusted = classical is not None and solved.method != "forward"
+    few = survey.totals.observations < FEWEST_MISSES
+    if unseen is None or (classical and options.interval == "classical") or (trusted and few):
+        return classical
+    misses = _evened(survey, rows, unseen)[order]
+    known = (misses == misses).nonzero()[0]
+    if rows.weights is not None and survey.plan.counts and len(known):
+        ends = np.cumsum(rows.weights[order[known]])
+        repeats = int(min(ends[-1], _MOST_REPEATS))
+        known = known[np.searchsorted(ends, (np.arange(repeats) + 0.5) * (ends[-1] / repeats))]
+    spreading, count = Spreading(predictions[known], misses[known]), len(known)
+    if not count or (trusted and (count < FEWEST_MISSES or spreading.looks_normal())):
+        return classical
+    sigma = math.sqrt(spreading.misses @ spreading.misses / count)
+    if count < FEWEST_MISSES:
+        return Ranges("scaled", sigma, count)
+    return Ranges("by_size", sigma, count, survey.totals.mean_weight, *spreading.by_size())
+
+
+def _evidence(
+    solved: Solved, sample: Examined, order: Indices, predictions: Array, passes: Passes
+) -> Evidence | None:
+    """None for an exact fit, whose misses are only rounding."""
+    survey, rows = solved.survey, sample.rows
+    misses = _evened(survey, rows, sample.misses)
+    if solved.solution.rss[0] <= 1e-20 * survey.totals.total or not misses.any():
+        return None
+    times = None
+    if survey.plan.time:
+        times = passes.sample.batch.numbers(survey.plan.time)[
+            np.searchsorted(passes.sample.positions, rows.positions)
+        ]
+    return Evidence(
+        survey.design, rows, misses, Spreading(predictions, misses[order]), solved.dof, times
     )
-    judged = replace(
-        judged,
-        holdout_rmse=_root(survey, squares / fits.weight),
-        baseline_rmse=unscaled(math.sqrt(plain), int(survey.shift.exponent[ends[1]])),
-        untested=fits.untested,
-    )
-    return judged, fits.misses_of(passes.sampled()) if wanted else None
-
-
-def _with_ranges(
-    judged: Judged, solved: Solved, options: Options, seen: Examined, unseen: Array | None
-) -> Judged:
-    survey, rows = solved.survey, seen.rows
-    scale: Array | float = 1.0
-    if rows.weights is not None and not survey.plan.counts:
-        scale = np.sqrt(rows.weights / _mean_weight(survey))
-    predictions, misses = rows.dense[:, -1] - seen.misses, seen.misses * scale
-    ranges = judged.ranges
-    own_misses = not solved.is_least_squares or (solved.method == "forward" and unseen is not None)
-    if unseen is not None and not (options.interval == "classical" and ranges):
-        known = np.flatnonzero(~np.isnan(unseen))
-        if rows.weights is not None and survey.plan.counts and len(known):
-            ends = np.cumsum(rows.weights[known])
-            repeats = int(min(ends[-1], _MOST_REPEATS))
-            known = known[np.searchsorted(ends, (np.arange(repeats) + 0.5) * (ends[-1] / repeats))]
-        held = (unseen * scale)[known]
-        if len(held) >= FEWEST_MISSES:
-            spreading = Spreading.of(predictions[known], held)
-            if own_misses or not spreading.looks_normal():
-                sigma = math.sqrt(held @ held / len(held))
-                ranges = Ranges(
-                    "by_size", sigma, len(held), _mean_weight(survey), *spreading.by_size()
-                )
-        elif own_misses and len(held):
-            ranges = Ranges("scaled", math.sqrt(held @ held / len(held)), len(held))
-    evidence = None
-    if (
-        survey.passes
-        and len(rows)
-        and float(solved.solution.rss[0]) > 1e-20 * survey.totals.total
-        and misses.any()
-    ):
-        time, sample = survey.plan.time, survey.passes.sample
-        times = (
-            sample.batch.numbers(time)[np.searchsorted(sample.positions, rows.positions)]
-            if time
-            else None
-        )
-        dof = survey.totals.observations - solved.solution.rank
-        evidence = Evidence(
-            survey.design, rows, misses, Spreading.of(predictions, misses), dof, times
-        )
-    return replace(judged, ranges=ranges, evidence=evidence)

@@ -46,7 +46,7 @@ def on_descent(solved: Solved) -> Iterator[str]:
         more = f"it needs about {counted(math.ceil(float(f'{run.steps_needed:.2g}')), 'more step')}"
     yield (
         f"The descent did not converge: it {ending} {counted(last.step, 'step')}, {gap}, "
-        f"and {more}."
+        f"and {more}. Until then it has no standard errors or classical ranges."
     )
 
 
@@ -98,7 +98,8 @@ def on_terms(solved: Solved) -> Iterator[str]:
     if solution.shortest:
         yield (
             f"There are more terms ({design.size - 1:,}) than rows ({survey.totals.rows:,}) can "
-            "settle, so this is the minimum-norm fit of the many that match them. Try --ridge auto."
+            "settle, so this is the minimum-norm fit of the many that match them. "
+            "Try a --ridge penalty."
         )
     elif solution.left_out or solved.exact.left_out:
         yield from _left_out(solved)
@@ -161,7 +162,7 @@ def _left_out(solved: Solved) -> Iterator[str]:
 
 def on_holdout(solved: Solved, judged: Judged, options: Options) -> Iterator[str]:
     survey, sums, time = solved.survey, judged.sums, solved.survey.plan.time
-    if solved.method and judged.holdout_rmse is None:
+    if solved.method and judged.held.rmse is None:
         yield "There are too few rows, for so many terms, to test the fit on unseen ones."
     if solved.method == "kfold" and options.holdout == "loo":
         yield "This fit has no leave-one-out shortcut, so it was tested in ten folds."
@@ -169,7 +170,7 @@ def on_holdout(solved: Solved, judged: Judged, options: Options) -> Iterator[str
         yield f"{quoted(time)} has too few different values to test forward in time."
     if time and options.holdout in ("loo", "kfold"):
         yield f"--holdout {options.holdout} was used instead of a test forward in {quoted(time)}."
-    if judged.holdout_rmse is None or survey.passes is None:
+    if judged.held.rmse is None or survey.passes is None:
         return
     if solved.method == "loo" and sums and sums.lone:
         places = listed(
@@ -180,12 +181,13 @@ def on_holdout(solved: Solved, judged: Judged, options: Options) -> Iterator[str
             "predict, "
             f"since {'it' if sums.lone == 1 else 'each'} alone determines a term: {places}."
         )
-    if judged.untested:
+    if untested := judged.held.untested:
+        how = "each was taken from the tested rows, at the price of one of them"
+        if solved.method == "forward":
+            how = "the later rows were predicted without, which counts in the held-out miss"
         yield (
-            f"The held-out miss leaves out what {counted(judged.untested, 'term')} would add: "
-            "only the rows "
-            "being tested determine it, as with a new level, "
-            "so it was taken from them at the price of a row."
+            f"In the test, the rows learned from did not determine {counted(untested, 'term')}, "
+            f"as with a new level: {how}."
         )
     if solved.method == "forward" and survey.route.folds.cuts and time:
         first = splits(survey.moments.rows, forward=True)[0][1]
@@ -204,7 +206,7 @@ def _places(table: Table, positions: list[int]) -> list[str]:
 def on_fit(solved: Solved, judged: Judged, target: str) -> Iterator[str | None]:
     """The findings: what is suspect about the fit."""
     survey, evidence, plan = solved.survey, judged.evidence, solved.survey.plan
-    held, fitted, baseline = judged.holdout_rmse, judged.rmse, judged.baseline_rmse
+    held, fitted, baseline = judged.held.rmse, judged.rmse, judged.held.baseline
     if held is not None and fitted is not None and baseline and held > 1e-9 * baseline:
         # On a handful of rows even a straight line misses new ones by half as much again.
         if held > (_OVERFIT if survey.design.size > 3 else 2) * fitted:
@@ -213,10 +215,9 @@ def on_fit(solved: Solved, judged: Judged, target: str) -> Iterator[str | None]:
                 if solved.method == "forward"
                 else "looks overfit"
             )
+            ridge = "--ridge auto" if survey.route.solver == "square" else "a --ridge penalty"
             remedy = (
-                "a lower degree or --degree auto"
-                if solved.degree > 1
-                else "more rows, fewer features or --ridge auto"
+                "--degree auto" if solved.degree > 1 else f"more rows, fewer features or {ridge}"
             )
             yield (
                 f"The fit {cause}: it misses unseen rows by {rounded(held)} but its own by only "

@@ -12,6 +12,7 @@ import numpy as np
 from leastwrong.assess import folded
 from leastwrong.assess.folded import FoldFits
 from leastwrong.assess.inference import unscaled
+from leastwrong.caching import cached
 from leastwrong.estimating.options import Amount, Options
 from leastwrong.estimating.passes import sum_of_squares
 from leastwrong.estimating.survey import Survey, with_terms
@@ -21,7 +22,7 @@ from leastwrong.moments.moments import Array
 from leastwrong.solvers.descent.driver import Run
 from leastwrong.solvers.exact import solve_exactly
 from leastwrong.solvers.penalised import Penalty, solve_lasso, with_ridge
-from leastwrong.solvers.system import Solution, System
+from leastwrong.solvers.system import Solution, Spread, System
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,17 @@ class Solved:
     run: Run | None = None
 
     @property
+    def dof(self) -> float:
+        return self.survey.totals.observations - self.solution.rank
+
+    @property
+    def spread(self) -> Spread | None:
+        """What gives a row's leverage. With more terms than rows every row has the most."""
+        if self.exact.shortest and not self.penalty.ridge:
+            return None
+        return self.solution.spread or self.exact.spread
+
+    @cached
     def is_least_squares(self) -> bool:
         """Whether the classical theory applies."""
         reached = self.run is None or self.run.outcome == "converged"
@@ -100,7 +112,9 @@ def _with_penalty(survey: Survey, options: Options, system: System, penalty: Pen
         tests = folded.splits(system.rows, method == "forward")
         if penalised or stopped_short:
             return folded.repeat(system, tests, fit_folds), survey
-        return folded.least_squares(system, sharpened, tests, exact.left_out), survey
+        return folded.least_squares(
+            system, sharpened, tests, exact.left_out, method == "forward"
+        ), survey
 
     degree = options.degree if options.degree != "auto" else 1
     return Solved(survey, solution, exact, method, refit, penalty, degree, run=run)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leastwrong.assess.inference import Totals
+from leastwrong.assess.inference import Totals, finite, unscaled
 from leastwrong.caching import cached
 from leastwrong.design.calibrate import calibrated, corrected, shift_for, with_true_fills
 from leastwrong.design.design import Design
@@ -25,7 +26,7 @@ from leastwrong.moments.rows import Rows
 from leastwrong.sources.table import Table
 from leastwrong.wording import counted, quoted
 
-_MOST_CORRECTIONS = 3
+_MOST_CORRECTIONS = 4
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,24 @@ class Survey:
     @cached
     def units(self) -> Units:
         return Units(self.design, self.shift)
+
+    @property
+    def own_column(self) -> int:
+        """Where the moments hold the target in its own units, counted from the end."""
+        plan = self.plan
+        return plan.place[plan.targets[0].args[0]] - len(plan.dense) if plan.log_target else -1
+
+    @property
+    def flat_rmse(self) -> float | None:
+        """The typical miss of guessing the average, on the rows used."""
+        j = self.own_column
+        return unscaled(math.sqrt(self.moments.variance[j]), int(self.shift.exponent[j]))
+
+    def in_units(self, mse: float) -> float | None:
+        """The root of a mean of rescaled squares, in the target's own units."""
+        if self.plan.log_target:
+            return finite(math.sqrt(mse) * math.exp(self.shift.origin[-1]))
+        return unscaled(math.sqrt(mse), self.totals.exponent)
 
     @cached
     def totals(self) -> Totals:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections.abc import Collection
 
 from leastwrong.errors import LeastwrongError
@@ -10,7 +12,12 @@ from leastwrong.wording import listed, quoted
 
 def folded(text: str) -> str:
     """What is left of a name or level when letter case and padding do not count."""
-    return " ".join(text.split()).casefold()
+    return unicodedata.normalize("NFC", " ".join(text.split()).casefold())
+
+
+def words_of(name: str) -> str:
+    """`unitPrice` and `Unit_price` are both "unit price"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 
 def find_column(wanted: str, names: Collection[str], where: str) -> str:
