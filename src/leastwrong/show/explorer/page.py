@@ -18,6 +18,7 @@ from leastwrong.show.glossary import ENTRIES
 from leastwrong.wording import counted, rounded
 
 _PACKAGE = "leastwrong.show.explorer"
+_STYLES = ("layout", "controls", "readouts", "charts")
 _IMPORT = re.compile(r'^import [^;]* from "\./(\w+)\.js";\n', re.MULTILINE)
 
 
@@ -41,7 +42,7 @@ def script(entry: str) -> str:
 
 def _product(*factors: float) -> str:
     """Rounded for people, even where the product is too large or small for a float."""
-    exact = math.prod(map(Decimal, factors))
+    exact = Decimal(math.prod(map(Decimal, factors)))
     return rounded(float(exact)) if not exact or abs(exact.adjusted()) < 300 else f"{exact:.2e}"
 
 
@@ -54,7 +55,7 @@ def _render(template: str, scene: Scene, **more: str) -> str:
         lstrip_blocks=True,
     )
     environment.globals.update(glossary=ENTRIES, product=_product, counted=counted, level=LEVEL)
-    styles = "".join(_text("styles", f"{name}.css") for name in ("layout", "controls", "charts"))
+    styles = "".join(_text("styles", f"{name}.css") for name in _STYLES)
     return environment.get_template(template).render(
         scene=scene, data=asdict(scene), styles=styles, **more
     )

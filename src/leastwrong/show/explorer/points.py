@@ -9,12 +9,14 @@ import numpy as np
 from leastwrong.assess.losses import rmse
 from leastwrong.errors import LeastwrongError, RowError
 from leastwrong.moments.moments import Array
+from leastwrong.show.layout import shortened
 from leastwrong.sources.batch import Batch
 from leastwrong.sources.column import Column
 from leastwrong.sources.names import find_column
 from leastwrong.sources.table import Table
 from leastwrong.wording import counted, printable, quoted
 
+_LONGEST_NAME = 60
 _DRAWABLE = 1e290  # leaves room for margins, and for a line that flies off the chart
 
 
@@ -53,7 +55,8 @@ def read_points(table: Table, target: str, feature: str | None) -> Points:
             raise RowError(problem, batch.start + row, "Correct that cell, or leave it blank.")
         return [cells]
 
-    cells = np.hstack(table.reduce(names, both, list.__add__))
+    parts = table.reduce(names, both, list.__add__)
+    cells = np.hstack(parts)
     blank = np.isnan(cells).any(axis=0)
     x, y = cells[:, ~blank] if blank.any() else cells
     if len(x) < 2:
@@ -98,7 +101,7 @@ def _columns(table: Table, target: str, feature: str | None) -> tuple[Column, Co
 
 
 def _standard(column: Column, values: Array) -> tuple[Axis, Array]:
-    name, date = printable(column.name), column.kind == "date"
+    name, date = shortened(printable(column.name), _LONGEST_NAME), column.kind == "date"
     suffix = " days" if date else ""
     low, high = float(values.min()), float(values.max())
     if max(-low, high) > _DRAWABLE or 0 < high - low < 1 / _DRAWABLE:

@@ -19,6 +19,7 @@ MOST_DEGREE = 12
 LEVEL = 0.95
 _DRAWN_ROWS = 300  # each has a stick that moves in every frame
 _CURVE_POINTS = 240
+_CLOCK_STEPS = (1, 10, 60, 600, 3_600, 10_800, 86_400)  # seconds
 _NOISE = 1e-13  # in standard units, a miss this small is rounding
 
 
@@ -111,7 +112,7 @@ def _drawn(u: Array) -> Any:
 
 def _floor(points: Points) -> tuple[float, int]:
     """A curve has one height at each x, and the best height there is those rows' mean."""
-    _, group, counts = np.unique(points.u, return_inverse=True, return_counts=True)
+    _, group, counts = np.unique(points.x, return_inverse=True, return_counts=True)
     misses = points.v - (np.bincount(group, points.v) / counts)[group]
     return _clean(math.sqrt(misses @ misses / len(misses))), len(counts)
 
@@ -131,14 +132,17 @@ def _curve(fit: Fitted, grid: Array) -> Curve:
     )
 
 
+def _round_step(finest: float, date: bool) -> float:
+    if date and finest < 1:
+        return next(s / 86_400 for s in _CLOCK_STEPS if s / 86_400 >= finest)
+    power = math.floor(math.log10(finest))
+    return next(step for k in (1, 2, 5, 10) if (step := float(f"{k}e{power}")) >= finest)
+
+
 def _forecasts(points: Points, line: Fitted) -> Forecasts:
     axis, low, high = points.x_axis, float(points.x.min()), float(points.x.max())
     span = high - low
-    finest = max(span / 80, 2 * math.ulp(max(-low, high)))
-    if axis.date and span > 10:
-        finest = max(finest, 1)
-    power = 10.0 ** math.floor(math.log10(finest))
-    step = next(float(f"{k * power:.1g}") for k in (1, 2, 5, 10) if k * power >= finest)
+    step = _round_step(max(span / 80, 2 * math.ulp(max(-low, high))), axis.date)
     first, last = math.floor((low - span / 5) / step), math.ceil((high + span / 5) / step)
     if low >= 0 and not axis.date:  # such a column is usually a size, which cannot be negative
         first = max(first, 0)

@@ -10,16 +10,16 @@ const SAME = 1.01; // held-out misses within this ratio are too close to rank
 
 function bendVerdict({ curves, noun }, { degree, held_out: held }) {
   if (held === null) {
-    return ["bad", `No held-out miss: without every ${noun}, this curve cannot be pinned down.`];
+    return [
+      "bad",
+      `No held-out miss: the ${noun}s that remain are too few to pin this curve down.`,
+    ];
   }
   const tested = curves.filter((curve) => curve.held_out !== null);
   const least = Math.min(...tested.map((curve) => curve.held_out));
   const simplest = tested.find((curve) => curve.held_out <= SAME * least).degree;
   if (degree === simplest) {
-    return [
-      "good",
-      `No curve here does clearly better on unseen ${noun}s, and none simpler as well.`,
-    ];
+    return ["good", `The one to choose: no curve here does clearly better on unseen ${noun}s.`];
   }
   if (degree < simplest) {
     return ["plain", `Too stiff: degree ${simplest} does better on unseen ${noun}s.`];

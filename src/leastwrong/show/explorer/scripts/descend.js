@@ -10,14 +10,19 @@ import { showStages } from "./stages.js";
 import { Tuning } from "./tuning.js";
 
 const LEAP = 300;
+// For a descent that is slow though its rate is near the limit.
+const REMEDIES = {
+  none: "The valley is narrow, and a higher rate would climb its walls. Turn on centring.",
+  center: "No one rate suits both the intercept and the slope. Turn on scaling.",
+  standard: "Each step overshoots almost to where it began. Lower the rate.",
+};
 
 /** Steps a second: slow enough to follow at first, then ever faster, so a crawl still ends. */
 const paceAt = (steps) => 2.5 + steps / 2;
 
 function verdictOn({ outcome, steps }, { rate, limit, scale }) {
   const after = `${rounded(steps)} step${steps === 1 ? "" : "s"}`;
-  const remedy = scale === "none" ? "centre the feature" : "scale the feature";
-  const advice = `Raise the rate${scale === "standard" ? "" : `, or ${remedy}`}.`;
+  const advice = rate < limit / 2 ? "Raise the rate." : REMEDIES[scale];
   if (outcome === "converged") {
     const when = steps ? `Converged after ${after}` : "Already there";
     return ["good", `${when}: the ground is level, and no line has a smaller loss.`];
@@ -52,7 +57,6 @@ export function descendStep(find, scene, shared) {
   function show() {
     write(find("steps"), rounded(descent.steps));
     writeProduct(find("descent-rmse"), [Math.sqrt(lossOf(scene, descent.line)), scene.y.unit]);
-    write(find("map-plot-across"), `intercept${tuning.scale === "none" ? "" : ", at the centre"}`);
     announce(find("outcome"), ...verdictOn(descent, tuning));
     find("outcome").dataset.outcome = descent.outcome ?? "";
     showStages(find, scene, descent, tuning);
@@ -96,7 +100,9 @@ export function descendStep(find, scene, shared) {
     if (cause !== "step" && cause !== "rush") {
       pause();
       descent = new Descent(scene, line);
-      if (cause !== "map" && cause !== "reset") map.include(line);
+      if (cause !== "map") map.include(line); // or it would move under the pointer
+    } else if (lossOf(scene, line) > lossOf(scene, descent.start)) {
+      map.include(line);
     }
     show();
   });

@@ -3,7 +3,7 @@
 import { excess, leastLoss, lossOf } from "./line.js";
 
 const MOST_STEPS = 100_000;
-const RUNAWAY = 1e6; // times the starting loss
+const RUNAWAY = 1e3; // times the starting loss: plain to see, and still on the charts
 const KEPT_STEPS = 200; // after these the path is thinned, ever more as it grows
 
 /** Descent sees the feature as centre + spread × u, with an intercept and slope to match. */

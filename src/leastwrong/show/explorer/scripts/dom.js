@@ -1,6 +1,6 @@
 // Small ways to read and change the page.
 
-import { product, productOf } from "./numbers.js";
+import { brief, productOf } from "./numbers.js";
 
 /** Text only, so that a column's name is never read as markup. */
 export function write(element, text) {
@@ -8,8 +8,8 @@ export function write(element, text) {
 }
 
 /** Show a product rounded, and keep its full precision in `data-value`. */
-export function writeProduct(element, factors, digits = 3) {
-  write(element, product(factors, digits));
+export function writeProduct(element, factors) {
+  write(element, brief(factors));
   element.dataset.value = productOf(factors);
 }
 

@@ -28,8 +28,8 @@ export function drawStep(find, scene, shared) {
     const least = Math.sqrt(leastLoss(scene));
     const close = miss(record) <= 1.01 * least + 1e-9;
     const text =
-      `The best line typically misses by ${product([least, unit])}${suffix}: ` +
-      `${equationOf(scene, bestLine(scene))}.${close ? " You came within 1% of it." : ""}`;
+      `The best line's typical miss is ${product([least, unit])}${suffix}.\n` +
+      `${equationOf(scene, bestLine(scene))}${close ? "\nYou came within 1% of it." : ""}`;
     announce(find("least"), "good", plot.revealed ? text : "");
   }
 

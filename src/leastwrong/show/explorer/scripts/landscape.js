@@ -6,22 +6,26 @@ import { bestLine, excess, leastLoss, lossOf } from "./line.js";
 import { product, roundStep } from "./numbers.js";
 
 const RINGS = 12;
+const NEAREST = 1.3; // holds the flat line, which is never more than 1 from the best
 const AROUND = Array.from({ length: 97 }, (_, i) => (i * Math.PI) / 48);
+
+/** A view grows by jumps, so that its axes hold still between them. */
+const zoomFor = (size) => 1.5 ** Math.max(0, Math.ceil(Math.log(size) / Math.log(1.5)));
 
 export const missAxis = (scene) => ({ origin: 0, unit: scene.y.unit });
 export const COUNT_AXIS = { origin: 0, unit: 1, whole: true };
 
 /** A dashed level across a chart, with its label at the right. */
-export function drawLevel(chart, height, label, below = true) {
+export function drawLevel(chart, height, label) {
   const [from, to] = chart.xSpan;
   chart.path("level", `M${chart.point(from, height)}H${chart.x(to)}`);
   const room = chart.y(0) - chart.y(height) > 20;
-  const y = chart.y(height) + (below && room ? 15 : -6);
+  const y = chart.y(height) + (room ? 15 : -6);
   chart.mark("note end", "text", { x: chart.x(to) - 2, y }).textContent = label;
 }
 
 export class LossMap {
-  reach = 1.3; // how far the map extends from the best line, in standard units
+  reach = NEAREST; // how far the map extends from the best line, in standard units
 
   /** `now` gives the current descent and feature. */
   constructor(host, scene, now, choose) {
@@ -30,10 +34,10 @@ export class LossMap {
     this.chart.onPoint((settings) => choose(lineOf(now().feature, settings)));
   }
 
-  /** Widen or narrow the map, by jumps, so that it holds this line. */
+  /** Widen or narrow the map so that it holds this line. */
   include(line) {
     const distance = Math.sqrt(excess(this.scene, line));
-    const reach = 1.3 * 1.5 ** Math.max(0, Math.ceil(Math.log(distance / 1.2) / Math.log(1.5)));
+    const reach = NEAREST * zoomFor(distance / 1.2);
     if (reach === this.reach) return;
     this.reach = reach;
     this.redraw();
@@ -96,13 +100,13 @@ export class LossCurve {
     const { descent } = this.now();
     const points = descent.trail.map(({ step, line }) => [step, Math.sqrt(lossOf(scene, line))]);
     const highest = Math.max(1, ...points.map(([, miss]) => miss));
-    const top = 1.15 * 1.5 ** Math.ceil(Math.log(highest / 1.1) / Math.log(1.5));
+    const top = 1.15 * zoomFor(highest / 1.1);
     const last = roundStep(Math.max(10, descent.steps));
     if (this.framed !== `${top} ${last}`) {
       this.framed = `${top} ${last}`;
       chart.frame(COUNT_AXIS, [-0.04 * last, 1.04 * last], missAxis(scene), [-0.03 * top, top]);
       const least = Math.sqrt(leastLoss(scene));
-      drawLevel(chart, least, `least possible: ${product([least, scene.y.unit])}`);
+      drawLevel(chart, least, `least: ${product([least, scene.y.unit])}`);
     }
     chart.path("trail", chart.through(points));
     chart.dots("footprints", last <= 50 ? points : [], 2.4);

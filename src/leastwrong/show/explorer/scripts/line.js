@@ -43,7 +43,7 @@ export function sumText(start, slope, term) {
 
 export function equationOf({ x, y }, line) {
   // Far from zero, a rounded intercept and slope would cancel. Measure x from nearby instead.
-  const step = roundStep(x.unit);
+  const step = !x.date ? roundStep(x.unit) : x.unit < 1 ? 1 / 86_400 : 1;
   const far = x.date || Math.abs(x.origin) > 20 * x.unit;
   const anchor = far ? Math.round(x.origin / step) * step : 0;
   const start = valueText(y, inUnits(y, heightAt(line, inStandard(x, anchor))));

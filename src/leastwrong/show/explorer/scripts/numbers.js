@@ -5,6 +5,11 @@ const DAY = 86_400_000;
 const magnitude = (value) => Math.floor(Math.log10(Math.abs(value)));
 const withMinus = (text) => text.replace(/^-/, "−");
 const groups = new Intl.NumberFormat("en-GB", { maximumFractionDigits: 20 });
+const words = new Intl.NumberFormat("en-GB", {
+  notation: "compact",
+  compactDisplay: "long",
+  maximumSignificantDigits: 3,
+});
 
 export const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 export const inUnits = (axis, at) => axis.origin + axis.unit * at;
@@ -32,6 +37,13 @@ export function product(factors, digits = 3) {
   }
   const power = Math.floor(log);
   return `${rounded(sign * 10 ** (log - power), digits)}e${power > 0 ? "+" : ""}${power}`;
+}
+
+/** A product that fits a narrow column: 38,868 or 4.45 billion. */
+export function brief(factors) {
+  const value = productOf(factors);
+  const long = Math.abs(value) >= 1e8 && Math.abs(value) < 1e15;
+  return long ? withMinus(words.format(value)) : product(factors);
 }
 
 /** With enough digits to show a change of `step`, however large the offset. */

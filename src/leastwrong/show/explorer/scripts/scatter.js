@@ -12,7 +12,7 @@ export const rowsOf = (scene) => scene.u.map((u, i) => [u, scene.v[i]]);
 export function drawRows(chart, scene) {
   const crowded = scene.u.length > 60;
   chart.host.classList.toggle("crowded", crowded);
-  chart.dots("rows", rowsOf(scene), (crowded ? 2.6 : 5) * (chart.width < 420 ? 0.8 : 1));
+  chart.dots("rows", rowsOf(scene), (crowded ? 2.6 : 4.5) * (chart.width < 420 ? 0.8 : 1));
 }
 
 /** Each row's miss from `heights`, as a stick or as the square on that stick. */
@@ -35,7 +35,7 @@ export class LinePlot {
   constructor(host, scene, shared) {
     Object.assign(this, { scene, shared });
     const [first, last] = [scene.u[0], scene.u.at(-1)];
-    this.grips = [0.12, 0.88].map((share) => first + (last - first) * share);
+    this.grips = [0.12, 0.83].map((share) => first + (last - first) * share);
     // The handles must be able to reach the best line.
     const best = this.grips.map((u) => heightAt(bestLine(scene), u));
     this.spans = [padded(scene.u, 0.07), padded([...scene.v, ...best], 0.12)];
