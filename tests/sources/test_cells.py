@@ -92,7 +92,7 @@ def test_other_columns_settle_it(opened, contents):
 
 
 def test_numbers_taken_for_text_are_noted(column):
-    table = column([f"{weight} kg" for weight in range(20)])
+    table = column([f"{weight}kg" for weight in range(20)])
     assert table.columns["x"].kind == "category"
     assert "as text" in table.notes(["x"])[0]
 
@@ -210,3 +210,52 @@ def test_pairs(contents):
 def test_bad_pairs(contents, pairs, words):
     with pytest.raises(LeastwrongError, match=words):
         contents(open_pairs(pairs, Reading(), KNOWN))
+
+
+def days(year, month, day=1):
+    return (date(year, month, day) - date(1970, 1, 1)).days
+
+
+@pytest.mark.parametrize("years", [range(1950, 1999), range(1995, 2024), range(1931, 2011)])
+def test_two_digit_years_stay_together(column, contents, years):
+    table = column([f"03/15/{year % 100:02}" for year in years])
+    assert contents(table)["x"] == [days(year, 3, 15) for year in years]
+
+
+def test_the_century_is_noted_and_remembered(column, opened, contents):
+    table = column(["03/15/50", "03/15/98"])
+    assert "between 1925 and 2024" in table.notes(["x"])[-1]
+    new = opened("x\n03/15/30\n", [table.columns["x"]])
+    assert contents(new) == {"x": [days(1930, 3, 15)]}
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["Nov-22", "Dec-22", "Jan-23"], [days(2022, 11), days(2022, 12), days(2023, 1)]),
+        (["Jan-98", "Jun-05"], [days(1998, 1), days(2005, 6)]),
+        (["Jan 2022", "2022-02"], [days(2022, 1), days(2022, 2)]),
+        (["2015 Q1", "Q2 2015", "2015Q4"], [days(2015, 1), days(2015, 4), days(2015, 10)]),
+        (["44:06", "19:30", "1:44:06", "25:00:00"], [44.1, 19.5, 104.1, 1500]),
+        ([f"{n},5 kg" for n in range(20)], [n + 0.5 for n in range(20)]),
+        (["1 day", *(f"{n} days" for n in range(2, 20))], list(range(1, 20))),
+        (["1 bed", "2 bed", "3 bed"], ["1 bed", "2 bed", "3 bed"]),
+    ],
+)
+def test_periods_durations_and_measures(column, opened, contents, cells, values):
+    table = column(cells)
+    assert contents(table)["x"] == values
+    new = open_pairs([f"x={cells[0]}"], Reading(), [table.columns["x"]])
+    assert contents(new)["x"] == values[:1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "words"),
+    [
+        ([f"Jan-{day}" for day in range(10, 30)], "'Jan-10' in line 2 .* a day or a year"),
+        ([*(f"{n} kg" for n in range(20)), "9 lb"], "'9 lb' in line 22 .* one unit"),
+    ],
+)
+def test_doubtful_months_and_measures_are_refused(column, contents, cells, words):
+    with pytest.raises(LeastwrongError, match=words):
+        contents(column(cells))

@@ -164,3 +164,17 @@ def test_the_bar_shows_only_when_asked(monkeypatch, capsys, opened, contents):
     with progress.showing_progress():
         contents(table)
     assert "Reading t.csv" in capsys.readouterr().err
+
+
+def test_a_late_percentage_is_refused_as_in_a_small_file(opened, contents):
+    with pytest.raises(LeastwrongError, match="mixes percentages and plain numbers"):
+        contents(opened(text(float, "12%")))
+
+
+def test_files_that_are_spelt_differently(tmp_path, contents):
+    (tmp_path / "a.csv").write_text("x,when\n1.5,1970-01-02\n")
+    (tmp_path / "b.csv").write_text("x;when\n2,5;13/01/1970\n")
+    table = open_files([tmp_path], Reading())
+    assert contents(table, ["when"]) == {"when": [1, 12]}
+    with pytest.raises(LeastwrongError, match=r"points in a\.csv, but decimal commas in b\.csv"):
+        contents(table)

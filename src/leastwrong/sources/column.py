@@ -23,6 +23,9 @@ class Column:
     single: bool = False  # stored as float32 or less, so rounded more coarsely
     problem: str | None = None  # why it cannot be read; raised only if the column is used
     blanks: tuple[str, ...] = ()  # the user's own spellings of a blank
+    first_year: int | None = None  # two-digit years lie in the hundred that start with this one
+    unit_word: str = ""  # follows each number, as in "72.5 kg"
+    duration: bool = False  # written as 44:06 or 1:44:06, and read as minutes
 
 
 @dataclass(frozen=True)

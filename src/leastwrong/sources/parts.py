@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import polars as pl
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.sources.batch import Batch
@@ -65,7 +66,8 @@ class Part:
         numbers = {
             own: column
             for own, name in (wanted.items() if quickly and not self.lenient else ())
-            if (column := self.columns[name]).kind == "number" and not column.unit
+            if (column := self.columns[name]).kind == "number"
+            and not (column.unit or column.unit_word or column.duration)
         }
         return map(self.renamed, self.source.chunks(list(wanted), numbers))
 
@@ -83,26 +85,41 @@ class Part:
             raise self._contradiction(
                 chunk, {name: int(rows[0]) for name, rows in unreadable.items()}
             )
+        if revision := self._revision(chunk, [n for n in names if self._gains_percent(chunk, n)]):
+            raise revision
         batch = Batch(values, chunk.size, start)
         if self.rejudge and self._holds_new_marker(batch):
             raise Misjudged(self.rejudge(Surprise(marker=True)))
         texts = {name: texts_at(chunk.cells[name], rows) for name, rows in unreadable.items()}
         return replace(batch, unreadable=texts)
 
+    def _gains_percent(self, chunk: Chunk, name: str) -> bool:
+        """12% can be read, but whether it belongs among plain numbers has to be judged."""
+        column, cells = self.columns[name], chunk.cells[name]
+        plain = self.rejudge and column.kind == "number" and not column.unit
+        return bool(
+            plain and cells.dtype == pl.String and cells.str.contains("%", literal=True).any()
+        )
+
+    def _revision(self, chunk: Chunk, names: Sequence[str]) -> Exception | None:
+        """Judge these columns again with the chunk in view. None if the first does not change."""
+        if not (self.rejudge and names):
+            return None
+        cells = {
+            name: as_text(chunk.cells[name])
+            for name in names
+            if not chunk.cells[name].dtype.is_float()
+        }
+        better = self.rejudge(Surprise((replace(chunk, cells=cells),)))
+        if problem := better.columns[names[0]].problem:
+            return LeastwrongError(problem)
+        return Misjudged(better) if better.columns[names[0]] != self.columns[names[0]] else None
+
     def _contradiction(self, chunk: Chunk, rows: Mapping[str, int]) -> Exception:
-        """Judge these columns again with the chunk in view. If nothing changes, it is a typo."""
-        name = min(rows, key=rows.__getitem__)
-        if self.rejudge:
-            cells = {
-                name: as_text(chunk.cells[name])
-                for name in rows
-                if not chunk.cells[name].dtype.is_float()
-            }
-            better = self.rejudge(Surprise((replace(chunk, cells=cells),)))
-            if problem := better.columns[name].problem:
-                return LeastwrongError(problem)
-            if better.columns[name] != self.columns[name]:
-                return Misjudged(better)
+        """An unreadable cell that changes no verdict is a typo."""
+        name, *others = sorted(rows, key=rows.__getitem__)
+        if revision := self._revision(chunk, [name, *others]):
+            return revision
         cell = as_text(chunk.cells[name].slice(rows[name], 1))[0]
         return LeastwrongError(complaint(self.columns[name], cell, chunk.place(rows[name])))
 

@@ -18,9 +18,16 @@ from leastwrong.sources.column import Column
 from leastwrong.sources.formats.source import Chunk, Source
 from leastwrong.sources.headers import match_known
 from leastwrong.sources.parts import Part, Surprise
+from leastwrong.wording import quoted
 
 SMALL_BYTES = 8 << 20
 SAMPLE_ROWS, _SAMPLE_CELLS, _SAMPLE_FILES = 10_000, 2_000_000, 50
+_SPELLINGS = {
+    ".": "decimal points",
+    ",": "decimal commas",
+    "dmy": "day-first dates",
+    "mdy": "month-first dates",
+}
 
 
 def match_files(sources: Sequence[Source], known: Sequence[Column]) -> list[Part]:
@@ -109,6 +116,9 @@ def judge_files(
     verdicts, cells = _judge(judge, names, chunks)
     if not sample.whole and (settling := _settling(parts, verdicts)):
         verdicts, cells = _judge(judge, names, chunks + settling)
+    for name, verdict in verdicts.items() if len(parts) > 1 else ():
+        if verdict.column.problem and (clash := _clash(verdict.column, sample)):
+            verdicts[name] = replace(verdict, column=replace(verdict.column, problem=clash))
     if not markers:
         return verdicts, {}
     columns = {name: v.column for name, v in verdicts.items() if v.column.kind == "number"}
@@ -123,6 +133,20 @@ def judge_files(
         if not sample.whole and len(distinct := np.unique(values[~np.isnan(values)])) > 2
     }
     return with_markers(verdicts, numbers), ranges
+
+
+def _clash(column: Column, sample: Sample) -> str | None:
+    """What to say if two files spell a column in different ways."""
+    files: dict[str, str] = {}
+    for part, chunk in sample.chunks:
+        if column.name in chunk.cells:
+            cells = as_text(chunk.cells[column.name])
+            if spelling := examine(cells, column.name, column.blanks, column).spelling:
+                files.setdefault(_SPELLINGS[spelling], part.source.name)
+    if len(set(files.values())) < 2:
+        return None
+    ways = ", but ".join(f"{way} in {file}" for way, file in files.items())
+    return f"Column {quoted(column.name)} has {ways}. Save all the files in the same way."
 
 
 def _settling(parts: Sequence[Part], verdicts: Mapping[str, Verdict]) -> list[Chunk]:

@@ -1,7 +1,8 @@
-"""Dates as days since 1970-01-01, and times of day as fractions of a day."""
+"""Dates as days since 1970-01-01, times of day as fractions of a day, durations as minutes."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ _WEEKDAY = r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 _REST = "(?:(?:t|_|,? +(?:at )?)(?P<time>[0-9].*))?$"
 # `a` and `b` are the day and the month, in an order that only the whole column can tell.
 _EITHER_WAY = rf"(?P<a>[0-9]{{1,2}})(?:[-/]|\. ?)(?P<b>[0-9]{{1,2}})(?:[-/]|\. ?){_YEAR}"
+SHORT_MONTH = f"{_MONTH}[-/ ](?P<y>[0-9]{{2}})$"  # Jan-22, as Excel writes January 2022
 _FORMS = (
     "(?P<y>[0-9]{4})[-/.](?P<m>[0-9]{1,2}|[a-z]{3})[-/.](?P<d>[0-9]{1,2})",
     _EITHER_WAY,
@@ -31,6 +33,12 @@ _FORMS = (
     f"{_MONTH},?[-/ ](?P<y>[0-9]{{4}})",
     "(?P<y>(?:1[89]|20)[0-9]{2})[-/](?P<m>[0-9]{2}|[a-z]{3})",
     "(?P<m>[0-9]{1,2})/(?P<y>(?:1[89]|20)[0-9]{2})",
+    SHORT_MONTH,
+    "(?P<y>[0-9]{4})[-/ ]?q(?P<q>[1-4])",
+    "q(?P<q>[1-4])[-/ ]?(?P<y>[0-9]{4})",
+)
+_DURATION = (
+    "^(?:(?P<h>[0-9]+):(?P<m>[0-5][0-9])|(?P<lone>[0-9]+)):(?P<s>[0-5][0-9](?:[.,][0-9]+)?)$"
 )
 _TIME = (
     "^(?P<h>[0-9]{1,2})(?:[:.](?P<m>[0-9]{2})(?:[:.](?P<s>[0-9]{2}(?:[.,][0-9]+)?))?)?"
@@ -38,7 +46,7 @@ _TIME = (
     " ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zh>[0-9]{2}):?(?P<zm>[0-9]{2})?)?$"
 )
 _ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d %H:%M", 19: "%Y-%m-%d %H:%M:%S"}  # by length
-_CENTURY_TURNS = 69  # as in POSIX: 68 is 2068, and 69 is 1969
+_FIRST_YEAR = 1969  # as in POSIX, until the column has been judged
 
 
 def _tidied(cells: pl.Series) -> pl.Series:
@@ -69,6 +77,14 @@ def read_times(cells: pl.Series) -> pl.Series:
     )
 
 
+def read_durations(cells: pl.Series) -> pl.Series:
+    """Minutes, from minutes:seconds or hours:minutes:seconds."""
+    part = _tidied(cells).str.extract_groups(_DURATION).struct.unnest()
+    minutes = _numbers(part["h"], 0) * 60 + _numbers(part["m"].fill_null(part["lone"]))
+    seconds = _numbers(part["s"].str.replace(",", ".", literal=True))
+    return pl.Series((minutes * 60 + seconds) / 60, nan_to_null=True)
+
+
 def _day_fractions(cells: pl.Series) -> NDArray[Any]:
     part = cells.str.extract_groups(_TIME).struct.unnest()
     hours, minutes = _numbers(part["h"]), _numbers(part["m"], 0)
@@ -82,21 +98,28 @@ def _day_fractions(cells: pl.Series) -> NDArray[Any]:
     return np.where(valid, (hours * 3600 + minutes * 60 + seconds) / 86_400, np.nan)
 
 
-def read_dates(cells: pl.Series, order: str | None) -> pl.Series:
+def read_dates(cells: pl.Series, order: str | None, first_year: int | None = None) -> pl.Series:
     """Null for each cell that is no date. With no `order`, so is one that needs an order."""
     if (days := _read_iso(cells)) is not None:
         return days
-    cells, result = _tidied(cells), np.full(len(cells), np.nan)
+    result = np.full(len(cells), np.nan)
+    for rows, parts in date_parts(cells):
+        result[rows] = _days(parts, order, first_year or _FIRST_YEAR)
+    return pl.Series(result, nan_to_null=True)
+
+
+def date_parts(cells: pl.Series) -> Iterator[tuple[NDArray[Any], pl.DataFrame]]:
+    """The rows that are written in each form, and their fields, among which `y` is the year."""
+    cells = _tidied(cells)
     left = cells.is_not_null()
     for form in _FORMS:
         pattern = _WEEKDAY + form + _REST
         rows = (left & cells.str.contains(pattern)).arg_true()
         if len(rows):
             parts = cells.gather(rows).str.extract_groups(pattern).struct.unnest()
-            result[rows.to_numpy()] = _days(parts, order)
+            yield rows.to_numpy(), parts
             if not left.scatter(rows, False).any():
                 break
-    return pl.Series(result, nan_to_null=True)
 
 
 def _read_iso(cells: pl.Series) -> pl.Series | None:
@@ -109,19 +132,21 @@ def _read_iso(cells: pl.Series) -> pl.Series | None:
     return as_days(stamps) if stamps.null_count() == cells.null_count() else None
 
 
-def _days(part: pl.DataFrame, order: str | None) -> NDArray[Any]:
+def _days(part: pl.DataFrame, order: str | None, first_year: int) -> NDArray[Any]:
     if "a" in part:
         a, b = _numbers(part["a"]), _numbers(part["b"])
         day, month = (b, a) if order == "mdy" else (a, b)
         if order is None:
             day = np.where(a == b, day, np.nan)
+    elif "q" in part:
+        day, month = np.ones(len(part)), _numbers(part["q"]) * 3 - 2
     else:
         named = part["m"].replace_strict(MONTHS, default=None)
         month = _numbers(named.fill_null(part["m"].cast(pl.Int64, strict=False)))
         day = _numbers(part["d"]) if "d" in part else np.ones(len(part))
     year = _numbers(part["y"])
     short = (part["y"].str.len_bytes() == 2).to_numpy()
-    year = year + short * np.where(year < _CENTURY_TURNS, 2000, 1900)
+    year = np.where(short, first_year + (year - first_year) % 100, year)
     months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(np.int64)
     first, following = (
         (months + later).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from leastwrong.sources.cells.dates import read_dates, read_times
-from leastwrong.sources.cells.numbers import is_number, read_plain, units
+from leastwrong.sources.cells.dates import MONTHS, read_dates, read_durations, read_times
+from leastwrong.sources.cells.numbers import is_number, read_plain, unit_words, units, without_word
 from leastwrong.sources.cells.words import FLAGS, blank_text, blank_values, read_flags
+from leastwrong.sources.cells.years import first_year, month_or_day
 from leastwrong.sources.column import Column, Kind
 
 _FEW_LEVELS = 12  # 1, 2, 3 and '4+' are levels; prices and 'ask' are numbers with a fault
 _TYPO_SHARE = 0.1
 _MEASURE = "^-?[0-9][0-9.,]* ?[^0-9 ]{1,5}$"  # 12 kg
+_FEW_UNITS = 3  # more words after numbers are names, as in '12 Elm'
 _PROBE = 2_000  # cells of a long column that are tried first
 
 
@@ -29,13 +31,17 @@ class Evidence:
     clean: bool = False  # whether every cell is known to be readable
     mixed: bool = False  # text, although most cells look like numbers or dates
     wordy: bool = False  # so plainly text that more cells would not change the verdict
+    first_year: int | None = None
+    yearless: str | None = None  # a cell such as Jan-22, whose number may be a day or a year
+    unit_word: str = ""
+    duration: bool = False
 
 
 def examine(cells: pl.Series, name: str, blanks: Sequence[str], known: Column | None) -> Evidence:
     """A `known` column keeps its kind, whatever its cells look like."""
     if known and (known.kind not in ("number", "date") or known.unit == "time"):
         return Evidence(known.kind, units=(known.unit,))
-    cells = cells.drop_nulls()
+    cells = without_word(cells.drop_nulls(), known.unit_word if known else "")
     if not known and len(cells) > _PROBE * 10:
         probe = examine(cells.gather_every(len(cells) // _PROBE | 1), name, blanks, None)
         if probe.wordy:
@@ -63,7 +69,7 @@ def _kind(words: pl.Series, counts: pl.Series) -> Evidence:
             return Evidence("flag", clean=True)
         return Evidence("category", wordy=total > _PROBE / 10)
     best, readable, most = Evidence("category"), words.is_null(), 0
-    for reader in (_numbers, _dates, _times):
+    for reader in (_numbers, _dates, _times, _durations, _measures):
         evidence, read = reader(words, counts)
         if (count := int(counts.filter(read).sum())) > most:
             best, readable, most = evidence, read, count
@@ -135,8 +141,31 @@ def _dates(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
     doubtful = words.filter(dmy != mdy)
     spelling = _vote(counts, {"dmy": dmy.is_not_null(), "mdy": mdy.is_not_null()})
     evidence = Evidence("date", spelling, doubtful[0] if len(doubtful) else None)
-    return evidence, dmy.is_not_null() | mdy.is_not_null()
+    readable = dmy.is_not_null() | mdy.is_not_null()
+    if year := first_year(words.filter(readable)):
+        evidence = replace(evidence, first_year=year, yearless=month_or_day(words))
+    return evidence, readable
 
 
 def _times(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
     return Evidence("number", units=("time",)), read_times(words).is_not_null()
+
+
+def _durations(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
+    return Evidence("number", duration=True), read_durations(words).is_not_null()
+
+
+def _measures(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
+    """Numbers such as '72.5 kg'. Labels such as '2B' or '3 bed' have no space or few values."""
+    each = unit_words(words)
+    spaced = (
+        each.is_not_null()
+        & words.str.contains(r"\s")
+        & ~each.str.to_lowercase().is_in(list(MONTHS))
+    )
+    used = each.filter(spaced)
+    if len(used) <= _FEW_LEVELS or used.n_unique() > min(_FEW_UNITS, len(used) // _FEW_LEVELS + 1):
+        return Evidence("category"), words.is_null()
+    word = used.mode().sort()[0]
+    evidence, readable = _numbers(without_word(words, word), counts)
+    return replace(evidence, unit_word=word), readable | spaced

@@ -14,7 +14,7 @@ from typing import Any, cast
 import polars as pl
 
 from leastwrong.sources.cells.evidence import Evidence, examine
-from leastwrong.sources.cells.numbers import read_numbers, units
+from leastwrong.sources.cells.numbers import read_numbers, units, without_word
 from leastwrong.sources.cells.parsing import as_text, complaint, parse, typed_column
 from leastwrong.sources.column import Column, Reading
 from leastwrong.wording import listed, quoted
@@ -80,7 +80,9 @@ class Judge:
 
     def _spelt(self, name: str, shown: Evidence, others: Collection[str | None]) -> Verdict:
         unit = shown.units[0] if shown.units else ""
-        column = self.known.get(name) or Column(name, shown.kind, unit=unit)
+        column = self.known.get(name) or Column(
+            name, shown.kind, unit=unit, unit_word=shown.unit_word, duration=shown.duration
+        )
         remarks = [
             "as text, since too many cells are not plain numbers or dates" if shown.mixed else ""
         ]
@@ -89,6 +91,10 @@ class Judge:
             column = replace(column, dates=cast("Any", order))
             if not self.reading.dates and (shown.spelling or shown.doubtful):
                 remarks.append(_ORDERS.get(order, ""))
+            if shown.first_year:
+                year = column.first_year or shown.first_year
+                column = replace(column, first_year=year)
+                remarks.append(f"with two-digit years as lying between {year} and {year + 99}")
         elif shown.kind == "number" and column.unit != "time":
             mark = self.reading.decimal or shown.spelling or self._mark(column, shown, others)
             column = replace(column, decimal=cast("Any", mark))
@@ -96,6 +102,13 @@ class Judge:
                 remarks.append(self._remark_on_mark(mark, shown, others))
             if "%" in shown.units:
                 remarks.append("as fractions, so that 12% is 0.12")
+            if shown.unit_word:
+                remarks.append(f"as numbers, without the unit {quoted(shown.unit_word)}")
+            if shown.duration:
+                remarks.append(
+                    "as durations in minutes, so that 44:06 is 44.1 "
+                    "(or in hours, if that means 44 hours and 6 minutes)"
+                )
         unsettled = bool(shown.doubtful) and not shown.spelling
         return Verdict(self._with_blanks(column), tuple(filter(None, remarks)), unsettled)
 
@@ -145,15 +158,25 @@ class Judge:
             shown and shown.clean and column.decimal != ","
         ):
             return None
+
+        def found(cell: str) -> str:
+            row = (without_word(cells, column.unit_word).str.strip_chars() == cell).arg_true()[0]
+            return f"Column {quoted(name)} has {quoted(cell)} in {place(name, row)}"
+
+        if shown and shown.yearless and not self.known.get(name, Column(name)).first_year:
+            return (
+                f"{found(shown.yearless)}, and no cell shows whether that number is a day or a "
+                "year. Write the dates with their years in full."
+            )
         if shown and shown.doubtful and not (column.dates or column.decimal):
-            row = (cells.str.strip_chars() == shown.doubtful).arg_true()[0]
             ways = (
                 "day-first or month-first. Add --dates dmy or --dates mdy"
                 if column.kind == "date"
                 else "a decimal comma or a comma between thousands. Add --decimal , or --decimal ."
             )
-            found = f"Column {quoted(name)} has {quoted(shown.doubtful)} in {place(name, row)}"
-            return f"{found}, and no cell shows whether that is {ways} to say which."
+            return (
+                f"{found(shown.doubtful)}, and no cell shows whether that is {ways} to say which."
+            )
         if self.lenient:
             return None
         if shown and (mixed := _mixed_units(column, cells, shown.units, place)):

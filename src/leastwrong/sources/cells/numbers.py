@@ -11,6 +11,7 @@ CURRENCY = (
 _GAPS = " \u00a0\u202f\u2009"
 _GAP = f"[{_GAPS}]*"
 _MINUS = "-−–"
+_MEASURE = rf"^([{_MINUS}+]?[0-9.,]*[0-9]){_GAP}([\p{{L}}°][\p{{L}}°/²³]{{0,9}})$"
 
 
 def _pattern(decimal: str | None) -> str:
@@ -67,6 +68,19 @@ def _read_dressed(cells: pl.Series, decimal: str | None) -> pl.Series:
     value = pl.when(cell.str.contains(f"^[^0-9]*[{_MINUS}(]|-$")).then(-size).otherwise(size)
     frame = pl.DataFrame({"cell": cells, "text": body.str.replace_many(swaps)})
     return frame.select(value).to_series().set(~valid, None)
+
+
+def unit_words(cells: pl.Series) -> pl.Series:
+    """The word after each number, or null. 'days' is 'day', but 'ms' is not 'm'."""
+    return cells.str.strip_chars().str.extract(_MEASURE, 2).str.replace("([a-z]{3})s$", "${1}")
+
+
+def without_word(cells: pl.Series, word: str) -> pl.Series:
+    """'72.5 kg' as '72.5'. Cells in any other unit stay as they are."""
+    if not word:
+        return cells
+    bare = cells.str.strip_chars().str.extract(_MEASURE, 1)
+    return bare.zip_with(unit_words(cells).eq_missing(word), cells)
 
 
 def in_other_unit(cells: pl.Series, unit: str) -> pl.Series:

@@ -9,8 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from leastwrong.sources.batch import Cells, Levels
-from leastwrong.sources.cells.dates import as_days, read_dates, read_times
-from leastwrong.sources.cells.numbers import in_other_unit, read_numbers
+from leastwrong.sources.cells.dates import as_days, read_dates, read_durations, read_times
+from leastwrong.sources.cells.numbers import in_other_unit, read_numbers, unit_words, without_word
 from leastwrong.sources.cells.words import blank_text, blank_values, read_flags
 from leastwrong.sources.column import Column
 from leastwrong.wording import quoted
@@ -85,7 +85,9 @@ def _from_text(cells: pl.Series, column: Column) -> tuple[NDArray[Any], NDArray[
     if column.blanks:
         cells = cells.set(cells.str.strip_chars().is_in(column.blanks).fill_null(False), None)
     if column.kind == "number" and column.unit != "time":
-        values = read_numbers(cells, column.decimal)
+        values = read_numbers(without_word(cells, column.unit_word), column.decimal)
+        if column.duration:
+            values = values.fill_null(read_durations(cells))
         if column.unit:
             values = values.set(in_other_unit(cells, column.unit), None)
     else:
@@ -106,7 +108,7 @@ def _read(cells: pl.Series, column: Column) -> pl.Series:
     if column.kind == "empty" or cells.null_count() == len(cells):
         return pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
     if column.kind == "date":
-        return read_dates(cells, column.dates)
+        return read_dates(cells, column.dates, column.first_year)
     return read_flags(cells) if column.kind == "flag" else read_times(cells)
 
 
@@ -123,7 +125,8 @@ def _levels(cells: pl.Series, column: Column) -> Levels:
 def complaint(column: Column, cell: str, place: str) -> str:
     """What to say of a cell that `parse` could not read."""
     found = f"Column {quoted(column.name)} has {quoted(cell.strip())} in {place}"
-    value = read_numbers(pl.Series([cell]), column.decimal)[0]
+    bare, word = without_word(pl.Series([cell]), column.unit_word), unit_words(pl.Series([cell]))[0]
+    value = read_numbers(bare, column.decimal)[0]
     if column.kind == "number" and value is not None and np.isinf(value):
         found += ", which is infinite"
     elif column.kind == "date":
@@ -133,9 +136,14 @@ def complaint(column: Column, cell: str, place: str) -> str:
         found += ", which is not yes or no"
     elif column.unit == "time":
         found += ", which is not a time of day"
-    elif column.unit and value is not None:
-        return f"{found}, but is in {column.unit}. Write all its cells in one unit."
-    elif any(read_numbers(pl.Series([cell]), mark)[0] is not None for mark in ".,"):
+    elif column.duration:
+        found += ", which is not a duration"
+    elif (column.unit and value is not None) or (
+        column.unit_word and word not in (None, column.unit_word)
+    ):
+        unit = column.unit or column.unit_word
+        return f"{found}, but is in {unit}. Write all its cells in one unit."
+    elif any(read_numbers(bare, mark)[0] is not None for mark in ".,"):
         mark = "comma" if column.decimal == "," else "point"
         return f"{found}, but is read with a decimal {mark}. Correct the cell, or check --decimal."
     else:

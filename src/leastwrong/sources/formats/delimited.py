@@ -190,7 +190,8 @@ class Delimited:
         def place(record: int) -> str:
             return self.place(block.offset, int(lines[record]))
 
-        trimmed = trim(records, self.shape, place, block.final, self.keep_blanks)
+        first = not block.offset and block.line <= self.shape.top
+        trimmed = trim(records, self.shape, place, first, block.final, self.keep_blanks)
         if strict and trimmed.fault:
             raise trimmed.fault()
         size = int(trimmed.kept.sum())

@@ -11,11 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastwrong.errors import LeastwrongError
-from leastwrong.sources.formats.footer import find_footer
+from leastwrong.sources.formats.footer import find_footer, has_lone_total_label
 from leastwrong.sources.formats.layout import extent, is_word
 from leastwrong.sources.formats.records import Records
 from leastwrong.sources.formats.shape import Shape, is_comment
+from leastwrong.sources.formats.totals import find_totals
 from leastwrong.wording import counted, quoted
+
+_NAMED_TOTALS = 4  # the rest are only counted
 
 
 @dataclass(frozen=True)
@@ -27,9 +30,14 @@ class Trimmed:
 
 
 def trim(
-    records: Records, shape: Shape, place: Callable[[int], str], final: bool, keep_blanks: bool
+    records: Records,
+    shape: Shape,
+    place: Callable[[int], str],
+    first: bool,
+    final: bool,
+    keep_blanks: bool,
 ) -> Trimmed:
-    """`place` names a record, and the records are `final` if the file ends with them."""
+    """`place` names a record, and the data may start (`first`) or end (`final`) with these."""
     width, blank = len(shape.names), records.blank()
     kept = ~blank
     comments = [
@@ -39,11 +47,20 @@ def trim(
     ]
     headers = _repeated_headers(records, shape)
     kept[comments + headers] = False
-    notes = []
-    for at in find_footer(records, shape, kept, blank, keep_blanks) if final else ():
-        kept[at] = False
-        text = quoted(" ".join(filter(None, records.cells(at))))
-        notes.append(f"Skipped {text} in {place(at)}, as a total or footnote.")
+
+    def shown(at: int) -> str:
+        return f"{quoted(' '.join(filter(None, records.cells(at))))} in {place(at)}"
+
+    whole = first and final
+    totals = find_totals(records, shape, kept) if whole and not keep_blanks else []
+    kept[totals] = False
+    footer = find_footer(records, shape, kept, blank, keep_blanks, whole) if final else []
+    kept[footer] = False
+    notes = [f"Skipped {shown(at)}, as a total of rows above it." for at in totals[:_NAMED_TOTALS]]
+    notes += (f"Skipped {shown(at)}, as a total or footnote." for at in footer)
+    for at in np.flatnonzero(kept)[-1:].tolist() if whole and not keep_blanks else ():
+        if has_lone_total_label(records.cells(at), records):
+            notes.append(f"Kept {shown(at)} as data, since it does not sum up the rows above it.")
     # Empty lines after the last row are not rows, nor worth a note.
     end = len(kept) - int(kept[::-1].argmax()) if kept.any() else 0
     short = np.flatnonzero(kept & (records.fields < (extent(shape.header) or width)))
@@ -58,12 +75,13 @@ def trim(
         kept[: len(inner)] |= inner & (records.fields[: len(inner)] >= min(width, 2))
     counts = {
         ("Skipped {}.", "empty row"): int((inner & ~kept[: len(inner)]).sum()),
+        ("Skipped {}.", "more total"): len(totals[_NAMED_TOTALS:]),
         ("Skipped {}.", "comment line"): len(comments),
         ("Skipped {}.", "repeated header"): len(headers),
         ("Took the cells missing from the end of {} to be blank.", "short row"): len(short),
     }
-    first = min(ragged, default=0)
-    fault = partial(_wrong_length, records, first, width, place, cut) if ragged else None
+    worst = min(ragged, default=0)
+    fault = partial(_wrong_length, records, worst, width, place, cut) if ragged else None
     return Trimmed(kept, {what: count for what, count in counts.items() if count}, notes, fault)
 
 
