@@ -61,12 +61,15 @@ def describe(model: Fitted, most_effects: int) -> Content:
     notes = list(map(printable, model.notes))
     findings = list(map(printable, model.findings))
     found, count = effects(model, most_effects)
-    names = [shortened(printable(name), 40) for name in plan.inputs[:4]]
-    inputs = listed(names) if len(plan.inputs) <= 3 else counted(len(plan.inputs), "feature")
+    needed = model.predictor.needed
+    names = [shortened(printable(name), 40) for name in needed[:4]]
+    inputs = listed(names) if len(needed) <= 3 else counted(len(needed), "feature")
     rows = counted(model.rows, "row")
     if plan.weights:
         rows += f", {'counted' if plan.counts else 'weighted'} by {printable(plan.weights)}"
-    comparisons = _comparisons(model)
+    heading = f"What moves {target.name}" + ", other things being equal" * (len(names) > 1)
+    if found and found[0].share is None:
+        heading = "The largest effects, whatever their units"
     return Content(
         target,
         shape,
@@ -74,9 +77,9 @@ def describe(model: Fitted, most_effects: int) -> Content:
         rows,
         notes[0] if short and notes else None,
         _answer(model, target, shape),
-        comparisons,
+        _comparisons(model),
         found,
-        f"What moves {target.name}" + (", other things being equal" if len(names) > 1 else ""),
+        heading,
         count - len(found),
         _degrees(model, target),
         _method(model, target),

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from leastwrong.caching import cached
 from leastwrong.design.design import BASELINE
 from leastwrong.design.expression import Expr, label, parts_of
 from leastwrong.design.units import Units
 from leastwrong.model.fitted import Fitted
 from leastwrong.moments.moments import Array
 from leastwrong.show.layout import shortened
+from leastwrong.show.levels import LevelUse, level_use
 from leastwrong.show.measures import Measure, figure
 from leastwrong.wording import listed, printable
 
@@ -53,7 +53,7 @@ class _Reader:
             influence = self._curve_influence(columns) if sizes[columns].any() else 0
             sizes[columns] = 0
             sizes[columns[0]] = influence
-        sizes = np.nan_to_num(np.append(sizes, self._level_influences()))
+        sizes = np.nan_to_num(np.append(sizes, [use.influence for use in self.levels]))
         order = np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes))].tolist()
         found = []
         for j in order:
@@ -68,7 +68,7 @@ class _Reader:
                 found.append(Effect(name, words, size, float(sizes[j] / sizes[order[0]])))
         return found, int(np.count_nonzero(sizes))
 
-    @cached_property
+    @cached
     def curves(self) -> dict[Expr, list[int]]:
         """For each value that is raised to powers, their places among the dense features."""
         plan, found = self.model.predictor.plan, dict[Expr, list[int]]()
@@ -77,11 +77,11 @@ class _Reader:
                 found.setdefault(term.args[0], []).append(j)
         return found
 
-    @cached_property
+    @cached
     def products(self) -> list[set[Expr]]:
         return [{*term.args} for term in self.model.predictor.plan.terms if term.op == ":"]
 
-    @cached_property
+    @cached
     def slopes(self) -> Array:
         """In the data's units, by place. Those of powers are for the centred value."""
         predictor = self.model.predictor
@@ -92,6 +92,8 @@ class _Reader:
 
     def _change(self, change: float) -> str:
         plan = self.model.predictor.plan
+        if math.isinf(change):
+            return "too large to hold"
         if not plan.log_target:
             return Measure.of_target(plan).change(change, signed=True)
         return f"{'+' * (change >= 0)}{figure(100 * float(np.expm1(change)))}%"
@@ -103,19 +105,18 @@ class _Reader:
         place = predictor.plan.place[expr]
         return float(predictor.low[place]), float(predictor.high[place])
 
-    def _rate(self, expr: Expr) -> Callable[[float], str]:
-        """How to word a slope along `expr`."""
+    def _rate(self, expr: Expr, slope: float) -> str:
         if expr.op in ("flag", "blank"):
-            state = "yes" if expr.op == "flag" else "blank"
-            return lambda slope: f"{self._change(slope)} when {state}"
+            return f"{self._change(slope)} when {'yes' if expr.op == 'flag' else 'blank'}"
         if expr.op in _DOUBLINGS:
-            return lambda slope: f"{self._change(slope * _DOUBLINGS[expr.op])} per doubling"
+            return f"{self._change(slope * _DOUBLINGS[expr.op])} per doubling"
         ends, measure = self._ends(expr), Measure.of(self.model.predictor.plan, expr)
-        span = ends and ends[1] - ends[0]
-        size, step = measure.step(span)
+        span = ends[1] - ends[0] if ends else None
+        size, step = measure.step(span, slope)
+        words = f"{self._change(slope * size)} per {step}"
         if step == "day" and span and span > 730:
-            return lambda s: f"{self._change(s)} per day ({self._change(s * 365.25)} a year)"
-        return lambda slope: f"{self._change(slope * size)} per {step}"
+            words += f" ({self._change(slope * 365.25)} a year)"
+        return words + " of their product" * (expr.op == ":")
 
     def _dense(self, j: int) -> tuple[str, str]:
         predictor = self.model.predictor
@@ -125,7 +126,8 @@ class _Reader:
             if len(self.curves[term]) > 1:
                 return printable(label(term)), self._curve(term)
         name = term.name or label(term.args[0] if term.op in _DOUBLINGS else term)
-        return printable(name), self._rate(term)(float(slope))
+        words = self._rate(term, float(slope))
+        return printable(label(term) if term.op == "blank" else name), words
 
     def _curve_influence(self, columns: list[int]) -> float:
         predictor, moments = self.model.predictor, self.model.moments
@@ -133,7 +135,9 @@ class _Reader:
         if moments is None:
             return float(np.abs(slopes).max())
         cross = moments.shifted(predictor.shift).of_columns(columns).total / moments.weight
-        return math.sqrt(max(0, slopes @ cross[1:, 1:] @ slopes - (cross[0, 1:] @ slopes) ** 2))
+        return math.sqrt(
+            max(0, float(slopes @ cross[1:, 1:] @ slopes - (cross[0, 1:] @ slopes) ** 2))
+        )
 
     def _curve(self, base: Expr) -> str:
         predictor, columns = self.model.predictor, self.curves[base]
@@ -149,44 +153,28 @@ class _Reader:
         measure, low, high = Measure.of(plan, base), int(heights.argmin()), int(heights.argmax())
         at = [measure.value(float(grid[k]), (ends[1] - ends[0]) / 2) for k in (low, high)]
         rise = self._change(self._unshifted(heights[high] - heights[low]))
-        return f"a curve: lowest at {at[0]}, and {rise} at its highest, at {at[1]}"
-
-    @cached_property
-    def level_places(self) -> list[list[int]]:
-        design = self.model.predictor.design
-        return [places.tolist() for places in design.places_of(design.cells)]
-
-    def _level_influences(self) -> list[float]:
-        predictor, moments = self.model.predictor, self.model.moments
-        design, added = predictor.design, np.append(0, predictor.coefficients[1:])
-        if moments is None or (sums := moments.levels) is None:
-            return [float(added[places].std()) for places in self.level_places]
-        # A level's own square and sum are its weight, or those of the number that it multiplies.
-        own = (sums.where[1] == sums.where[2]) * sums.own
-        squares = np.bincount(sums.where[1], own, len(sums.counts)) / moments.weight
-        totals = sums.mixed[:, :, 0].sum(axis=0) / moments.weight
-        found, start = [], 0
-        for term, places in zip(design.plan.grouped, design.places_of(sums.labels), strict=True):
-            values, rows = added[places.clip(0)], slice(start, start + len(places))
-            start += len(places)
-            if term.op == "category":
-                # A redundant level's zero is no effect of its own: another term speaks for it.
-                shares = np.where(np.isin(places, predictor.left_out), 0, totals[rows])
-                variance = (values - values @ shares / shares.sum()) ** 2 @ shares
-            else:
-                variance = values**2 @ squares[rows] - (values @ totals[rows]) ** 2
-            found.append(math.sqrt(max(0, variance)))
-        return found
+        return f"{rise} along a curve, from its lowest (at {at[0]}) to its highest (at {at[1]})"
 
     def _grouped(self, group: int) -> tuple[str, str]:
-        predictor = self.model.predictor
-        design, term = predictor.design, predictor.plan.grouped[group]
-        places = [p for p in self.level_places[group] if p > BASELINE]
-        places = sorted(set(places) - set(predictor.left_out), key=lambda p: self.slopes[p])
+        design, levels = self.model.predictor.design, self.levels[group]
+        term, added = design.plan.grouped[group], np.append(0, self.slopes[1:])
+        places = sorted(levels.telling or levels.shares, key=lambda place: added[place])
+        against, firsts = BASELINE, design.baselines or {}
+        if term.op == "category" and BASELINE in levels.shares:
+            # Among many levels the first in sort order may be a rare one, and no yardstick.
+            if len(places) > _MOST_LEVELS + 1 or BASELINE not in places:
+                against = max(places, key=levels.shares.__getitem__)
+        elif term.op == "category":  # with no intercept, each level has its own
+            against = -1
+        places = [place for place in places if added[place] != added[max(0, against)]] or places
+
+        def named(place: int) -> str:
+            names = design.slots[place - 1].levels if place else [firsts[term.name]]
+            return shortened(printable(" & ".join(names)), 24)
 
         def said(place: int) -> str:
-            level = shortened(printable(" & ".join(design.slots[place - 1].levels)), 24)
-            return f"{self._change(float(self.slopes[place]))} for {level}"
+            change = added[place] - added[max(0, against)]
+            return f"{self._change(float(change))} for {named(place)}"
 
         if len(places) <= _MOST_LEVELS:
             words = listed(map(said, reversed(places)))
@@ -194,6 +182,10 @@ class _Reader:
             words = f"from {said(places[0])} to {said(places[-1])}"
         if numbers := [part for part in parts_of(term) if part.op != "category"]:
             words += f", per unit of {printable(':'.join(map(label, numbers)))}"
-        elif term.op == "category" and BASELINE in self.level_places[group] and design.baselines:
-            words += f", against {shortened(printable(design.baselines[term.name]), 24)}"
+        elif term.op == "category" and against >= 0:
+            words += f", against {named(against)}"
         return printable(label(term)), words
+
+    @cached
+    def levels(self) -> list[LevelUse]:
+        return level_use(self.model)

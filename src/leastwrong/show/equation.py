@@ -26,14 +26,17 @@ class Equation:
         """The first `most` terms. A coefficient that overflows is infinite."""
         design, raw = model.predictor.design, model.coefficients
         live = [j for j, name in enumerate(design.names) if raw.get(name, 0) != 0]
-        slots = [
-            design.slots[j] if design.plan.grouped else Slot(design.plan.terms[j])
+        terms: list[tuple[float, Slot | None]] = [
+            (
+                raw[design.names[j]] or math.inf,
+                design.slots[j] if design.plan.grouped else Slot(design.plan.terms[j]),
+            )
             for j in live[:most]
         ]
-        terms: list[tuple[float, Slot | None]] = [(raw[s.name] or math.inf, s) for s in slots]
+        omitted = len(live) - len(terms)
         if model.intercept != 0 or not terms:
             terms.insert(0, (math.inf if model.intercept is None else model.intercept, None))
-        return cls(terms, len(live) - len(slots), _digits(model, terms))
+        return cls(terms, omitted, _digits(model, terms))
 
     def pieces(self, product: Callable[[float, Slot | None], str]) -> list[str]:
         """Each term with its sign. `product` writes a term whose coefficient is positive."""

@@ -72,7 +72,7 @@ def _numbers(target: Measure, values: Sequence[float | None]) -> list[str]:
 
 
 def _fitting(widths: list[int], inputs: int, used: list[int]) -> list[int]:
-    """The input columns that there is room for: the first, which often names the row, and features."""
+    """The input columns that fit: the first, which often names the row, then the features."""
     room, kept = screen_width() - sum(widths[inputs:]) - 2 * len(widths[inputs:]), []
     for j in dict.fromkeys([*range(min(1, inputs)), *used, *range(inputs)]):
         if (room := room - widths[j] - 2) < 0:

@@ -54,13 +54,18 @@ class Measure:
         """The name, where it can follow a number as "cones" does."""
         return f" {self.name}" if not self.unit and _PLURAL.fullmatch(self.name) else ""
 
-    def change(self, value: float | None, digits: int = 3, signed: bool = False) -> str:
-        """A difference between two values, such as a miss."""
+    def change(self, value: float | None, digits: int = 0, signed: bool = False) -> str:
+        """A difference between two values, such as a miss. Without `digits`, it is to be said."""
         if value is None or not math.isfinite(value):
             return ABSENT
         scale, words = _SCALES.get(self.unit, (1, ""))
         sign = "-" if value < 0 else "+" * signed
-        return f"{sign}{'' if words else self.unit}{rounded(abs(value) * scale, digits)}{words}"
+        size, number = abs(value) * scale, rounded(abs(value) * scale, digits or 3)
+        if not digits and 1e6 <= size < 1e12:
+            number = (
+                f"{rounded(size / 1e6)} million" if size < 1e9 else f"{rounded(size / 1e9)} billion"
+            )
+        return f"{sign}{'' if words else self.unit}{number}{words}"
 
     def amount(self, value: float | None) -> str:
         """A difference, as it is said in a sentence."""
@@ -79,7 +84,7 @@ class Measure:
         text = self.change(value, digits_for(value, grain) if grain else 4)
         return text.replace(" points", "%")
 
-    def step(self, span: float | None) -> tuple[float, str]:
+    def step(self, span: float | None, slope: float) -> tuple[float, str]:
         """A natural change in a column that covers `span`, and its name: (1, "day")."""
         if self.unit == "time" or (self.unit == "date" and span and span < 2):
             return 1 / 24, "hour"
@@ -88,6 +93,6 @@ class Measure:
         if self.unit == "%":
             return 0.01, "percentage point"
         size = 1.0
-        if span and math.isfinite(span) and not 1 <= span < 20_000:
-            size = 10.0 ** (math.floor(math.log10(span)) - 1)
+        if span and math.isfinite(span) and (span < 1 or (span > 20_000 and abs(slope) < 0.01)):
+            size = 10.0 ** (math.floor(math.log10(span) + 0.3) - 1)
         return size, "unit" if size == 1 and not self.unit else self.change(size)

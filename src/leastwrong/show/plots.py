@@ -73,12 +73,13 @@ def _draw(chart: Chart, ax: Axes) -> None:
         side.set_major_locator(_Ticks(axis))
         side.set_major_formatter(_Ticks(axis))
         side.set_minor_locator(NullLocator())
-    ax.set_title(shortened(chart.title, 70), loc="left", **_AS_TEXT)
+    ax.set_title(shortened(chart.title, 56), loc="left", **_AS_TEXT)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color=COLOURS["guide"], alpha=0.2, linewidth=0.6)
     if keys := [(artist, label) for artist, label in drawn if artist and label]:
         # Labels are set afterwards, since matplotlib hides those that start with an underscore.
-        legend = ax.legend([artist for artist, _ in keys], ["key"] * len(keys), frameon=False)
+        artists = [artist for artist, _ in keys]
+        legend = ax.legend(artists, ["key"] * len(keys), edgecolor="none", fontsize="small")
         for text, (_, label) in zip(legend.get_texts(), keys, strict=True):
             text.set(text=label, **_AS_TEXT)
 
@@ -96,9 +97,9 @@ def _mark(mark: Mark, ax: Axes) -> Any:
     if mark.kind == "bars":
         return ax.bar(x, top, 0.9 * np.diff(x).min(), color=colour)
     if mark.kind == "tag":
-        style = {"xytext": (0, 5), "textcoords": "offset points", "ha": "center"} | _AS_TEXT
+        style: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "size": "small"}
         for point in zip(x, y, strict=True):
-            ax.annotate(mark.label, point, color=colour, fontsize="small", **style)
+            ax.annotate(mark.label, point, (0, 5), color=colour, **style, **_AS_TEXT)
         return None
     width, dashes = _LINES[mark.kind]
     return ax.plot(x, y, dashes, color=colour, lw=width, zorder=2)[0]

@@ -18,7 +18,7 @@ from leastwrong.show.statistics import statistics
 # These keep the page under a megabyte.
 _EFFECTS = 100
 _TERMS = 400
-_EQUATION_TERMS = 40
+_EQUATION_TERMS = 20
 
 
 def write_report(model: Fitted, path: PathLike) -> None:

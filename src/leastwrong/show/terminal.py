@@ -80,8 +80,9 @@ def _loss_curve(trace: Trace) -> list[str]:
     ends = losses.max(), losses.min()
     shares = (losses / ends[0]) ** 2
     eighths = 1 + np.rint((shares - shares.min()) / np.ptp(shares) * (8 * _CURVE_ROWS - 1))
-    top, bottom = (figure(float(end) * float(end)) for end in ends)
-    labels = [f"loss {top}", *[""] * (_CURVE_ROWS - 2), bottom]
+    name, power = ("loss", 2) if 1e-150 < ends[0] < 1e150 else ("√loss", 1)
+    top, bottom = (figure(end**power) for end in ends)
+    labels = [f"{name} {top}", *[""] * (_CURVE_ROWS - 2), bottom]
     rows = [
         (text, "│" + "".join(" ▁▂▃▄▅▆▇█"[int(e)] for e in (eighths - 8 * floor).clip(0, 8)))
         for text, floor in zip(labels, reversed(range(_CURVE_ROWS)), strict=True)
@@ -100,7 +101,7 @@ def _effects(content: Content, most: int) -> list[str]:
     effects, width = content.effects[:most], screen_width()
     if not effects:
         return []
-    names = [shortened(effect.name, width // 4) for effect in effects]
+    names = [shortened(effect.name, width // 3) for effect in effects]
     room, bars = max(map(cells_wide, names)), len(effects) > 1 and effects[0].share is not None
     lines = wrapped(content.effects_title + " (longer bars matter more)" * bars)
     for name, effect in zip(names, effects, strict=True):

@@ -22,7 +22,8 @@ _RINGS = np.array([0.2, 0.4, 0.6, 0.8, 1.0, 1.25, 1.55, 1.9])  # of the way out 
 
 def _thinned(count: int) -> Indices:
     """Every early step, where most happens, and fewer of the later ones."""
-    return np.unique(np.geomspace(1, count, min(_MOST_STEPS, 20 * count)).round().astype(int)) - 1
+    steps = np.geomspace(1, count, min(_MOST_STEPS, 20 * count)).round().astype(np.int64)
+    return np.unique(steps - 1)
 
 
 def loss_chart(model: Fitted) -> Chart:
@@ -33,7 +34,7 @@ def loss_chart(model: Fitted) -> Chart:
             else "This fit took no steps, so it has no loss curve. Fit with solver='descent'."
         )
     kept = _thinned(len(model.trace))
-    steps, loss, name = 1.0 * model.trace.step[kept], model.trace.loss[kept], "loss (MSE)"
+    steps, loss, name = model.trace.step[kept].astype(float), model.trace.loss[kept], "loss (MSE)"
     least, power = model.descent and model.descent.minimum_rmse, 2
     if not (np.isfinite(loss).all() and loss.any()):  # the squares overflow, or vanish
         loss, name, power = model.trace.rmse[kept], "√loss", 1
@@ -72,7 +73,7 @@ def degrees_chart(model: Fitted) -> Chart:
         "The typical miss at each degree",
         "More bends always suit the known rows better. Only new rows show whether they help.",
         Axis.around("degree", degrees, unit="count"),
-        Axis.around("typical miss", known, new.clip(0, ceiling), [0]),
+        Axis.around("typical miss", known, new.clip(0, ceiling)),
         marks,
     )
 
@@ -133,7 +134,7 @@ def contours_chart(model: Fitted) -> Chart:
     curvature = directions @ moments.total @ directions.T / moments.weight
     to_best = -np.linalg.pinv(curvature, hermitian=True) @ (directions @ _pull(model, moments))
     best = path[-1] + np.ldexp(to_best, exponents)
-    least = max(0.0, _mse(model, moments) - to_best @ curvature @ to_best)
+    least = max(0.0, _mse(model, moments) - float(to_best @ curvature @ to_best))
     offsets = np.ldexp(np.vstack([path, [0, best[1] * (len(columns) == 1)]]) - best, -exponents)
     heights = np.sqrt(np.einsum("ij,jk,ik->i", offsets, curvature, offsets).clip(0))
     # Without a path, the rings reach the line that has no slopes.
@@ -144,7 +145,7 @@ def contours_chart(model: Fitted) -> Chart:
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     ring = np.ldexp(circle / np.sqrt(values.clip(1e-16 * values[1])) @ vectors.T * far, exponents)
     axes = [
-        Axis.around(labels[k], path[:, k], best[k] + 0.8 * ring[:, k]) for k in range(len(labels))
+        Axis.around(labels[k], path[:, k], best[k] + 1.08 * ring[:, k]) for k in range(len(labels))
     ]
     marks = [Mark("thin", "guide", *(best + share * ring).T) for share in _RINGS]
     if not plan.log_target:
@@ -170,9 +171,9 @@ def _path_marks(path: Array, best: Array) -> list[Mark]:
     if len(path) > 1:
         marks.insert(0, Mark("line", "model", path[:, 0], path[:, 1], label="the descent"))
         marks.insert(1, Mark("dots", "model", *path[: _MOST_DOTTED + 1].T))
-        marks.append(Mark("tag", "model", *path[:1].T, label="start"))
+        marks.append(Mark("tag", "model", path[:1, 0], path[:1, 1], label="start"))
     elif not np.allclose(path[0], best, rtol=1e-6, atol=0):
-        marks.append(Mark("dots", "model", *path.T, label="this fit"))
+        marks.append(Mark("dots", "model", path[:, 0], path[:, 1], label="this fit"))
     return marks
 
 

@@ -23,7 +23,7 @@ from leastwrong.sources.names import folded
 from leastwrong.sources.opening import reading_from
 from leastwrong.wording import printable
 
-_MOST_DOTS = 4_000
+_MOST_DOTS = 6_000
 _MOST_STICKS = 60
 _CURVE_POINTS = 240
 _LEVEL = 0.95

@@ -12,6 +12,7 @@ from leastwrong.show.measures import Measure, digits_for
 from leastwrong.wording import rounded
 
 _SUFFIXES = ((1e12, "T"), (1e9, "bn"), (1e6, "M"), (1e3, "k"))
+_SQUEEZE = 0.85  # a few too many read better than half as many
 _CALENDAR = 2.9e6  # days from 1970 to about the year 9999
 
 
@@ -49,7 +50,7 @@ def _power(exponent: float) -> str:
 
 
 def _step(low: float, high: float, most: int) -> float:
-    least = max(high / most - low / most, 1e-300)
+    least = max(_SQUEEZE * (high / most - low / most), 1e-300)
     size = 10.0 ** math.floor(math.log10(least))
     return next(k * size for k in (1, 2, 5, 10, 20) if k * size >= least)
 
@@ -59,7 +60,7 @@ def _multiples(low: float, high: float, step: float) -> list[float]:
 
 
 def _dates(low: float, high: float, most: int) -> list[tuple[float, str]]:
-    least = (high - low) / most
+    least = _SQUEEZE * (high - low) / most
     if least > 15:
         months = next((k for k in (1, 2, 3, 6) if 30.5 * k >= least), 0)
         months = months or 12 * math.ceil(_step(low / 365.25, high / 365.25, most))

@@ -141,11 +141,10 @@ class Dialect(ABC):
         blank = cases.pop(BLANK_LEVEL, None) if column.name in self.plan.fills else None
         keyed: dict[Key, str]
         if column.kind == "category":
-            keyed = {level: value for level, value in cases.items()}  # noqa: C416
-            taken = set(map(folded, cases))
-            for text in (*_BLANK_TEXTS, *column.blanks) if blank else ():
-                if folded(text) not in taken and blank:
-                    keyed[text] = blank
+            keyed, taken = dict(zip(cases, cases.values(), strict=True)), set(map(folded, cases))
+            if blank is not None:
+                texts = (*_BLANK_TEXTS, *column.blanks)
+                keyed |= {text: blank for text in texts if folded(text) not in taken}
             return self.look_up(column, None, keyed)
         keyed = {_as_number(level, column): value for level, value in cases.items()}
         if blank is None:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from functools import cached_property
 from itertools import accumulate, groupby
 from typing import ClassVar
 
 from xlsxwriter.utility import xl_col_to_name
 
+from leastwrong.caching import cached
 from leastwrong.errors import LeastwrongError
 from leastwrong.show.export.dialect import FLAGS, Dialect, Key, literal
 from leastwrong.sources.column import Column
@@ -47,13 +47,13 @@ class Excel(Dialect):
         "^": "POWER({},{})",
     } | {name: f"{name.upper()}({{}})" for name in ("log10", "sqrt", "exp", "abs", "sin", "cos")}
 
-    @cached_property
+    @cached
     def _places(self) -> dict[str, int]:
         if len(self.plan.inputs) > _MOST_COLUMNS:
             raise _too_much(f"it has more features than a sheet has columns ({_MOST_COLUMNS:,})")
         return {name: j for j, name in enumerate(self.plan.inputs)}
 
-    @cached_property
+    @cached
     def _counted(self) -> set[int]:
         """Cells that must hold numbers. Arithmetic alone would take an empty one for zero."""
         return set()

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import string
 from collections.abc import Mapping
-from functools import cached_property
 from typing import ClassVar
 
+from leastwrong.caching import cached
 from leastwrong.design.design import spellings
 from leastwrong.errors import LeastwrongError
 from leastwrong.show.export.dialect import FLAGS, Dialect, Key, literal
@@ -62,7 +62,7 @@ class Sql(Dialect):
     def blank(self, column: Column) -> str:
         return f"(CASE WHEN {self.number(column)} IS NULL THEN 1 ELSE 0 END)"
 
-    @cached_property
+    @cached
     def _seen(self) -> dict[tuple[str, str], list[str]]:
         """The ways in which the table spelt each column's levels."""
         moments, found = self.model.moments, dict[tuple[str, str], list[str]]()

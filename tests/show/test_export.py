@@ -1,0 +1,141 @@
+"""Each export, run by the real thing, gives what `predict` does."""
+
+import shutil
+import sqlite3
+import subprocess
+
+import numpy as np
+import openpyxl
+import polars as pl
+import pytest
+
+import leastwrong as lw
+
+
+def assert_predicts(model, rows, got):
+    expected = model.predict(pl.DataFrame(rows).select(model.features or "temp"))
+    assert np.isfinite(expected).sum() > len(rows) / 2
+    np.testing.assert_allclose(np.array(got, float), expected, rtol=1e-9, equal_nan=True)
+
+
+def in_python(model, rows):
+    scope = {}
+    exec(model.export("python"), scope)
+    return [scope["predict"](row) for row in rows]
+
+
+def in_sqlite(model, rows):
+    names = ", ".join('"' + name.replace('"', '""') + '"' for name in rows[0])
+    cells = [[str(v) if hasattr(v, "year") else v for v in row.values()] for row in rows]
+    database = sqlite3.connect(":memory:")
+    try:
+        database.execute(f"CREATE TABLE t ({names})")
+        database.executemany(f"INSERT INTO t VALUES ({', '.join('?' * len(rows[0]))})", cells)
+        return [value for (value,) in database.execute(f"SELECT {model.export('sql')} FROM t")]
+    finally:
+        database.close()
+
+
+def in_spreadsheet(cases, folder):
+    """For each model and its rows, what LibreOffice calculates."""
+    if not (office := shutil.which("soffice")):
+        pytest.skip("LibreOffice is not installed")
+    book = openpyxl.Workbook()
+    for k, (model, rows) in enumerate(cases):
+        sheet, last = book.create_sheet(f"s{k}"), len(model.features) + 1
+        formula = model.export("excel")
+        moved = openpyxl.formula.translate.Translator(formula, "A2")
+        for i, row in enumerate(rows, 2):
+            for j, name in enumerate(model.features, 1):
+                cell = sheet.cell(i, j, row[name])
+                if isinstance(row[name], str):
+                    cell.data_type = "s"
+            sheet.cell(i, last, moved.translate_formula(f"A{i}"))
+    book.save(folder / "in.xlsx")
+    command = [office, f"-env:UserInstallation={(folder / 'profile').as_uri()}", "--headless"]
+    command += ["--convert-to", "xlsx", "--outdir", folder / "out", folder / "in.xlsx"]
+    subprocess.run(command, check=True, capture_output=True, timeout=180)
+    book = openpyxl.load_workbook(folder / "out" / "in.xlsx", data_only=True)
+    return [
+        [book[f"s{k}"].cell(i + 2, len(model.features) + 1).value for i in range(len(rows))]
+        for k, (model, rows) in enumerate(cases)
+    ]
+
+
+@pytest.fixture(scope="module")
+def calculated(fitted, table_kinds, new_rows, tmp_path_factory):
+    cases = [(fitted(kind), new_rows) for kind in table_kinds]
+    results = in_spreadsheet(cases, tmp_path_factory.mktemp("sheet"))
+    return dict(zip(table_kinds, results, strict=True))
+
+
+@pytest.mark.parametrize("engine", [in_python, in_sqlite])
+def test_export_equals_predict(engine, table_kind, fitted, new_rows):
+    assert_predicts(fitted(table_kind), new_rows, engine(fitted(table_kind), new_rows))
+
+
+def test_spreadsheet_equals_predict(table_kind, fitted, new_rows, calculated):
+    got = [None if value == "" else value for value in calculated[table_kind]]
+    assert_predicts(fitted(table_kind), new_rows, got)
+
+
+@pytest.mark.parametrize("engine", [in_python, in_sqlite])
+def test_a_marker_for_blanks_is_a_blank(engine, tmp_path):
+    path = tmp_path / "marked.csv"
+    path.write_text("x,y\n1,3\n2,5\n-200,9\n3,8\n4,9\n")
+    model = lw.fit(path, "y", ["x"], missing="-200")
+    assert engine(model, [{"x": -200}, {"x": 5}]) == [None, pytest.approx(11.5)]
+
+
+@pytest.mark.parametrize("engine", [in_python, in_sqlite])
+def test_a_time_of_day_is_a_fraction_of_it(engine, tmp_path):
+    path = tmp_path / "times.csv"
+    path.write_text("at,y\n06:00,12\n09:00,18\n12:00,24\n18:30,37\n")
+    assert engine(lw.fit(path, "y", ["at"]), [{"at": "15:00"}]) == [pytest.approx(30)]
+
+
+@pytest.mark.parametrize("engine", [in_python, in_sqlite])
+def test_a_long_sum_is_within_the_parsers_limits(engine):
+    random = np.random.default_rng(0)
+    model = lw.fit(random.normal(size=(20, 1200)), random.normal(size=20), holdout="none")
+    rows = [dict(zip(model.features, row, strict=True)) for row in random.normal(size=(2, 1200))]
+    assert_predicts(model, rows, engine(model, rows))
+
+
+@pytest.mark.parametrize("engine", [in_python, in_sqlite])
+def test_ames(engine, reference):
+    path = reference / "tables" / "ames_housing.csv"
+    model, frame = lw.fit(path, "SalePrice"), pl.read_csv(path, infer_schema_length=None)
+    got = engine(model, frame.select(model.features).head(200).to_dicts())
+    np.testing.assert_allclose(got, model.predict(path)[:200], rtol=1e-9)
+
+
+def test_excel_refuses_what_it_cannot_hold(fitted):
+    with pytest.raises(lw.LeastwrongError, match="more features than a sheet has columns"):
+        fitted("very wide").export("excel")
+    shops = [f"shop number {k % 400}" for k in range(800)]
+    model = lw.fit({"shop": shops, "y": np.sin(np.arange(800))}, "y", ["shop"], holdout="none")
+    with pytest.raises(lw.LeastwrongError, match=r"limit is 8,192.*sql or python"):
+        model.export("excel")
+
+
+def test_no_export_can_drive_a_terminal():
+    rows = {"kind": ["a\x1b[2J", "b"] * 4, "y": [1, 5, 2, 6, 1, 5, 2, 6]}
+    model = lw.fit(rows, "y", ["kind"])
+    assert not any("\x1b" in model.export(to) for to in ("sql", "python", "latex"))
+    assert in_sqlite(model, [{"kind": "a\x1b[2J"}]) == [pytest.approx(1.5)]
+    with pytest.raises(lw.LeastwrongError, match="control character"):
+        model.export("excel")
+
+
+@pytest.mark.parametrize("to", ["excel", "sql", "python", "latex"])
+def test_the_command_prints_only_what_is_pasted(to, run, fitted, tmp_path):
+    fitted("date").save(tmp_path / "model.json")
+    result = run("export", tmp_path / "model.json", "--to", to)
+    assert result.stdout == fitted("date").export(to) + "\n"
+    assert result.stderr
+
+
+def test_an_unknown_language_is_refused(fitted):
+    with pytest.raises(lw.LeastwrongError, match="excel, sql, python, latex"):
+        fitted("line").export("cobol")
