@@ -74,7 +74,7 @@ def _method(model: Fitted, content: Content) -> list[str]:
 def _loss_curve(trace: Trace) -> list[str]:
     """Columns of block characters, from the least loss reached up to the greatest."""
     count = min(_CURVE_COLUMNS, screen_width() - 22)
-    losses = trace.rmse[np.linspace(0, len(trace) - 1, count).round().astype(int)]
+    losses = np.interp(np.linspace(0, trace.step[-1], count), trace.step, trace.rmse)
     if not np.isfinite(losses).all() or losses.max() == losses.min():
         return []
     ends = losses.max(), losses.min()

@@ -12,7 +12,7 @@ from leastwrong.errors import LeastwrongError
 from leastwrong.model.fitted import Fitted
 from leastwrong.moments.moments import Array, Indices, Moments
 from leastwrong.show.charts.chart import Axis, Chart, Mark
-from leastwrong.show.measures import Measure, figure
+from leastwrong.show.measures import Measure
 from leastwrong.wording import printable
 
 _MOST_STEPS = 600
@@ -148,18 +148,19 @@ def contours_chart(model: Fitted) -> Chart:
         Axis.around(labels[k], path[:, k], best[k] + 1.08 * ring[:, k]) for k in range(len(labels))
     ]
     marks = [Mark("thin", "guide", *(best + share * ring).T) for share in _RINGS]
-    if not plan.log_target:
-        for share in _RINGS[1:4]:
-            miss = math.ldexp(math.sqrt(least + (share * far) ** 2), int(shift.exponent[-1]))
-            x, y = (best + share * ring[[ring[:, 1].argmax()]] * 0.999).T
-            marks.append(Mark("tag", "guide", x, y, label=Measure.of_target(plan).change(miss)))
+
+    def miss_at(share: float) -> str:
+        miss = math.ldexp(math.sqrt(least + (share * far) ** 2), int(shift.exponent[-1]))
+        return Measure.of_target(plan).change(miss)
+
+    for share in () if plan.log_target else _RINGS[1:4]:  # a log's misses have no units
+        x, y = (best + share * ring[[ring[:, 1].argmax()]]).T
+        marks.append(Mark("tag", "guide", x, y, label=miss_at(share)))
     return Chart(
         "The loss of every possible line" if len(columns) == 1 else "The loss, for two slopes",
         "Each ring joins fits with the same typical miss"
         + (", with the other coefficients as fitted." if design.size > 3 else ".")
-        + f" The least is {figure(math.ldexp(math.sqrt(least), int(shift.exponent[-1])))}"
-        + " on the log scale." * plan.log_target
-        + "." * (not plan.log_target),
+        + ("" if plan.log_target else f" The least is {miss_at(0)}."),
         axes[0],
         axes[1],
         marks + _path_marks(path, best),
@@ -167,7 +168,7 @@ def contours_chart(model: Fitted) -> Chart:
 
 
 def _path_marks(path: Array, best: Array) -> list[Mark]:
-    marks = [Mark("dots", "rows", best[:1], best[1:], label="least squares")]
+    marks = [Mark("dots", "rows", best[:1], best[1:], label="the least loss")]
     if len(path) > 1:
         marks.insert(0, Mark("line", "model", path[:, 0], path[:, 1], label="the descent"))
         marks.insert(1, Mark("dots", "model", *path[: _MOST_DOTTED + 1].T))
