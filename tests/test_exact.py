@@ -217,6 +217,10 @@ def test_more_terms_than_rows_gives_the_minimum_norm(shape):
     assert model.holdout_rmse > 0.1
 
 
+def test_two_rows_are_each_guessed_from_the_other():
+    assert lw.fit([1, 2], [3, 5]).holdout_rmse == 2
+
+
 @pytest.mark.parametrize("rows", [30, 200_000])
 def test_blanks_are_left_out_and_infinities_refused(rows):
     X, y = problem(rows, 3)

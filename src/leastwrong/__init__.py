@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from leastwrong.errors import DivergenceError, LeastwrongError
     from leastwrong.exploring import explore
     from leastwrong.fitting import fit
+    from leastwrong.show.glossary import latex
     from leastwrong.solvers.descent.settings import Descent
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "Model",
     "explore",
     "fit",
+    "latex",
     "load",
     "mse",
     "rmse",
@@ -31,6 +33,7 @@ _HOMES = {
     "errors": ("DivergenceError", "LeastwrongError"),
     "exploring": ("explore",),
     "fitting": ("fit",),
+    "show.glossary": ("latex",),
     "solvers.descent.settings": ("Descent",),
 }
 

@@ -79,8 +79,8 @@ def corrected(plan: Plan, moments: Moments, sample: Batch) -> tuple[Plan, Shift]
     low, high, finite = moments.low, moments.high, np.isfinite(moments.total).all()
     mean = moments.mean if finite else low / 2 + high / 2
     if plan.fills and finite:  # a stand-in far from its column's mean is most of that column
-        filled, moved = with_true_fills(plan, moments)
-        if (moved.variance < moments.variance / 2).any():
+        filled, after = with_true_fills(plan, moments)
+        if (after.variance < moments.variance / 2).any():
             return filled, shift_for(filled, sample)
     bases = {}
     for name, value in _raised(plan).items() if plan.bases else ():

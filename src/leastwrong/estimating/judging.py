@@ -151,10 +151,14 @@ def _ranges(
 def _evidence(
     solved: Solved, sample: Examined, order: Indices, predictions: Array, passes: Passes
 ) -> Evidence | None:
-    """None for an exact fit, whose misses are only rounding."""
+    """None for an exact or minimum-norm fit, whose misses say nothing about the data."""
     survey, rows = solved.survey, sample.rows
     misses = _evened(survey, rows, sample.misses)
-    if solved.solution.rss[0] <= 1e-20 * survey.totals.total or not misses.any():
+    if (
+        solved.solution.rss[0] <= 1e-20 * survey.totals.total
+        or solved.solution.shortest
+        or not misses.any()
+    ):
         return None
     times = None
     if survey.plan.time:

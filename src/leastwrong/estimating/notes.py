@@ -165,7 +165,7 @@ def on_holdout(solved: Solved, judged: Judged, options: Options) -> Iterator[str
     if solved.method and judged.held.rmse is None:
         yield "There are too few rows, for so many terms, to test the fit on unseen ones."
     if solved.method == "kfold" and options.holdout == "loo":
-        yield "This fit has no leave-one-out shortcut, so it was tested in ten folds."
+        yield "This fit has no leave-one-out shortcut, so it was tested in up to ten folds."
     if solved.method and time and solved.method != "forward" and options.holdout == "auto":
         yield f"{quoted(time)} has too few different values to test forward in time."
     if time and options.holdout in ("loo", "kfold"):
