@@ -44,7 +44,7 @@ def sales(rows, levels):
     X, y = table(rows, 10)
     codes = np.random.default_rng(1).integers(0, levels, rows)
     frame = peers.frame_of(X.round(3), (y + codes % 7).round(3))
-    return frame.insert_column(10, "s" + pl.Series("shop", codes).cast(pl.String))
+    return frame.insert_column(10, ("s" + pl.Series(codes).cast(pl.String)).alias("shop"))
 
 
 def fitted(*arguments):

@@ -1,5 +1,6 @@
 """Sparse matrices, a large category, the estimator and Dask."""
 
+import logging
 import pickle
 
 import numpy as np
@@ -75,6 +76,7 @@ def cluster():
         y = X @ np.arange(20.0) + da.random.default_rng(1).normal(size=rows, chunks=500_000)
         return X.persist(), y.persist()
 
+    logging.disable(logging.INFO)
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
         sent = []
         for rows in (16_000_000, 4_000_000):

@@ -20,6 +20,8 @@ from leastwrong.moments.accumulate import accumulate
 from leastwrong.moments.block import Block
 from leastwrong.moments.folds import Folds
 from leastwrong.moments.moments import Moments, Shift
+from leastwrong.moments.rows import Rows
+from leastwrong.solvers.system import Spread
 from leastwrong.sources import arrays
 
 seeds = st.integers(0, 10**6)
@@ -231,3 +233,14 @@ def test_blanks_are_left_out_and_infinities_refused(rows):
     X[rows - 2, 2] = -np.inf
     with pytest.raises(lw.LeastwrongError, match=f"'x2' is infinite in row {rows - 1} "):
         lw.fit(X, y)
+
+
+@pytest.mark.parametrize("width", [1, 7, 8, 9, 40])
+def test_compiled_leverages_equal_the_product(width):
+    generator = np.random.default_rng(width)
+    factor = np.triu(generator.integers(-9, 9, (width, width)))[:, width > 1 :].astype(float)
+    matrix = np.asfortranarray(generator.integers(-9, 9, (101, width + 1)), float)
+    found = Spread(factor).leverage(
+        Rows(matrix, slice(None), width + 1, np.arange(101), large=True)
+    )
+    np.testing.assert_array_equal(found, ((matrix[:, :width] @ factor) ** 2).sum(axis=1))

@@ -1,4 +1,5 @@
 import multiprocessing
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -31,3 +32,12 @@ def test_fits_after_a_fork():
     wanted = fitted_line(0)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         np.testing.assert_array_equal(pool.apply_async(fitted_line, [0]).get(timeout=60), wanted)
+
+
+def test_a_model_is_its_own_once_fitted():
+    X, y = problem(600, 2)
+    y[7] += 500
+    settled, waiting, new = pickle.loads(pickle.dumps(lw.fit(X, y))), lw.fit(X, y), X.copy()
+    X[:], y[:] = 0, 0
+    assert waiting.findings == settled.findings != []
+    assert waiting.forecast(new).equals(settled.forecast(new))

@@ -10,7 +10,7 @@ import numpy as np
 
 from leastwrong.atomic import PathLike
 from leastwrong.model.fitted import Fitted, Record, check_share
-from leastwrong.model.new_rows import forecast_frame, names_in, one_row, open_new
+from leastwrong.model.new_rows import forecast_frame, is_small_matrix, names_in, one_row, open_new
 from leastwrong.moments.moments import Array
 from leastwrong.sources.column import reading_of
 from leastwrong.sources.opening import reading_from
@@ -32,6 +32,8 @@ class Model(Fitted):
         predictor = self.predictor
         if not reading and (row := one_row(predictor, new)) is not None:
             return predictor.predict_row(row)
+        if not reading and is_small_matrix(predictor, new):
+            return predictor.predict_matrix(new)
 
         def run(table: Table) -> Array:
             names = names_in(predictor, table)
@@ -67,7 +69,9 @@ class Model(Fitted):
         table = open_new(
             self.predictor, new, reading_of(reading), answers=True, target=target, weights=weights
         )
-        return reading_from(table, lambda table: Model(**update(self, table)))
+        model = reading_from(table, lambda table: Model(**update(self, table)))
+        model.settle()
+        return model
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON: whole, or not at all."""

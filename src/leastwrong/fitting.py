@@ -106,7 +106,10 @@ def fit(
             survey = take_survey(table, request, options)
             solved = solve(survey, options)
             judged = judge(solved, options)
-            return Model(**conclude(solved, judged, options))
+            model = Model(**conclude(solved, judged, options))
+            if not survey.passes or not survey.passes.whole:  # or it would keep the table alive
+                model.settle()
+            return model
 
     return reading_from(open_table(data, reading_of(more), beside=beside, scheduler=scheduler), run)
 

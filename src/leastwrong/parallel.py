@@ -71,7 +71,11 @@ def blas_for(rows: int, columns: int) -> AbstractContextManager[None]:
 
     Its idle threads spin for a while after each call, and would take cores from ours.
     """
-    return single_threaded_blas() if rows * columns > 20_000 and columns < 700 else nullcontext()
+    return (
+        single_threaded_blas()
+        if rows * columns > 20_000 and (columns < 700 or rows > 10 * columns)
+        else nullcontext()
+    )
 
 
 def in_order(task: Callable[[A], T], items: Iterable[A]) -> Iterator[T]:

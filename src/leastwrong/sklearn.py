@@ -30,6 +30,16 @@ with needs_extra("sklearn"):
 _AS_GIVEN: dict[str, Any] = {"ensure_all_finite": False, "dtype": [np.float64, np.float32]}
 
 
+def _is_ready(array: Any, dimensions: int) -> bool:
+    """Whether scikit-learn's checks, which take longer than a small fit, would change nothing."""
+    return (
+        type(array) is np.ndarray
+        and array.dtype == float
+        and array.ndim == dimensions
+        and array.size > 0
+    )
+
+
 class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Least squares, in place of `LinearRegression`.
 
@@ -77,8 +87,11 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         return self._learn(X, y, sample_weight, partial=True)
 
     def predict(self, X: Any) -> Array:
-        check_is_fitted(self)
-        X = validate_data(self, X, reset=False, accept_sparse=["csr", "csc"], **_AS_GIVEN)
+        if not hasattr(self, "coef_"):
+            check_is_fitted(self)
+        named = hasattr(self, "feature_names_in_")
+        if named or not _is_ready(X, 2) or X.shape[1] != self.n_features_in_:
+            X = validate_data(self, X, reset=False, accept_sparse=["csr", "csc"], **_AS_GIVEN)
         with np.errstate(invalid="ignore"):
             predictions: Array = X @ self.coef_.T
             predictions += self.intercept_
@@ -99,8 +112,12 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         )
         adding = partial and hasattr(self, "_sums")
         checks = {"accept_sparse": "csr", **_AS_GIVEN}, {"ensure_2d": False, **_AS_GIVEN}
-        X, y = validate_data(self, X, y, reset=not adding, validate_separately=checks)
-        check_consistent_length(X, y)
+        ready = _is_ready(X, 2) and _is_ready(y, 1) and len(X) == len(y)
+        X, y = validate_data(
+            self, X, y, reset=not adding, validate_separately=checks, skip_check_array=ready
+        )
+        if not ready:
+            check_consistent_length(X, y)
         columns = {f"y{k}": column for k, column in enumerate(y.reshape(len(y), -1).T)}
         targets = tuple(columns)
         if weights is not None:

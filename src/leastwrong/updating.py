@@ -52,7 +52,7 @@ def update(model: Fitted, table: Table) -> dict[str, Any]:
     fields = conclude(solved, _judged(solved, model, passes), options)
     return fields | {
         "rows_dropped": model.rows_dropped + survey.dropped,
-        "notes": [*_changes(model, seen), *fields["notes"]],
+        "notes": [*_changes(model, seen), *fields["notes"].compute()],
     }
 
 
@@ -83,7 +83,8 @@ def extended(plan: Plan, old: Moments, seen: Seen, table: Table, options: Option
 
 
 def _judged(solved: Solved, model: Fitted, passes: Passes) -> Judged:
-    survey, misses, ranges = solved.survey, solved.solution.misses[:, 0], classical_ranges(solved)
+    survey, misses = solved.survey, solved.solution.misses[:, 0]
+    ranges = partial(classical_ranges, solved)
     if not survey.plan.log_target or model.moments is None:
         return Judged(survey.in_units(solved.solution.rss[0] / survey.totals.weight), 1.0, ranges)
 

@@ -33,9 +33,9 @@ class FoldFits:
 
 def splits(rows: Indices, forward: bool, among: Sequence[int] | None = None) -> list[Split]:
     """A forward test scores the later half, each slice from all the slices before it."""
-    folds = [f for f in (range(len(rows)) if among is None else among) if rows[f]]
+    folds = rows.nonzero()[0].tolist() if among is None else list(among)
     if not forward:
-        return [(tuple(f for f in folds if f != test), test) for test in folds if len(folds) > 1]
+        return [((*folds[:i], *folds[i + 1 :]), f) for i, f in enumerate(folds) if len(folds) > 1]
     before = np.cumsum(rows[folds]).tolist()
     return [
         (tuple(folds[:i]), folds[i])
@@ -50,7 +50,8 @@ def repeat(system: System, tests: list[Split], fit: Callable[[tuple[int, ...]], 
     squares = weight = 0.0
     for train, test in tests:
         vector = misses[:, test] = fit(train)
-        squares += max(0.0, vector @ system.grams[test] @ vector)
+        with np.errstate(all="ignore"):
+            squares += abs(float(vector @ system.grams[test] @ vector))
         weight += system.grams[test, 0, 0]
     if system.basis is not None:
         misses = system.basis @ misses

@@ -44,7 +44,6 @@ class Examined:
 
     rows: Rows
     misses: Array
-    white: Array | None = None
     leverage: Array | None = None  # of a row of unit weight
     own: Array | None = None  # of the row itself, or of one of its repeats
     unseen: Array | None = None  # the miss had the row been left out; NaN for a lone row
@@ -54,10 +53,10 @@ def examine(fit: RowFit, rows: Rows) -> Examined:
     misses = rows.times(fit.misses)
     if fit.spread is None:
         return Examined(rows, misses)
-    white, leverage = fit.spread.whitened(rows)
+    leverage = fit.spread.leverage(rows)
     own = leverage if fit.counts else rows.weighted(leverage)
     return Examined(
-        rows, misses, white, leverage, own, misses / np.where(own < 1 - _LONE, 1 - own, np.nan)
+        rows, misses, leverage, own, misses / np.where(own < 1 - _LONE, 1 - own, np.nan)
     )
 
 
@@ -85,8 +84,8 @@ class RowSums:
 
 
 def summarise(fit: RowFit, seen: Examined) -> RowSums:
-    rows, white, own, unseen, leverage = seen.rows, seen.white, seen.own, seen.unseen, seen.leverage
-    assert white is not None and own is not None and unseen is not None and leverage is not None
+    rows, own, unseen, leverage = seen.rows, seen.own, seen.unseen, seen.leverage
+    assert fit.spread and own is not None and unseen is not None and leverage is not None
     lone = np.isnan(unseen)
     lone_rows = rows.positions[lone]
     scored = rows.weighted(1.0 - lone)
@@ -98,6 +97,7 @@ def summarise(fit: RowFit, seen: Examined) -> RowSums:
     plain = (values - fit.mean) / np.maximum(1 - unit / fit.weight, 1e-300)
     meat = lone_pull = None
     if fit.errors != "classical":
+        white = fit.spread.whitened(rows)
         pulls = (
             white
             * (np.sqrt(scored * unit) * (unseen if fit.errors == "hc3" else seen.misses))[:, None]

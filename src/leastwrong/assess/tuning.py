@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import chain
 from typing import Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leastwrong.assess.folded import FoldFits, repeat, splits
 from leastwrong.moments.moments import Array, Indices
+from leastwrong.parallel import in_order
 from leastwrong.solvers.exact import fit_targets
 from leastwrong.solvers.factor import factorise
 from leastwrong.solvers.penalised import Penalty, Standardised
@@ -17,71 +20,101 @@ from leastwrong.solvers.system import System
 Amount: TypeAlias = float | Literal["auto"]
 
 
+_STACKED_CELLS = 60_000  # of matrices solved in one call; more go to other threads
+
+
 class Tuner:
-    """Every degree with every penalty, simplest first. `powers` gives each column's power."""
+    """Every degree with every penalty, simplest first. `powers` gives each column's power.
+
+    Candidates are fitted once to each set of folds that is learned from: for the choice itself
+    and, if `nested`, for the choice inside each fold.
+    """
 
     def __init__(
-        self, system: System, forward: bool, powers: Indices | None, ridge: Amount, lasso: Amount
+        self,
+        system: System,
+        forward: bool,
+        powers: Indices | None,
+        ridge: Amount,
+        lasso: Amount,
+        nested: bool,
     ) -> None:
-        self.system, self.forward = system, forward
-        self.masks = [system.skipped]
+        self.system, self.masks = system, [system.skipped]
         if powers is not None:
             self.masks = [system.skipped | (powers > d + 1) for d in range(max(1, powers.max()))]
         self.penalties = _grid(system, ridge, lasso)
-        self._fits: dict[tuple[int, ...], Array] = {}
-
-    def fits(self, folds: tuple[int, ...]) -> Array:
-        """Every candidate's misses as a combination, by column, degree and penalty."""
-        if folds not in self._fits:
-            part = self.system.pooled(list(folds))
-            each = [self._fit(replace(part, skipped=mask)) for mask in self.masks]
-            self._fits[folds] = np.stack(each, axis=1)
-        return self._fits[folds]
-
-    def _fit(self, system: System) -> Array:
-        if self.penalties == [Penalty()]:
-            return fit_targets(system, factorise(system))[0]
-        problem = Standardised(system)
-        coefficients = problem.coefficients(problem.path(self.penalties))
-        return np.vstack([-coefficients, np.ones(len(self.penalties))])
-
-    def _squares(self, misses: Array, gram: Array) -> Array:
-        flat = misses.reshape(len(misses), -1)
-        return np.asarray(
-            np.einsum("ij,ij->j", flat, gram @ flat).clip(0).reshape(misses.shape[1:])
+        self.everything = tuple(np.flatnonzero(system.rows).tolist())
+        outer = splits(system.rows, forward)
+        self.tests = {self.everything: outer}
+        if nested:
+            self.tests |= {train: splits(system.rows, forward, train) for train, _ in outer}
+        sets = list(
+            {self.everything: 0} | {train: 0 for tests in self.tests.values() for train, _ in tests}
         )
+        step = max(1, _STACKED_CELLS // system.gram.size)
+        stacks = in_order(self._fit, (sets[at : at + step] for at in range(0, len(sets), step)))
+        # For each set of folds, every candidate's misses as a combination of the columns.
+        self.fits = dict(zip(sets, chain.from_iterable(stacks), strict=True))
+
+    def _fit(self, sets: list[tuple[int, ...]]) -> Array:
+        system = self.system
+        if self.penalties == [Penalty()]:
+            parts = (system.pooled(list(folds)) for folds in sets)
+            return np.array(
+                [np.hstack([_least_squares(part, mask) for mask in self.masks]) for part in parts]
+            )
+        chosen = np.array(
+            [[fold in folds for fold in range(len(system.rows))] for folds in sets], float
+        )
+        grams = np.tensordot(chosen, system.grams, 1)
+        problems = (Standardised(grams, mask) for mask in self.masks)
+        return np.concatenate([p.misses(p.paths(self.penalties)) for p in problems], axis=2)
+
+    def _squares(self, misses: Array, grams: Array) -> Array:
+        """By set of folds, degree and penalty."""
+        squares = np.maximum(np.einsum("sij,sij->sj", misses, grams @ misses), 0)
+        return np.asarray(squares.reshape(len(grams), len(self.masks), -1))
 
     def choose(self, folds: tuple[int, ...]) -> tuple[int, int, Array]:
         """From these folds alone: which degree, which penalty, and every candidate's MSE."""
-        system, tests = self.system, splits(self.system.rows, self.forward, folds)
+        system, tests = self.system, self.tests[folds]
         if not tests or len(self.masks) * len(self.penalties) == 1:
             return 0, 0, np.full((len(self.masks), len(self.penalties)), np.nan)
-        weights = np.array([system.grams[test, 0, 0] for _, test in tests])
-        squares = np.array(
-            [self._squares(self.fits(train), system.grams[test]) for train, test in tests]
+        grams = system.grams[[test for _, test in tests]]
+        squares, weights = (
+            self._squares(np.array([self.fits[train] for train, _ in tests]), grams),
+            grams[:, 0, 0],
         )
         errors = squares.sum(axis=0) / weights.sum()
-        penalty, by_degree = errors.argmin(axis=1), errors.min(axis=1)
-        best = int(by_degree.argmin())
-        # Within one standard error of the best is not clearly worse, nor is a rounding error.
-        by_fold = squares[:, best, penalty[best]] / weights
-        margin = by_fold.std() / np.sqrt(max(1, len(tests) - 1))
-        margin += 1e-13 * system.squares[-1] / system.gram[0, 0]
-        degree = int((by_degree <= by_degree[best] + margin).argmax())
+        penalty, degree = errors.argmin(axis=1), 0
+        if len(self.masks) > 1:
+            # Within one standard error of the best is not clearly worse, nor is a rounding error.
+            by_degree = errors.min(axis=1)
+            best = by_degree.argmin()
+            margin = (squares[:, best, penalty[best]] / weights).std() / np.sqrt(
+                max(1, len(tests) - 1)
+            )
+            margin += 1e-13 * system.squares[-1] / system.gram[0, 0]
+            degree = int((by_degree <= by_degree[best] + margin).argmax())
         return degree, int(penalty[degree]), errors
 
     def nested(self) -> FoldFits:
         def fit(train: tuple[int, ...]) -> Array:
             degree, penalty, _ = self.choose(train)
-            return self.fits(train)[:, degree, penalty]
+            return self.fits[train][:, degree * len(self.penalties) + penalty]
 
-        return repeat(self.system, splits(self.system.rows, self.forward), fit)
+        return repeat(self.system, self.tests[self.everything], fit)
 
     def fitted_errors(self) -> Array:
-        everything = tuple(range(len(self.system.rows)))
+        gram = self.system.gram
         return np.asarray(
-            self._squares(self.fits(everything), self.system.gram) / self.system.gram[0, 0]
+            self._squares(self.fits[self.everything][None], gram[None])[0] / gram[0, 0]
         )
+
+
+def _least_squares(system: System, skipped: NDArray[np.bool_]) -> Array:
+    system = replace(system, skipped=skipped)
+    return fit_targets(system, factorise(system))[0]
 
 
 def _grid(system: System, ridge: Amount, lasso: Amount) -> list[Penalty]:
@@ -90,7 +123,7 @@ def _grid(system: System, ridge: Amount, lasso: Amount) -> list[Penalty]:
         ridges = np.geomspace(1e3, 1e-9, 49 if lasso != "auto" else 7).tolist()
     if lasso == "auto":
         # At the top every slope is zero, also in folds that pull somewhat harder.
-        top = 3 * np.abs(Standardised(system).pull).max(initial=0) or 1.0
+        top = 3 * np.abs(Standardised(system.gram[None], system.skipped).pull).max(initial=0) or 1.0
         lassos = (
             top * np.geomspace(1, 1e-5 if system.rows.sum() > system.size else 1e-2, 60)
         ).tolist()

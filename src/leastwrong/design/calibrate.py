@@ -10,27 +10,24 @@ import numpy as np
 from leastwrong.design.evaluate import Evaluator
 from leastwrong.design.expression import Expr, column, label, leaves
 from leastwrong.design.plan import Base, Plan
-from leastwrong.moments.block import Block
+from leastwrong.moments.block import Block, ends_of
 from leastwrong.moments.moments import Array, Moments, Shift
 from leastwrong.sources.batch import Batch
 
 
 def _extent(matrix: Array) -> tuple[Array, Array, Array]:
     """The mean, low and high of the finite values in each column; zeros where there are none."""
+    low, high = ends_of(matrix)
+    if math.isfinite(sum(low.tolist()) + sum(high.tolist())):
+        return np.full(len(matrix), 1 / len(matrix)) @ matrix, low, high
     finite = np.isfinite(matrix)
-    if len(matrix) and finite.all():
-        return (
-            np.full(len(matrix), 1 / len(matrix)) @ matrix,
-            matrix.min(axis=0),
-            matrix.max(axis=0),
-        )
     mean = (np.where(finite, matrix, 0) / np.maximum(1, finite.sum(axis=0))).sum(axis=0)
     filled = np.vstack([np.where(finite, matrix, mean), mean])
     return mean, filled.min(axis=0), filled.max(axis=0)
 
 
 def _base(mean: float, low: float, high: float, centred: bool) -> Base:
-    shift = Shift.around(np.array([mean]).clip(low, high), np.array([low]), np.array([high]))
+    shift = Shift.around(np.array([mean]), np.array([low]), np.array([high]))
     centre = float(shift.origin[0]) if centred else 0.0
     return Base(centre, math.frexp(max(high / 2 - centre / 2, centre / 2 - low / 2))[1])
 
@@ -62,7 +59,7 @@ def calibrated(plan: Plan, sample: Batch) -> Plan:
 
 
 def _shift(plan: Plan, mean: Array, low: Array, high: Array) -> Shift:
-    shift = Shift.around(mean.clip(low, high), low, high)
+    shift = Shift.around(mean, low, high)
     # With no intercept to take up a shift, the fit is about the columns as they stand.
     return shift if plan.intercept else Shift(np.zeros(len(mean)), shift.exponent)
 

@@ -186,7 +186,7 @@ class Design:
             sparse = one_hot(picked(places, kept).clip(0), picked(values, kept), self.width)
         which = folds.of(positions, picked(block.time, kept)) if folds.count > 1 else None
         weights = picked(block.weights, kept)
-        return Rows(matrix, where, self.width, positions, sparse, weights, which, tail)
+        return Rows(matrix, where, self.width, positions, sparse, weights, which, tail, batch.large)
 
     def _tail(self, evaluator: Evaluator, block: Block, matrix: Array, shift: Shift) -> Array:
         """What rounding took from the shifted columns. This is exact, as the origin is coarse."""

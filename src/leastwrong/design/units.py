@@ -68,10 +68,15 @@ class Units:
     def coefficients(self, values: Array, tail: Array | None, target: int = 0) -> Array:
         """The intercept and slopes. What cancels here is added up exactly."""
         size = self.design.size
-        tail = np.zeros(size) if tail is None else tail
         origins, raw = self.origins[:size], values.copy()
-        parts = [values[0], tail[0], self.origins[size + target]]
-        parts += (-np.concatenate([*exact_product(values, origins), tail * origins])).tolist()
+        parts = [values[0], self.origins[size + target]]
+        if tail is None:  # the products' last bits are then beyond those of the coefficients
+            parts, tail = parts + (-values * origins).tolist(), np.zeros(size)
+        else:
+            parts += [
+                tail[0],
+                *(-np.concatenate([*exact_product(values, origins), tail * origins])),
+            ]
         for places, matrix in self._expansions() if self.curves else ():
             exactly = np.frompyfunc(type(matrix[0, 0]), 1, 1)
             expanded = matrix[:, 1:] @ (exactly(values[places[1:]]) + exactly(tail[places[1:]]))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from leastwrong.assess.inference import standard_errors, statistics, unscaled
+from leastwrong.caching import Later
 from leastwrong.design.expression import label
 from leastwrong.estimating import notes
 from leastwrong.estimating.judging import Judged
@@ -52,14 +53,7 @@ def conclude(solved: Solved, judged: Judged, options: Options) -> dict[str, Any]
         if own_units
         else rmse and unscaled(rmse * rmse, 0)
     )
-    findings = [finding for finding in notes.on_fit(solved, judged, target) if finding]
-    remarks = [
-        *notes.on_descent(solved),
-        *survey.notes,
-        *notes.on_rows(survey),
-        *notes.on_terms(solved),
-        *notes.on_holdout(solved, judged, options),
-    ]
+    remarks = notes.Notes(solved, judged, options, target)
     names = survey.design.names
     return {
         "target": target,
@@ -85,9 +79,9 @@ def conclude(solved: Solved, judged: Judged, options: Options) -> dict[str, Any]
         "errors": options.errors,
         "statistics": stats,
         "descent": _descent(solved, options),
-        "notes": remarks + findings,
-        "findings": findings,
-        "predictor": _predictor(solved, judged),
+        "notes": Later(lambda: remarks.everything),
+        "findings": Later(lambda: remarks.findings),
+        "predictor": Later(lambda: _predictor(solved, judged)),
         "moments": survey.moments.pooled() if survey.route.solver != "wide" else None,
         "sample": survey.passes and survey.passes.sample.batch,
         "trace": _trace(solved),
@@ -147,7 +141,7 @@ def _predictor(solved: Solved, judged: Judged) -> Predictor:
         solution.coefficients[:, 0],
         left_out=() if solution.shortest else solution.left_out,
         smear=judged.smear,
-        ranges=judged.ranges,
+        ranges=judged.ranges(),
     )
     if survey.held is not None:
         return predictor

@@ -5,23 +5,26 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from leastwrong.assess.folded import FoldFits, repeat, splits
 from leastwrong.design.units import Units
 from leastwrong.errors import DivergenceError, LeastwrongError
-from leastwrong.estimating.survey import Survey
+from leastwrong.estimating.survey import Survey, in_folds
+from leastwrong.estimating.systems import system_of
 from leastwrong.model.trace import Trace
 from leastwrong.moments.moments import Array
 from leastwrong.moments.rows import Reread, add_up
 from leastwrong.solvers.descent.bowl import Bowl
 from leastwrong.solvers.descent.driver import Point, Run
 from leastwrong.solvers.descent.settings import Descent
-from leastwrong.solvers.descent.solver import descend
+from leastwrong.solvers.descent.solver import Course, descend, set_course
 from leastwrong.solvers.exact import shortened, solve_exactly
 from leastwrong.solvers.penalised import sums_of_squares, with_ridge
-from leastwrong.solvers.system import Solution, System, as_misses
+from leastwrong.solvers.system import Solution, System
 from leastwrong.sources.names import find_column
 from leastwrong.wording import counted
 
@@ -35,9 +38,9 @@ def descended(
     survey: Survey, settings: Descent, system: System, best: Solution, ridge: float
 ) -> tuple[Solution, Run]:
     """`best` is the minimum, which tells whether the descent reached it."""
-    run = _run(
-        survey, settings, system, ridge, None if ridge or best.shortest else best, survey.passes
-    )
+    known = None if ridge or best.shortest else best
+    bowl, course = _course(survey, settings, system, ridge, known, survey.passes)
+    run = descend(bowl, course, settings, watcher(settings, survey.units))
     if run.outcome == "diverged":
         raise diverged(run, trace_of(run.points, survey.units), settings)
     point = run.points[-1]
@@ -49,33 +52,34 @@ def descended(
     return replace(solution, rss=np.array([point.loss * system.gram[0, 0]])), run
 
 
-def descended_on_folds(
-    survey: Survey,
-    settings: Descent,
-    system: System,
-    train: tuple[int, ...],
-    ridge: float,
-    run: Run,
-) -> Array:
-    """The misses of the same descent, for as many steps, on some of the folds."""
+def descended_in_folds(
+    survey: Survey, settings: Descent, ridge: float, run: Run
+) -> tuple[FoldFits, Survey]:
+    """The held-out error of the same descent, for as many steps."""
+    survey = in_folds(survey)
+    system, passes = system_of(survey.design, survey.moments, survey.units), survey.passes
+    assert passes is not None
 
-    def reread(task: Any, merge: Any = add_up, precise: bool = False) -> Any:
-        assert survey.passes is not None
-        return survey.passes(lambda rows: task(rows.in_folds(train)), merge)
+    def fit(train: tuple[int, ...]) -> Array:
+        def reread(task: Any, merge: Any = add_up, precise: bool = False) -> Any:
+            return passes(lambda rows: task(rows.in_folds(train)), merge)
 
-    settings = replace(settings, steps=run.points[-1].step, callback=None)
-    again = _run(survey, settings, system.pooled(list(train)), ridge, None, reread)
-    return as_misses(again.points[-1].coefficients[:, None])[:, 0]
+        bowl, course = _course(survey, settings, system.pooled(list(train)), ridge, None, reread)
+        with np.errstate(all="ignore"):  # a rate near the limit may be past it for these rows
+            theta, _ = next(islice(course.steps, run.points[-1].step, None))
+            return np.append(-bowl.coefficients(theta), 1)
+
+    return repeat(system, splits(system.rows, bool(survey.route.folds.cuts)), fit), survey
 
 
-def _run(
+def _course(
     survey: Survey,
     settings: Descent,
     system: System,
     ridge: float,
     best: Solution | None,
     reread: Reread | None,
-) -> Run:
+) -> tuple[Bowl, Course]:
     rows, (system, added) = int(system.rows.sum()), with_ridge(system, ridge)
     if best is None:
         best = solve_exactly(system, None)[0]
@@ -89,9 +93,7 @@ def _run(
         size = settings.batch_size or _BATCH_SIZE
         return Batches(bowl, reread, system.gram[0, 0], rows, added, size, settings.seed)
 
-    return descend(
-        bowl, settings, start_of(settings, survey.units), batches, watcher(settings, survey.units)
-    )
+    return bowl, set_course(bowl, settings, start_of(settings, survey.units), batches)
 
 
 def start_of(settings: Descent, units: Units) -> Array | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from leastwrong.assess import rowwise
 from leastwrong.assess.findings import Evidence
 from leastwrong.assess.ranges import FEWEST_MISSES, Ranges, Spreading
 from leastwrong.assess.rowwise import Examined, RowFit, RowSums
+from leastwrong.caching import cached
 from leastwrong.estimating.holdout import UNTESTED, HeldOut, held_out
 from leastwrong.estimating.options import Options
 from leastwrong.estimating.passes import Passes
@@ -18,49 +20,54 @@ from leastwrong.estimating.solving import Solved
 from leastwrong.estimating.survey import Survey
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.moments.rows import Rows
+from leastwrong.solvers.system import Spread
 
 _MOST_REPEATS = 20_000
+_LEVERAGE_WORK = 5_000_000
 
 
 @dataclass(frozen=True)
 class Judged:
     rmse: float | None  # in the target's own units
     smear: float
-    ranges: Ranges | None
+    ranges: Callable[[], Ranges | None]
     held: HeldOut = UNTESTED
     leverage: float | None = None  # a row with more is unlike any that was seen
     sums: RowSums | None = None
-    evidence: Evidence | None = None
+    evidence: Callable[[], Evidence | None] = lambda: None
 
 
 def judge(solved: Solved, options: Options) -> Judged:
     survey, passes = solved.survey, solved.survey.passes
     assert passes is not None
     fit, squares = _row_fit(solved, options, passes)
-    sample = rowwise.examine(fit, passes.sampled())
-
+    wanted = solved.method == "loo" or options.errors != "classical"
     sums = leverage = None
-    if fit.spread is not None:
-        exact = (
-            passes.whole
-            or solved.method == "loo"
-            or options.errors != "classical"
-            or _has_extremes(survey)
-        )
-        if exact and not passes.whole:
+    if fit.spread is not None and (passes.whole or wanted or _has_extremes(survey)):
+        sample = rowwise.examine(fit, passes.sampled())
+        if passes.whole:
+            sums = rowwise.summarise(fit, sample)
+        else:
             sums = passes(
                 lambda rows: rowwise.summarise(fit, rowwise.examine(fit, rows)), RowSums.merge
             )
-        else:
-            sums = rowwise.summarise(fit, sample)
-        leverage = sums.leverage * (1.25 if exact else 2)
+        leverage = 1.25 * sums.leverage
+    else:
+        sample = Examined(rows := passes.sampled(), rows.times(fit.misses))
+        if fit.spread is not None:
+            leverage = _sampled_leverage(fit.spread, rows)
 
     held = held_out(solved, fit, sample, sums)
-    order, predictions = _by_prediction(fit, sample.rows)
-    ranges = _ranges(solved, options, sample.rows, order, predictions, held.misses)
-    evidence = _evidence(solved, sample, order, predictions, passes)
-    rmse = survey.in_units(squares / survey.totals.weight)
-    return Judged(rmse, fit.smear or 1.0, ranges, held, leverage, sums, evidence)
+    ordered = _Ordered(fit, sample.rows)
+    return Judged(
+        survey.in_units(squares / survey.totals.weight),
+        fit.smear or 1.0,
+        lambda: _ranges(solved, options, ordered, held),
+        held,
+        leverage,
+        sums,
+        lambda: _evidence(solved, sample.misses, ordered, passes),
+    )
 
 
 def classical_ranges(solved: Solved) -> Ranges | None:
@@ -87,6 +94,13 @@ def _row_fit(solved: Solved, options: Options, passes: Passes) -> tuple[RowFit, 
     ), squares
 
 
+def _sampled_leverage(spread: Spread, rows: Rows) -> float:
+    """Twice the most in the sample. With many terms leverages vary little, and a few rows do."""
+    step = 1 + len(rows) * spread.factor.shape[1] ** 2 // _LEVERAGE_WORK
+    some = rows.take(np.arange(0, len(rows), min(step, 1 + len(rows) // 64))) if step > 1 else rows
+    return 2 * float(spread.leverage(some).max(initial=0))
+
+
 def _has_extremes(survey: Survey) -> bool:
     """Whether one row holds a tenth of some column's variance. The sample would miss it."""
     moments, scale = survey.moments, survey.moments.shift.scale
@@ -97,19 +111,27 @@ def _has_extremes(survey: Survey) -> bool:
     )
 
 
-def _by_prediction(fit: RowFit, rows: Rows) -> tuple[Indices, Array]:
-    """The rows in order of their predictions, and those predictions.
+@dataclass
+class _Ordered:
+    fit: RowFit
+    rows: Rows
 
-    Rows with the same features must tie exactly, so rounding errors are rounded away.
-    """
-    coefficients = -fit.misses
-    coefficients[-1] = 0
-    predictions = rows.times(coefficients)
-    order = predictions.argsort()
-    predictions = predictions[order]
-    if len(order) and (grid := 2.0 ** (math.frexp(max(-predictions[0], predictions[-1]))[1] - 30)):
-        predictions = np.rint(predictions / grid) * grid
-    return order, predictions
+    @cached
+    def by_prediction(self) -> tuple[Indices, Array]:
+        """The rows' order, and their predictions in that order.
+
+        Rows with the same features must tie exactly, so rounding errors are rounded away.
+        """
+        coefficients = -self.fit.misses
+        coefficients[-1] = 0
+        predictions = self.rows.times(coefficients)
+        order = predictions.argsort()
+        predictions = predictions[order]
+        if len(order) and (
+            grid := 2.0 ** (math.frexp(max(-predictions[0], predictions[-1]))[1] - 30)
+        ):
+            predictions = np.rint(predictions / grid) * grid
+        return order, predictions
 
 
 def _evened(survey: Survey, rows: Rows, misses: Array) -> Array:
@@ -122,17 +144,16 @@ def _evened(survey: Survey, rows: Rows, misses: Array) -> Array:
 def _ranges(
     solved: Solved,
     options: Options,
-    rows: Rows,
-    order: Indices,
-    predictions: Array,
-    unseen: Array | None,
+    ordered: _Ordered,
+    held: HeldOut,
 ) -> Ranges | None:
-    """The t interval if theory and the `unseen` misses allow it, or else one from those misses."""
-    survey, classical = solved.survey, classical_ranges(solved)
+    """The t interval if theory and the held-out misses allow it, or else one from those misses."""
+    survey, classical, unseen = solved.survey, classical_ranges(solved), held.misses
     trusted = classical is not None and solved.method != "forward"
     few = survey.totals.observations < FEWEST_MISSES
     if unseen is None or (classical and options.interval == "classical") or (trusted and few):
         return classical
+    rows, (order, predictions) = ordered.rows, ordered.by_prediction
     misses = _evened(survey, rows, unseen)[order]
     known = (misses == misses).nonzero()[0]
     if rows.weights is not None and survey.plan.counts and len(known):
@@ -144,16 +165,16 @@ def _ranges(
         return classical
     sigma = math.sqrt(spreading.misses @ spreading.misses / count)
     if count < FEWEST_MISSES:
+        if held.rmse is not None and not survey.plan.log_target:  # from all the rows
+            sigma = math.ldexp(held.rmse, -survey.totals.exponent)
         return Ranges("scaled", sigma, count)
     return Ranges("by_size", sigma, count, survey.totals.mean_weight, *spreading.by_size())
 
 
-def _evidence(
-    solved: Solved, sample: Examined, order: Indices, predictions: Array, passes: Passes
-) -> Evidence | None:
+def _evidence(solved: Solved, misses: Array, ordered: _Ordered, passes: Passes) -> Evidence | None:
     """None for an exact or minimum-norm fit, whose misses say nothing about the data."""
-    survey, rows = solved.survey, sample.rows
-    misses = _evened(survey, rows, sample.misses)
+    survey, rows, (order, predictions) = solved.survey, ordered.rows, ordered.by_prediction
+    misses = _evened(survey, rows, misses)
     if (
         solved.solution.rss[0] <= 1e-20 * survey.totals.total
         or solved.solution.shortest

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from leastwrong.assess import findings
 from leastwrong.assess.folded import splits
+from leastwrong.caching import cached
 from leastwrong.design.design import spellings
 from leastwrong.design.evaluate import as_date
 from leastwrong.design.expression import BLANK_LEVEL, Expr, label, leaves
@@ -22,6 +24,30 @@ from leastwrong.wording import counted, listed, quoted, rounded
 
 _MOST_EXPLAINED = 5  # redundant columns
 _OVERFIT = 1.5  # times the fitted miss
+
+
+@dataclass
+class Notes:
+    solved: Solved
+    judged: Judged
+    options: Options
+    target: str
+
+    @cached
+    def findings(self) -> list[str]:
+        return [finding for finding in on_fit(self.solved, self.judged, self.target) if finding]
+
+    @property
+    def everything(self) -> list[str]:
+        solved = self.solved
+        return [
+            *on_descent(solved),
+            *solved.survey.notes,
+            *on_rows(solved.survey),
+            *on_terms(solved),
+            *on_holdout(solved, self.judged, self.options),
+            *self.findings,
+        ]
 
 
 def on_descent(solved: Solved) -> Iterator[str]:
@@ -205,7 +231,7 @@ def _places(table: Table, positions: list[int]) -> list[str]:
 
 def on_fit(solved: Solved, judged: Judged, target: str) -> Iterator[str | None]:
     """The findings: what is suspect about the fit."""
-    survey, evidence, plan = solved.survey, judged.evidence, solved.survey.plan
+    survey, evidence, plan = solved.survey, judged.evidence(), solved.survey.plan
     held, fitted, baseline = judged.held.rmse, judged.rmse, judged.held.baseline
     if held is not None and fitted is not None and baseline and held > 1e-9 * baseline:
         # On a handful of rows even a straight line misses new ones by half as much again.

@@ -42,9 +42,14 @@ class Sample:
     @classmethod
     def of(cls, batch: Batch, stride: int) -> Sample:
         if stride == 1:
-            return cls(batch, batch.start + np.arange(batch.size), 1)
-        positions = sampled(batch.start, batch.size, stride) if stride else np.arange(0)
-        return cls(batch.take(positions - batch.start), positions, stride)
+            rows = np.arange(batch.size)
+        else:
+            rows = (
+                sampled(batch.start, batch.size, stride) - batch.start if stride else np.arange(0)
+            )
+        return cls(
+            batch.take(rows), batch.start + rows, stride
+        )  # a copy, so the caller's may change
 
     def merge(self, other: Sample) -> Sample:
         batch, positions = (

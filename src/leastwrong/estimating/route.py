@@ -18,7 +18,6 @@ SQUARE_TERMS = 3_000  # the most for a terms-by-terms matrix: 72 MB, and a secon
 MOST_LEVELS = 5_000_000
 _ABSORBED_LEVELS = 500
 _DENSIFIED_WORK = 2e10  # rows × columns²: a sparse matrix within this is quickest taken as dense
-_RUN = 128  # rows that share a fold in a large table: one block of the kernel
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,13 @@ def _suits_wide(options: Options) -> bool:
     exacting = options.errors != "classical" or options.interval == "classical"
     stepwise = options.lasso or options.positive or options.tuned
     return not (steered or exacting or stepwise or options.holdout in ("loo", "kfold"))
+
+
+def folds_for(plan: Plan, rows: int) -> Folds:
+    """Runs of rows share a fold, so that the kernel can take them whole, once there are enough
+    of them. With categories they never do: a run could hold all the rows of a level.
+    """
+    return Folds(FOLDS, 1 if plan.grouped or rows <= 20_000 else 32 if rows <= LOO_ROWS else 128)
 
 
 def choose_route(
@@ -78,18 +84,17 @@ def choose_route(
         )
 
     method: Method
-    run = _RUN if rows > LOO_ROWS and not plan.grouped else 1
+    tenths = folds_for(plan, rows)
     if solver == "wide" or (solver == "absorbed" and cuts):  # each fold is a whole descent
         method = "forward" if cuts else "split"
-        folds = Folds(2, run, (cuts[len(cuts) * 3 // 4],) if cuts else ())
+        folds = Folds(2, tenths.run, (cuts[len(cuts) * 3 // 4],) if cuts else ())
     elif cuts:
         method, folds = "forward", Folds(len(cuts) + 1, 1, cuts)
     else:
         shortcut = not (options.lasso or options.tuned) and (rows > size or plan.counts)
         cheap = rows <= LOO_ROWS or options.holdout == "loo" or solver == "absorbed"
         method = "loo" if shortcut and cheap and not folded else "kfold"
-        # A descent that stops short will need the folds after all.
-        folds = Folds() if method == "loo" and not options.descent else Folds(FOLDS, run)
+        folds = Folds() if method == "loo" else tenths
         if solver == "absorbed":
             method, folds = "loo", Folds()
     if options.holdout == "none":

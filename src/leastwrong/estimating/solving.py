@@ -97,24 +97,25 @@ def _with_penalty(survey: Survey, options: Options, system: System, penalty: Pen
     if method == "loo" and stopped_short:
         method = "kfold"
 
-    def fit_folds(train: tuple[int, ...]) -> Array:
-        if run and options.descent and stopped_short:
-            from leastwrong.estimating.descending import descended_on_folds
-
-            return descended_on_folds(survey, options.descent, system, train, penalty.ridge, run)
-        return _penalised(system.pooled(list(train)), penalty, options.positive).misses[:, 0]
-
     def refit() -> tuple[FoldFits, Survey]:
         if system.absorbed:
             from leastwrong.estimating.wide import split_fits
 
             return split_fits(survey, 0.0)[0], survey
+        if run and options.descent and stopped_short:
+            from leastwrong.estimating.descending import descended_in_folds
+
+            return descended_in_folds(survey, options.descent, penalty.ridge, run)
         tests = folded.splits(system.rows, method == "forward")
-        if penalised or stopped_short:
-            return folded.repeat(system, tests, fit_folds), survey
-        return folded.least_squares(
-            system, sharpened, tests, exact.left_out, method == "forward"
-        ), survey
+        if not penalised:
+            return folded.least_squares(
+                system, sharpened, tests, exact.left_out, method == "forward"
+            ), survey
+
+        def fit(train: tuple[int, ...]) -> Array:
+            return _penalised(system.pooled(list(train)), penalty, options.positive).misses[:, 0]
+
+        return folded.repeat(system, tests, fit), survey
 
     degree = options.degree if options.degree != "auto" else 1
     return Solved(survey, solution, exact, method, refit, penalty, degree, run=run)
@@ -140,8 +141,15 @@ def _tuned(survey: Survey, options: Options, system: System, lasso: Amount) -> S
         powers = np.array(
             [0, *(s.term.value if s.term.op == "power" else 1 for s in survey.design.slots)], int
         )
-    tuner = Tuner(system, bool(survey.route.folds.cuts), powers, options.ridge, lasso)
-    choice, which, errors = tuner.choose(tuple(range(len(system.rows))))
+    tuner = Tuner(
+        system,
+        bool(survey.route.folds.cuts),
+        powers,
+        options.ridge,
+        lasso,
+        survey.route.method is not None,
+    )
+    choice, which, errors = tuner.choose(tuner.everything)
     chosen, degree = survey, options.degree
     degrees: tuple[DegreeTried, ...] = ()
     if degree == "auto":

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,13 +15,14 @@ from leastwrong.design.calibrate import calibrated, corrected, shift_for, with_t
 from leastwrong.design.design import Design
 from leastwrong.design.evaluate import Evaluator
 from leastwrong.design.plan import Plan
-from leastwrong.design.planning import Request, make_plan
+from leastwrong.design.planning import Planned, Request, make_plan
 from leastwrong.design.units import Units
 from leastwrong.errors import LeastwrongError
 from leastwrong.estimating.options import Options
 from leastwrong.estimating.passes import Passes, Seen, first_pass
-from leastwrong.estimating.route import Route, choose_route, needs_rows
+from leastwrong.estimating.route import Route, choose_route, folds_for, needs_rows
 from leastwrong.estimating.slices import time_cuts
+from leastwrong.moments.folds import Folds
 from leastwrong.moments.moments import Labels, Moments, Shift
 from leastwrong.moments.rows import Rows
 from leastwrong.sources.table import Table
@@ -84,42 +86,19 @@ class Survey:
         )
 
 
+class _Pass(NamedTuple):
+    plan: Plan
+    shift: Shift
+    route: Route
+    seen: Seen
+    held: list[Rows] | None = None
+
+
 def take_survey(table: Table, request: Request, options: Options, fewest: int = 2) -> Survey:
     gappy: set[str] = set()
     while True:
         planned = make_plan(table, request, gappy)
-        sample = table.sample(planned.plan.names)
-        plan = calibrated(planned.plan, sample)
-        wide = needs_rows(plan, table, sample, options)
-        plan = replace(plan, sparse=True) if wide and sample.is_sparse and plan.plain else plan
-        shift = shift_for(plan, sample)
-        labels = tuple(tuple(Evaluator(plan, sample, False).cells(t).labels) for t in plan.grouped)
-        timed = plan.time and options.holdout in ("auto", "none")
-        cuts = time_cuts(table, plan.time) if plan.time and timed else ()
-        route = choose_route(plan, options, cuts, table.rows, *sizes_of(plan, labels), wide)
-        stride, held = _stride(table, plan, options), None
-        for corrections in range(_MOST_CORRECTIONS + 1):
-            if wide:
-                from leastwrong.estimating.wide import hold_rows
-
-                seen, held = hold_rows(table, plan, shift, route.folds, stride)
-                break
-            seen = first_pass(table, plan, shift, route.folds, stride, planned.unverified)
-            moments = seen.moments
-            if moments.count < fewest or corrections == _MOST_CORRECTIONS:
-                break
-            labels = moments.levels.labels if moments.levels else ()
-            wanted = route
-            if labels or moments.count != table.rows:
-                wanted = choose_route(
-                    plan, options, cuts, moments.count, *sizes_of(plan, labels), wide
-                )
-            better = corrected(plan, moments, sample)
-            served = wanted.folds.count == 1 or wanted.folds == route.folds
-            route = wanted
-            if served and not better:
-                break
-            plan, shift = better or (plan, shift)
+        plan, shift, route, seen, held = _read(table, planned, options)
         unexpected = seen.blanks.keys() & set(plan.inputs) - gappy if planned.fills_blanks else None
         if not unexpected:
             break
@@ -127,7 +106,7 @@ def take_survey(table: Table, request: Request, options: Options, fewest: int = 
 
     _check(table, seen, fewest, plan)
     moments = seen.moments if route.folds.count > 1 else seen.moments.pooled()
-    if not wide:
+    if held is None:
         plan, moments = with_true_fills(plan, moments)
     design = Design.of(plan, moments.levels)
     whole = seen.sample.batch.size == seen.rows
@@ -139,6 +118,45 @@ def take_survey(table: Table, request: Request, options: Options, fewest: int = 
     return Survey(
         design, shift, moments, route, seen.rows - moments.count, seen.blanks, notes, passes, held
     )
+
+
+def _read(table: Table, planned: Planned, options: Options) -> _Pass:
+    """The first pass, made again if the table's size or its values were not as the sample said."""
+    sample = table.sample(planned.plan.names)
+    plan = calibrated(planned.plan, sample)
+    wide = needs_rows(plan, table, sample, options)
+    plan = replace(plan, sparse=True) if wide and sample.is_sparse and plan.plain else plan
+    shift, stride = shift_for(plan, sample), _stride(table, plan, options)
+    cuts = time_cuts(table, plan.time) if plan.time and options.holdout in ("auto", "none") else ()
+    labels = tuple(tuple(Evaluator(plan, sample, False).cells(t).labels) for t in plan.grouped)
+    route = choose_route(plan, options, cuts, table.rows, *sizes_of(plan, labels), wide)
+    if wide:
+        from leastwrong.estimating.wide import hold_rows
+
+        return _Pass(plan, shift, route, *hold_rows(table, plan, shift, route.folds, stride))
+
+    for left in range(_MOST_CORRECTIONS, -1, -1):
+        seen = first_pass(table, plan, shift, route.folds, stride, planned.unverified)
+        moments, made = seen.moments, route.folds
+        foreseen = table.sampled_whole and moments.count == table.rows and not plan.weights
+        if foreseen or not moments.count or not left:
+            break
+        labels = moments.levels.labels if moments.levels else ()
+        route = choose_route(plan, options, cuts, moments.count, *sizes_of(plan, labels), wide)
+        if better := corrected(plan, moments, sample):
+            plan, shift = better
+        elif route.folds in (made, Folds()):
+            break
+    return _Pass(plan, shift, route, seen)
+
+
+def in_folds(survey: Survey) -> Survey:
+    """The survey with ten folds, for a fit that turns out to need them."""
+    if survey.route.folds.count > 1 or (passes := survey.passes) is None:
+        return survey
+    folds = folds_for(survey.plan, survey.totals.rows)
+    moments = first_pass(passes.table, survey.plan, survey.shift, folds, 0).moments
+    return replace(survey, moments=moments, passes=replace(passes, folds=folds, _rows={}))
 
 
 def sizes_of(plan: Plan, labels: Labels) -> tuple[int, int]:
@@ -153,7 +171,7 @@ def _stride(table: Table, plan: Plan, options: Options) -> int:
     if not options.judged:
         return int(table.rows * len(plan.dense) < 100_000)
     fewest = 1_024 if options.holdout == "none" or len(plan.dense) > 1_000 else 4_096
-    most = min(16_384, max(fewest, 300_000 // len(plan.dense)))
+    most = 16_384 if plan.sparse else min(4 * fewest, max(fewest, 300_000 // len(plan.dense)))
     return 1 << ((max(1, table.rows) - 1) // most).bit_length()
 
 

@@ -74,9 +74,20 @@ def read_block(
                         for i in code.range(0, rows, LANES):
                             place.store(i, address.pointing_to(kind).load(i))
                 with scattered, code.when(group > 0):
-                    for i in code.range(0, rows, LANES):
-                        at = (address + code.least(i + k, rows - 1) * stride for k in range(LANES))
-                        square = [row.pointing_to(kind).load_first(group) for row in at]
-                        for k, values in enumerate(code.transpose(square)):
-                            place.at(i).store(k * PITCH, values)
+                    _transpose(code, address, stride, rows, group, kind, place)
         yield column, source.value
+
+
+def _transpose(
+    code: Code, address: Value, stride: Value, rows: Value, group: Value, kind: Any, to: Value
+) -> None:
+    """Copy a group of columns that lie side by side, a square of them at a time."""
+    offsets = [code.variable(stride * k) for k in range(LANES)]
+    for i in code.range(0, rows, LANES):
+        with code.when(i + LANES > rows):
+            for k, offset in enumerate(offsets):
+                offset.value = code.least(rows - i - 1, k) * stride
+        first = address + i * stride
+        square = [(first + offset.value).pointing_to(kind).load_first(group) for offset in offsets]
+        for k, values in enumerate(code.transpose(square)):
+            to.at(i).store(k * PITCH, values)

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from leastwrong.assess.inference import Statistics, finite
-from leastwrong.caching import cached
+from leastwrong.caching import Deferring, cached
 from leastwrong.errors import LeastwrongError
 from leastwrong.model.predictor import Predictor
 from leastwrong.model.trace import Trace
@@ -36,8 +36,11 @@ class DegreeTried:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fitted:
-    """A figure that does not exist, or overflows, is None."""
+class Fitted(Deferring):
+    """A figure that does not exist, or overflows, is None.
+
+    On a small table the notes and the ranges cost as much as the fit, so they wait to be read.
+    """
 
     target: str
     rows: int

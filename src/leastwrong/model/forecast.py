@@ -19,7 +19,7 @@ from leastwrong.moments.rows import Rows
 from leastwrong.sources.batch import Batch, Levels, stack
 from leastwrong.wording import listed, quoted, rounded
 
-_CELLS = 120_000  # at a time, to stay in the cache
+_CELLS = 400_000  # at a time, to stay in the cache
 _MOST_QUOTED = 20  # different cells in one batch; the rest share a note
 
 Mask = NDArray[np.bool_]
@@ -149,7 +149,7 @@ def _question(predictor: Predictor, block: Block, live: Mask, notes: _Notes) -> 
         places, weights = design.placed(block)
         sparse = one_hot(places.clip(0), weights, design.size)
     where = design.places[: 1 + count] if block.labels else slice(None)
-    rows = Rows(matrix, where, design.size, np.arange(0), sparse)
+    rows = Rows(matrix, where, design.size, np.arange(0), sparse, large=block.large)
     if predictor.relations is not None:
         broken = np.abs(rows.times(predictor.relations)) > 1
         if blank is not None:
@@ -160,7 +160,7 @@ def _question(predictor: Predictor, block: Block, live: Mask, notes: _Notes) -> 
                 broken[:, k] & live,
                 f"{name} disagrees with the other columns, which it always followed from",
             )
-    leverage = predictor.spread.whitened(rows)[1]
+    leverage = predictor.spread.leverage(rows)
     limit = predictor.leverage
     if limit is not None and len(predictor.plan.inputs) > 1 and leverage.max(initial=0) > limit:
         notes.add(

@@ -39,6 +39,12 @@ def one_row(predictor: Predictor, new: Any) -> Sequence[float] | None:
     return new if all(isinstance(value, float | int) for value in new) else None
 
 
+def is_small_matrix(predictor: Predictor, new: Any) -> bool:
+    """Whether `new` needs no reading, and is too small for threads or a kernel."""
+    plain = predictor.line is not None and type(new) is np.ndarray and new.dtype == float
+    return plain and new.shape[1:] == (len(predictor.needed),) and new.size < Table.large_cells
+
+
 def known_columns(predictor: Predictor, answers: bool) -> list[Column]:
     plan = predictor.plan
     return list(plan.columns if answers else plan.columns[: len(plan.inputs)])

@@ -14,6 +14,7 @@ from leastwrong.design.design import UNSEEN, Design
 from leastwrong.design.evaluate import Evaluator, in_parts
 from leastwrong.design.expression import Expr
 from leastwrong.design.plan import Plan, columns_of
+from leastwrong.moments.block import Block
 from leastwrong.moments.moments import Array, Shift
 from leastwrong.solvers.system import Spread
 from leastwrong.sources.batch import Batch, Levels
@@ -142,6 +143,13 @@ class Predictor:
         _, shift, slopes = self.live
         pairs = list(zip(shift.origin.tolist(), slopes.tolist(), strict=True))
         return float(self.coefficients[0]), pairs, float(self.shift.origin[-1])
+
+    def predict_matrix(self, matrix: Array) -> Array:
+        """For a model that has a `line`."""
+        (_, shift, slopes), block = self.live, Block([matrix], len(matrix), 0)
+        with np.errstate(all="ignore"):
+            sums = block.combined(shift, float(self.coefficients[0]), slopes)
+        return self.in_units(sums)
 
     def predict_row(self, row: Sequence[float]) -> Array:
         """One row of a model that has a `line`, in plain floats, which are quicker than arrays."""

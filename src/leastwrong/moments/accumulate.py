@@ -12,7 +12,6 @@ from leastwrong.moments.folds import Folds
 from leastwrong.moments.moments import Array, Indices, LevelSums, Moments, Shift
 
 _CACHED_CELLS = 250_000  # a copy of this size stays in the processor's cache
-_KERNEL_WIDTH = 700  # BLAS, which blocks for the outer caches too, is quicker beyond this
 
 
 def accumulate(block: Block, shift: Shift, folds: Folds) -> Moments:
@@ -34,12 +33,12 @@ def _log_weight(weights: Array | None) -> float:
 
 def _by_kernel(block: Block, shift: Shift, folds: Folds) -> Moments | None:
     """None if the block needs more care. Blanks show in the sums, so a clean one is read once."""
-    if block.labels or not block.size or block.width > _KERNEL_WIDTH:
+    if block.labels or not block.size:
         return None
     if block.weights is not None and not block.weights.min() > 0:
         return None
     edges, which = runs = folds.runs(block.start, block.size, block.time)
-    if len(which) > 2 + block.size // 32:
+    if len(which) > 2 + block.size // 16:
         return None
     from leastwrong.moments.kernel import cross_products
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from leastwrong.moments.moments import Array, Indices
 
 FOLDS = 10
-SAMPLED_RUN = 4  # neighbours share cache lines, and show whether misses follow one another
+SAMPLED_RUN = 8  # neighbours share cache lines, and show whether misses follow one another
 
 
 def _scrambled(values: NDArray[Any]) -> NDArray[np.uint64]:

@@ -17,6 +17,7 @@ from leastwrong.moments.moments import Array, Shift
 
 TILE = 4 if REGISTERS >= 32 else 3  # a tile's sums and both its edges stay in registers
 _AREA = -(-TILE * TILE // LANES) * LANES
+_NARROW = 24  # columns
 _PANEL = 6 * TILE  # columns that stay in the first-level cache while the others stream past
 
 
@@ -24,6 +25,8 @@ def _add_tile(code: Code, left: Value, right: Value, rows: Value, to: Value, ahe
     """Add the products of TILE columns with TILE others, summed over a block's rows."""
     pairs = list(product(range(TILE), repeat=2))
     sums = {(a, b): code.variable(code.zeros()) for a, b in pairs if left is not right or a <= b}
+    for k in range(0, _AREA, 8):
+        to.at(k + 4 * _AREA).prefetch()  # the sums of a wide table outgrow the cache
     for i in code.range(0, rows, LANES):
         ahead.at(i).prefetch()  # the next block arrives while this one is multiplied
         first, second = (
@@ -84,7 +87,12 @@ def _kernel(
             for j, source in columns.read_block(code, layout, width, start, rows, shifted):
                 least, most = (code.variable(end.load(j * LANES)) for end in (low, high))
                 times, plus, out = scale[j].spread(), offset[j].spread(), shifted.at(j * PITCH)
+                # A few columns have too little arithmetic to fetch the next block behind.
+                ahead = columns.upcoming(
+                    layout, j, code.choose(width < _NARROW, start + 2 * BLOCK, start)
+                )
                 for i in code.range(0, rows, LANES):
+                    ahead.at(i).prefetch()
                     x = source.load(i)
                     least.value, most.value = (
                         code.least(x, least.value),

@@ -42,13 +42,10 @@ class Shift:
     def around(cls, centre: Array, low: Array, high: Array) -> Shift:
         """A shift for columns with these centres and ranges."""
         # A coarse origin keeps whole numbers whole, and is no row's own value.
-        half = high / 2 - low / 2
-        grid = np.ldexp(
-            1.0, np.maximum(np.frexp(half)[1] - 10, np.frexp(centre)[1] - 53).clip(-1022)
-        )
-        origin = np.where(half > 0, np.rint(centre / grid) * grid, centre)
-        size = np.frexp(np.maximum(np.abs(low), np.abs(high)))[1]
-        return cls(origin, np.where(np.abs(size) > 150, size.clip(-1020, 1020), 0).astype(np.int64))
+        half, size = high / 2 - low / 2, np.frexp(np.maximum(-low, high))[1].astype(np.int64)
+        grid = np.ldexp(1.0, np.maximum(np.frexp(half)[1] - 10, np.maximum(size - 53, -1022)))
+        origin = np.where(half > 0, np.rint(centre / grid) * grid, low)
+        return cls(origin, np.maximum(np.minimum(size, 1020), -1020) * (np.abs(size) > 150))
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,6 +26,7 @@ class Rows:
     weights: Array | None = None
     folds: Indices | None = None
     tail: Array | None = None  # what rounding took from `dense`, in a precise pass
+    large: bool = False  # whether its table is large enough to repay compiling a kernel
 
     def __len__(self) -> int:
         return len(self.dense)

@@ -14,7 +14,7 @@ from leastwrong.solvers.system import Solution, Spread, System, as_misses
 
 _GROWTH = 1e5  # leaves ten of the cross-products' fifteen digits
 _SMALL_GROWTH = 1e3  # small tables can afford to keep twelve in their standard errors too
-_SMALL_CELLS = 20_000
+_SMALL_CELLS = 4_000
 _MOST_PASSES = 4  # each pass resolves five more orders of magnitude, of the sixteen there are
 
 

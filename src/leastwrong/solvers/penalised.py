@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leastwrong.moments.moments import Array
 from leastwrong.solvers.system import Solution, System, as_misses
@@ -20,18 +21,18 @@ class Penalty(NamedTuple):
     lasso: float = 0.0  # for the rescaled target
 
 
-def variances(system: System) -> Array:
-    """Of 1 and each term; zero where it is constant."""
-    size, weight = system.size, system.gram[0, 0]
-    squares = system.gram.diagonal()[:size] / weight
-    spread = squares - (system.gram[0, :size] / weight) ** 2
-    return np.where((spread > 1e-13 * squares) & ~system.skipped, spread, 0)
+def variances(grams: Array, skipped: NDArray[np.bool_]) -> Array:
+    """Of 1 and each term, in one set of cross-products or a stack; zero where it is constant."""
+    size, weight = len(skipped), grams[..., 0, :1]
+    squares = grams.diagonal(0, -2, -1)[..., :size] / weight
+    spread = squares - (grams[..., 0, :size] / weight) ** 2
+    return np.where((spread > 1e-13 * squares) & ~skipped, spread, 0)
 
 
 def with_ridge(system: System, ridge: float) -> tuple[System, Array]:
     """The system whose least-squares fit is the ridge fit, and what was added to its diagonal."""
     added = np.zeros(len(system.gram))
-    added[: system.size] = ridge * system.gram[0, 0] * variances(system)
+    added[: system.size] = ridge * system.gram[0, 0] * variances(system.gram, system.skipped)
     grams = (system.gram + np.diag(added))[None]
     rows = np.array([system.rows.sum() + system.size])  # the penalty acts as a row for each term
     return replace(system, grams=grams, rows=rows, squares=system.squares + added), added[
@@ -45,50 +46,50 @@ def sums_of_squares(system: System, coefficients: Array) -> Array:
 
 
 class Standardised:
-    """The problem for the first target, with each feature that moves scaled to unit variance."""
+    """A stack of problems for the first target, with each feature scaled to unit variance.
 
-    def __init__(self, system: System) -> None:
-        size, gram = system.size, system.gram / system.gram[0, 0]
-        spread = variances(system)
-        if not system.intercept:  # a column of constants may be doing an intercept's work
-            spread = np.where((spread > 0) | system.skipped, spread, gram.diagonal()[:size])
-        self.size, self.live = size, np.flatnonzero(spread)
-        self.scale = np.sqrt(spread[self.live])
-        self.means = gram[0] * system.intercept
-        centred = (gram - np.outer(self.means, self.means))[self.live] / self.scale[:, None]
-        self.matrix, self.pull = centred[:, self.live] / self.scale, centred[:, size]
+    A feature that does not move keeps its place, with nothing pulling on it.
+    """
 
-    def coefficients(self, slopes: Array) -> Array:
-        """From standardised slopes, a column for each fit."""
-        found = np.zeros((self.size, slopes.shape[1]))
-        found[self.live] = slopes / self.scale[:, None]
-        found[0] = self.means[self.size] - self.means[: self.size] @ found
+    def __init__(self, grams: Array, skipped: NDArray[np.bool_]) -> None:
+        size, spread, grams = len(skipped), variances(grams, skipped), grams / grams[:, :1, :1]
+        if skipped[0]:  # with no intercept, a column of constants may be doing its work
+            spread = np.where((spread > 0) | skipped, spread, grams.diagonal(0, 1, 2)[:, :size])
+        self.stretch = ((spread > 0) / np.sqrt(spread + (spread == 0)))[:, 1:, None]
+        self.means = grams[:, :1] * (not skipped[0])
+        centred = (grams - self.means * self.means.mT)[:, 1:size] * self.stretch
+        self.matrix, self.pull = centred[:, :, 1:size] * self.stretch.mT, centred[:, :, size]
+        np.einsum("sii->si", self.matrix)[spread[:, 1:] == 0] = 1
+
+    def misses(self, slopes: Array) -> Array:
+        """From standardised slopes, by problem, feature and penalty."""
+        count, size, penalties = slopes.shape
+        found = np.ones((count, size + 2, penalties))
+        found[:, 1:-1] = slopes * -self.stretch
+        found[:, :1] = -self.means[:, :, 1 : size + 2] @ found[:, 1:]
         return found
 
-    def path(self, penalties: list[Penalty], positive: bool = False) -> Array:
+    def paths(self, penalties: list[Penalty], positive: bool = False) -> Array:
         """The slopes for each penalty, close enough to compare them. Give the strongest first."""
         ridges, lassos = np.array(penalties, float).T.copy()
-        if not len(self.live):
-            return np.zeros((0, len(penalties)))
-        if lassos.any() or positive:
+        if self.pull.size and (lassos.any() or positive):
             from leastwrong.solvers.coordinate import coordinate_descent
 
             return coordinate_descent(self.matrix, self.pull, ridges, lassos, positive)
         values, axes = np.linalg.eigh(self.matrix)
-        return np.asarray(
-            axes @ ((axes.T @ self.pull)[:, None] / (values.clip(1e-14)[:, None] + ridges))
-        )
+        shrunk = axes.mT @ self.pull[:, :, None] / (np.maximum(values, 1e-14)[:, :, None] + ridges)
+        return np.asarray(axes @ shrunk)
 
 
 def solve_lasso(system: System, penalty: Penalty, positive: bool = False) -> Solution:
     """With `positive`, no slope is below zero."""
-    problem = Standardised(system)
+    problem = Standardised(system.gram[None], system.skipped)
     strongest = 2 * np.abs(problem.pull).max(initial=0)
     easier = [Penalty(penalty.ridge, value) for value in strongest * 0.3 ** np.arange(1, 8)]
-    rough = problem.path([p for p in easier if p.lasso > penalty.lasso] + [penalty], positive)
-    matrix = problem.matrix + penalty.ridge * np.eye(len(problem.live))
-    slopes = _finished(matrix, problem.pull, penalty.lasso / 2, rough[:, -1].copy(), positive)
-    coefficients = problem.coefficients(slopes[:, None])
+    rough = problem.paths([p for p in easier if p.lasso > penalty.lasso] + [penalty], positive)
+    matrix = problem.matrix[0] + penalty.ridge * np.eye(system.size - 1)
+    slopes = _finished(matrix, problem.pull[0], penalty.lasso / 2, rough[0, :, -1].copy(), positive)
+    coefficients = -problem.misses(slopes[None, :, None])[0, :-1]
     rank = np.count_nonzero(slopes) + system.intercept
     return Solution(coefficients, sums_of_squares(system, coefficients), int(rank))
 

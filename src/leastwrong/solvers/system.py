@@ -84,17 +84,34 @@ class Spread:
         product = self.factor @ (self.factor.T @ vectors)
         return product if self.diagonal is None else product + (vectors.T * self.diagonal).T
 
-    def whitened(self, rows: Rows) -> tuple[Array, Array]:
-        """The rows in coordinates where the fitted ones are orthonormal, and their leverages."""
-        extra = rows.width - len(self.factor)
+    def whitened(self, rows: Rows) -> Array:
+        """The rows in coordinates where the fitted ones are orthonormal."""
         if rows.sparse is None:
-            white = (self.factor.T @ rows.dense.T[: len(self.factor)]).T
-        else:
-            white = rows.times(np.vstack([self.factor, np.zeros((extra, self.factor.shape[1]))]))
-        leverage = np.einsum("ij,ij->i", white, white)
+            return np.asarray((self.factor.T @ rows.dense.T[: len(self.factor)]).T)
+        return rows.times(self._padded(self.factor, rows.width))
+
+    def leverage(self, rows: Rows) -> Array:
+        """Of each row, for a weight of one."""
+        if rows.large and rows.sparse is None and rows.dense.strides[0] == 8:
+            from leastwrong.moments.row_kernels import squared_lengths
+
+            return squared_lengths(rows.dense, *self._packed)
+        white = self.whitened(rows)
+        leverage: Array = np.einsum("ij,ij->i", white, white)
         if self.diagonal is not None:
-            leverage += rows.sparse.power(2) @ np.append(self.diagonal, np.zeros(extra))
-        return white, leverage
+            leverage += rows.sparse.power(2) @ self._padded(self.diagonal, rows.width)
+        return leverage
+
+    @cached
+    def _packed(self) -> tuple[Array, Indices]:
+        from leastwrong.moments.row_kernels import packed
+
+        return packed(self.factor)
+
+    @staticmethod
+    def _padded(values: Array, width: int) -> Array:
+        """With zeros for the targets."""
+        return np.concatenate([values, np.zeros((width - len(values), *values.shape[1:]))])
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,4 +132,5 @@ class Solution:
 
 
 def as_misses(coefficients: Array) -> Array:
-    return np.concatenate([-coefficients, np.eye(coefficients.shape[1])])
+    targets = coefficients.shape[1]
+    return np.concatenate([-coefficients, np.eye(targets) if targets > 1 else [[1.0]]])

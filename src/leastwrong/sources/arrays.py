@@ -20,7 +20,7 @@ from leastwrong.sources.table import Table
 from leastwrong.wording import counted, listed, quoted
 
 SAMPLE_ROWS = 8_000
-_BATCH_CELLS = 4_000_000  # a few milliseconds of work, so that handing it to a thread is free
+_BATCH_CELLS = 16_000_000  # ten milliseconds of work, so that the Python around it is nothing
 _THREADED_CELLS = 600_000
 
 
@@ -53,7 +53,7 @@ class MemoryTable(Table):
         if self.rows * width < _THREADED_CELLS:
             return iter([batch])
         # Each batch also costs a width-by-width matrix, which its rows must repay.
-        rounds = -(-self.rows // (max(_BATCH_CELLS // width, 64 * width) * cores()))
+        rounds = -(-self.rows // (max(_BATCH_CELLS // width, 256 * width) * cores()))
         return batch.split(-(-self.rows // (rounds * cores() * 128)) * 128)
 
 

@@ -57,7 +57,7 @@ class Batch:
     def take(self, rows: Index) -> Batch:
         """Some of these rows. Only a slice keeps its position."""
         values = {name: cells[rows] for name, cells in self.values.items()}
-        matrix = self.matrix and (self.matrix[0], self.matrix[1][rows])
+        matrix = self.matrix and (self.matrix[0], _rows_of(self.matrix[1], rows))
         if isinstance(rows, slice):
             kept = range(self.size)[rows]
             return Batch(values, len(kept), self.start + kept.start, {}, matrix, self.large)
@@ -68,6 +68,16 @@ class Batch:
             yield self
         else:
             yield from (self.take(slice(at, at + rows)) for at in range(0, self.size, rows))
+
+
+def _rows_of(matrix: Any, rows: Index) -> Any:
+    if (
+        isinstance(rows, np.ndarray)
+        and isinstance(matrix, np.ndarray)
+        and matrix.flags.c_contiguous
+    ):
+        return matrix.take(rows, axis=0)  # several times quicker than indexing, for short rows
+    return matrix[rows]
 
 
 def stack(batches: Sequence[Batch]) -> Batch:
@@ -95,7 +105,10 @@ def _join(parts: Sequence[Any]) -> Cells:
     codes = []
     for part in parts:
         renumbered = np.full(len(part.labels) + 1, -1)
-        used = np.unique(part.codes[part.codes >= 0])
+        used = np.arange(len(part.labels))
+        if len(used) > 100:  # a sample of a batch still has all its labels
+            used = np.bincount(part.codes + 1)[1:].nonzero()[0]
         renumbered[used] = [known.setdefault(part.labels[i], len(known)) for i in used.tolist()]
-        codes.append(renumbered[part.codes])
+        same = (renumbered[:-1] == np.arange(len(part.labels))).all()
+        codes.append(part.codes if same else renumbered[part.codes])
     return Levels(np.concatenate(codes), list(known))

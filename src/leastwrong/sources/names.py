@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Collection
+from functools import lru_cache
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.wording import listed, quoted
@@ -15,6 +16,7 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()).casefold())
 
 
+@lru_cache(maxsize=4_096)
 def words_of(name: str) -> str:
     """`unitPrice` and `Unit_price` are both "unit price"."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()

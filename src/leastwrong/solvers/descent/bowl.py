@@ -59,11 +59,14 @@ class Bowl:
         values = np.linalg.eigvalsh(self.hessian) if len(self.free) else np.ones(1)
         return max(float(values[0]), 1e-17 * float(values[-1])), float(values[-1])
 
+    def coefficients(self, theta: Array) -> Array:
+        return np.asarray(self.flat + self.axes @ theta)
+
     def settings_for(self, coefficients: Array) -> Array:
         return np.linalg.solve(self.axes[self.free], (coefficients - self.flat)[self.free])
 
     def measure(self, step: int, theta: Array, gradient: Array) -> Point:
-        coefficients = self.flat + self.axes @ theta
+        coefficients = self.coefficients(theta)
         off = coefficients - self.best
         excess, rounding = (
             abs(float(off @ self.moments @ off)),
@@ -82,13 +85,11 @@ class Bowl:
         """Each axis of the bowl shrinks by its own factor at every step."""
         values, axes = np.linalg.eigh(self.hessian)
         off = self.settings_for(point.coefficients) - self.settings_for(self.best)
-        shares, counts = (
-            values * (axes.T @ off) ** 2 / 2,
-            np.unique(np.geomspace(1, 1e18, 600).round()),
-        )
+        counts = np.unique(np.geomspace(1, 1e18, 600).round())
         with np.errstate(all="ignore"):
+            shares = (np.sqrt(np.abs(values) / 2) * (axes.T @ off)) ** 2
             shrink = np.where(
                 rate * values < 1, np.log1p(-rate * values), np.log(rate * values - 1)
             )
-            enough = np.exp(2 * counts[:, None] * shrink) @ np.abs(shares) <= point.tolerance
+            enough = np.exp(2 * counts[:, None] * shrink) @ shares <= point.tolerance
         return float(counts[enough.argmax()]) if enough.any() else None

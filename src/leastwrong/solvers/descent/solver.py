@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -20,13 +20,15 @@ if TYPE_CHECKING:
 DEFAULT_STEPS = 10_000
 
 
-def descend(
-    bowl: Bowl,
-    settings: Descent,
-    start: Array | None,
-    batches: Callable[[], Batches],
-    watch: Callable[[Point], object] | None = None,
-) -> Run:
+class Course(NamedTuple):
+    steps: rules.Steps
+    rate: float | None
+    rate_limit: float
+
+
+def set_course(
+    bowl: Bowl, settings: Descent, start: Array | None, batches: Callable[[], Batches]
+) -> Course:
     theta = np.zeros(len(bowl.free)) if start is None else bowl.settings_for(start)
     flattest, steepest = bowl.extremes
     rate, limit = settings.rate, 2 / steepest
@@ -45,14 +47,18 @@ def descend(
         pool = batches()
         rate = pool.rate = rate or pool.rate
         limit, steps = pool.rate_limit, rules.minibatch(bowl, theta, pool.sweep)
+    return Course(steps, rate, limit)
 
+
+def descend(
+    bowl: Bowl, course: Course, settings: Descent, watch: Callable[[Point], object] | None
+) -> Run:
     # Someone who counts the steps may compare them with a textbook loop, to the last digit.
     most, polish = (DEFAULT_STEPS, 1e-6) if settings.steps is None else (settings.steps, 1e-16)
-    run = drive(
-        steps, bowl.measure, most, Run(least=bowl.least, rate=rate, rate_limit=limit), polish, watch
-    )
-    if rate and settings.rule == "plain" and run.outcome in ("step_limit", "stopped"):
-        run.steps_needed = bowl.plain_steps_needed(run.points[-1], rate)
+    run = Run(least=bowl.least, rate=course.rate, rate_limit=course.rate_limit)
+    drive(course.steps, bowl.measure, most, run, polish, watch)
+    if course.rate and settings.rule == "plain" and run.outcome in ("step_limit", "stopped"):
+        run.steps_needed = bowl.plain_steps_needed(run.points[-1], course.rate)
     return run
 
 
