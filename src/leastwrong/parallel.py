@@ -67,13 +67,13 @@ def single_threaded_blas() -> Iterator[None]:
 
 
 def blas_for(rows: int, columns: int) -> AbstractContextManager[None]:
-    """Hold BLAS to one thread, unless the table is tiny or wide enough to need more.
+    """Hold BLAS to one thread, unless the table is tiny or factorising it is the main job.
 
     Its idle threads spin for a while after each call, and would take cores from ours.
     """
     return (
         single_threaded_blas()
-        if rows * columns > 20_000 and (columns < 700 or rows > 10 * columns)
+        if rows * columns > 20_000 and (not 700 < columns <= 3_001 or rows > 10 * columns)
         else nullcontext()
     )
 

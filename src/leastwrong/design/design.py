@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections import Counter
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -138,15 +138,23 @@ class Design:
             for term, lookup in zip(self.plan.grouped, self._layout[2], strict=True)
         ]
 
+    @cached
+    def _last_placed(self) -> list[tuple[Labels, list[Indices]]]:
+        return [((), [])]
+
     def places_of(self, labels: Labels) -> list[Indices]:
         """For each grouped term, the places of these labels."""
+        last, found = self._last_placed[0]
+        if labels == last:  # the parts of a batch, or of a frame, share their labels
+            return found
         found = []
         for group, (term, texts) in enumerate(zip(self.plan.grouped, labels, strict=True)):
             lookup = self._layout[2][group]
-            places = np.array([lookup.get(text, UNSEEN) for text in texts], np.int64)
+            places = np.fromiter(map(lookup.get, texts, repeat(UNSEEN)), np.int64, len(texts))
             for i in np.flatnonzero(places == UNSEEN).tolist():
                 places[i] = self._by_folded[group].get(_key(texts[i], term), UNSEEN)
             found.append(places)
+        self._last_placed[0] = labels, found
         return found
 
     def placed(self, block: Block) -> tuple[Indices, Array]:
@@ -205,6 +213,9 @@ class Design:
         from scipy.sparse import csr_array
 
         given, block = evaluator.sparse_features(), evaluator.block(self.plan.targets)
+        if not given.has_canonical_format:  # two entries in one place would be squared apart
+            given = given.copy()
+            given.sum_duplicates()
         parts = given.data.astype(float, copy=False), given.indices + 1, given.indptr
         sparse = csr_array(parts, shape=(block.size, self.width))
         matrix, low, high = block.shifted(shift[-len(self.plan.targets) :])

@@ -179,9 +179,10 @@ def _is_float(array: Any) -> bool:
 def in_parts(plan: Plan, batch: Batch) -> Iterator[Batch]:
     """`batch`, cut up if its columns have to be computed or converted, to bound those copies."""
     step = max(_COPIED_CELLS // len(plan.dense), 1_000)
-    arrays = (*batch.values.values(), *(batch.matrix or ())[1:])
-    if batch.size > step and plan.plain and not plan.watched and all(map(_is_float, arrays)):
-        step = batch.size
+    if batch.size > step and not plan.fills and all(e.op == "column" for e in plan.dense):
+        arrays = (*batch.values.values(), *(batch.matrix or ())[1:])
+        if all(_is_float(array) or isinstance(array, Levels) for array in arrays):
+            step = batch.size
     return batch.split(step)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import TypeVar
 
@@ -79,7 +79,10 @@ def first_pass(
     table: Table, plan: Plan, shift: Shift, folds: Folds, stride: int, also: tuple[str, ...] = ()
 ) -> Seen:
     """Samples one row in `stride`, or none for zero. Columns in `also` are only read."""
-    return table.reduce([*plan.names, *also], partial(_see, plan, shift, folds, stride), Seen.merge)
+    seen = table.reduce([*plan.names, *also], partial(_see, plan, shift, folds, stride), Seen.merge)
+    if levels := seen.moments.levels:
+        return replace(seen, moments=replace(seen.moments, levels=levels.pruned()))
+    return seen
 
 
 def _see(plan: Plan, shift: Shift, folds: Folds, stride: int, batch: Batch) -> Seen:

@@ -198,7 +198,7 @@ def _causes(predictor: Predictor, batch: Batch, block: Block | None) -> Iterator
             plan.grouped, block.labels, places, block.codes.T, strict=True
         ):
             names = listed(quoted(part.name) for part in categories_in(term))
-            unseen = np.flatnonzero(found == UNSEEN)
+            unseen = np.intersect1d(np.flatnonzero(found == UNSEEN), codes)
             for code in unseen[:_MOST_QUOTED].tolist():
                 levels = listed(map(quoted, split_label(labels[code], term)))
                 yield codes == code, f"the model has never seen {levels} in {names}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import reduce
-from itertools import compress, pairwise
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,7 +20,7 @@ def accumulate(block: Block, shift: Shift, folds: Folds) -> Moments:
         if block.large and (moments := _by_kernel(block, shift, folds)):
             return moments
         # Each part is merged into the total, which costs more the more columns and levels it has.
-        step = max(_CACHED_CELLS // block.width, 4 * block.width, 8 * sum(map(len, block.labels)))
+        step = max(_CACHED_CELLS // block.width, 4 * block.width, 3 * sum(map(len, block.labels)))
         if block.size <= step:
             return _by_blas(block, shift, folds)
         parts = (block.take(slice(at, at + step)) for at in range(0, block.size, step))
@@ -76,16 +76,11 @@ def _by_blas(block: Block, shift: Shift, folds: Folds) -> Moments:
 
 
 def _level_sums(block: Block, weighted: Array, rows: Indices) -> LevelSums:
-    """Grouped sums for the labels that occur. The rows go by fold."""
+    """Grouped sums for each label. The rows go by fold."""
     assert block.codes is not None
     starts = np.cumsum([0, *map(len, block.labels)])
     codes, values = block.codes + starts[:-1], block.values
     counts = np.bincount(codes.ravel(), minlength=starts[-1])
-    labels, seen = block.labels, counts > 0
-    if not seen.all():
-        parts = np.split(seen, starts[1:-1])
-        labels = tuple(tuple(compress(*pair)) for pair in zip(labels, parts, strict=True))
-        codes, counts = (seen.cumsum() - 1)[codes], counts[seen]
     size, folds = len(counts), len(rows)
     by_fold = codes + np.repeat(np.arange(folds) * size, rows)[:, None]
     sums = one_hot(by_fold, values, folds * size).T
@@ -93,9 +88,9 @@ def _level_sums(block: Block, weighted: Array, rows: Indices) -> LevelSums:
     if values is None and codes.shape[1] == 1:  # one category: a level meets only itself
         fold, level = np.nonzero(mixed[:, :, 0])
         return LevelSums(
-            labels, counts, mixed, np.array([fold, level, level]), mixed[fold, level, 0]
+            block.labels, counts, mixed, np.array([fold, level, level]), mixed[fold, level, 0]
         )
     weights = weighted[:, :1] * (np.ones(codes.shape) if values is None else values)
     own = (sums.tocsr() @ one_hot(codes, weights, size)).tocoo()
     where = np.array([*np.divmod(own.row, max(1, size)), own.col], np.int64)
-    return LevelSums(labels, counts, mixed, where, own.data)
+    return LevelSums(block.labels, counts, mixed, where, own.data)

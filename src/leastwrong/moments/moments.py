@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import compress, repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -60,30 +61,58 @@ class LevelSums:
     own: Array
 
     def merge(self, other: LevelSums) -> LevelSums:
-        labels: list[tuple[str, ...]] = []
-        mine, theirs = [], []
-        for old, new in zip(self.labels, other.labels, strict=True):
-            start = sum(map(len, labels))
-            known = dict(zip(old, range(start, start + len(old)), strict=True))
-            mine.append(np.arange(start, start + len(old)))
-            theirs += [known.setdefault(label, start + len(known)) for label in new]
-            labels.append(tuple(known))
-        size = sum(map(len, labels))
-        counts = np.zeros(size, np.int64)
-        mixed = np.zeros((len(self.mixed), size, self.mixed.shape[2]))
-        entries = []
-        for part, index in ((self, np.concatenate(mine)), (other, np.array(theirs, np.int64))):
-            counts[index] += part.counts
-            mixed[:, index] += part.mixed
-            entries.append([part.where[0], *index[part.where[1:]]])
-        where, own = _summed(np.hstack(entries), np.concatenate([self.own, other.own]), size)
-        return LevelSums(tuple(labels), counts, mixed, where, own)
+        labels = self.labels
+        mine = theirs = np.arange(len(self.counts))
+        if other.labels == labels:
+            counts, mixed = self.counts + other.counts, self.mixed + other.mixed
+        else:
+            labels, mine, theirs = _united(labels, other.labels)
+            counts = np.zeros(sum(map(len, labels)), np.int64)
+            mixed = np.zeros((len(self.mixed), len(counts), self.mixed.shape[2]))
+            counts[mine], mixed[:, mine] = self.counts, self.mixed
+            counts[theirs] += other.counts
+            mixed[:, theirs] += other.mixed
+        entries = np.hstack([self._renumbered(mine), other._renumbered(theirs)])
+        where, own = _summed(entries, np.concatenate([self.own, other.own]), len(counts))
+        return LevelSums(labels, counts, mixed, where, own)
+
+    def _renumbered(self, index: Indices) -> Indices:
+        return np.vstack([self.where[:1], index[self.where[1:]]])
+
+    def pruned(self) -> LevelSums:
+        """Without the labels that no usable row has."""
+        if (seen := self.counts > 0).all():
+            return self
+        parts = np.split(seen, np.cumsum([len(group) for group in self.labels[:-1]], dtype=int))
+        labels = tuple(tuple(compress(*pair)) for pair in zip(self.labels, parts, strict=True))
+        where = self._renumbered(seen.cumsum() - 1)
+        return LevelSums(labels, self.counts[seen], self.mixed[:, seen], where, self.own)
 
     def pooled(self, folds: Any) -> LevelSums:
         kept = np.isin(self.where[0], np.arange(len(self.mixed))[folds])
         entries = self.where[:, kept] * np.array([[0], [1], [1]])
         where, own = _summed(entries, self.own[kept], len(self.counts))
         return replace(self, mixed=self.mixed[folds].sum(0, keepdims=True), where=where, own=own)
+
+
+def _united(first: Labels, second: Labels) -> tuple[Labels, Indices, Indices]:
+    """The labels of both, and where those of each went."""
+    labels: list[tuple[str, ...]] = []
+    mine, theirs = [], []
+    for old, new in zip(first, second, strict=True):
+        start = sum(map(len, labels))
+        if new[: len(old)] == old:
+            labels.append(new)
+            places = np.arange(start, start + len(new))
+        else:
+            known = dict(zip(old, range(start, start + len(old)), strict=True))
+            places = np.fromiter(map(known.get, new, repeat(-1)), np.int64, len(new))
+            fresh = places < 0
+            places[fresh] = start + len(old) + np.arange(fresh.sum())
+            labels.append(old + tuple(compress(new, fresh.tolist())))
+        mine.append(np.arange(start, start + len(old)))
+        theirs.append(places)
+    return tuple(labels), np.concatenate(mine), np.concatenate(theirs)
 
 
 def _summed(where: Indices, values: Array, size: int) -> tuple[Indices, Array]:

@@ -32,8 +32,10 @@ class Rows:
         return len(self.dense)
 
     def times(self, vectors: Array) -> Array:
-        product = self.dense @ vectors[self.where]
-        return product if self.sparse is None else product + self.sparse @ vectors
+        product: Array = self.dense @ vectors[self.where]
+        if self.sparse is not None:
+            product += self.sparse @ vectors
+        return product
 
     def transposed_times(self, vectors: Array) -> Array:
         if self.sparse is None:
@@ -42,12 +44,20 @@ class Rows:
         product[self.where] += self.dense.T @ vectors
         return product
 
+    def cross_times(self, vector: Array) -> Array:
+        """These rows' weighted cross-products times a vector."""
+        return self.transposed_times(self.weighted(self.times(vector)))
+
     def weighted(self, vectors: Array) -> Array:
         return vectors if self.weights is None else (vectors.T * self.weights).T
 
-    def squared(self) -> Rows:
-        sparse = None if self.sparse is None else self.sparse.power(2)
-        return replace(self, dense=self.dense**2, sparse=sparse)
+    def squares(self) -> Array:
+        """Each column's weighted sum of squares."""
+        sparse = self.sparse
+        if sparse is not None:
+            sparse = type(sparse)((sparse.data**2, sparse.indices, sparse.indptr), sparse.shape)
+        squared = replace(self, dense=self.dense**2, sparse=sparse)
+        return squared.transposed_times(self.weighted(np.ones(len(self))))
 
     def take(self, rows: Indices) -> Rows:
         parts = ("dense", "positions", "sparse", "weights", "folds", "tail")

@@ -32,14 +32,11 @@ class Products:
         def total(task: Callable[[Rows], Array]) -> Array:
             return np.asarray(np.sum(list(in_order(task, parts)), axis=0))
 
+        count = sum(map(len, parts)) if rows is None else rows
         return cls(
-            lambda vector: total(
-                lambda rows: rows.transposed_times(rows.weighted(rows.times(vector)))
-            ),
-            lambda: total(
-                lambda rows: rows.squared().transposed_times(rows.weighted(np.ones(len(rows))))
-            ),
-            sum(map(len, parts)) if rows is None else rows,
+            lambda vector: total(lambda part: part.cross_times(vector)),
+            lambda: total(Rows.squares),
+            count,
         )
 
 

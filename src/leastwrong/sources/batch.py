@@ -14,7 +14,7 @@ Index: TypeAlias = slice | NDArray[Any]
 
 @dataclass(frozen=True)
 class Levels:
-    """A column of text. Each batch numbers its own labels."""
+    """A column of text. Each batch has its own list of labels, and may not use them all."""
 
     codes: NDArray[np.integer]  # an index into `labels`, or -1 for a blank
     labels: Sequence[str]  # distinct, as typed
@@ -77,6 +77,11 @@ def _rows_of(matrix: Any, rows: Index) -> Any:
         and matrix.flags.c_contiguous
     ):
         return matrix.take(rows, axis=0)  # several times quicker than indexing, for short rows
+    if isinstance(rows, slice) and not isinstance(matrix, np.ndarray):  # SciPy would sift them
+        starts = matrix.indptr[rows.start : None if rows.stop is None else rows.stop + 1]
+        entries = slice(starts[0], starts[-1])
+        parts = matrix.data[entries], matrix.indices[entries], starts - starts[0]
+        return type(matrix)(parts, (len(starts) - 1, matrix.shape[1]))
     return matrix[rows]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -12,6 +13,7 @@ from leastwrong.errors import LeastwrongError
 from leastwrong.sources.batch import Batch
 from leastwrong.sources.cells.markers import stands_apart
 from leastwrong.sources.cells.parsing import as_text, complaint, parse, texts_at
+from leastwrong.sources.cells.vocabulary import Vocabulary
 from leastwrong.sources.column import Column
 from leastwrong.sources.formats.source import Chunk, Source
 from leastwrong.sources.table import Misjudged, Table
@@ -37,6 +39,9 @@ class Part:
     rejudge: Callable[[Surprise], Table] | None = None  # None if the sample was the whole table
     # The sample's range in each column that is watched for markers.
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    vocabularies: defaultdict[str, Vocabulary] = field(
+        default_factory=lambda: defaultdict(Vocabulary)
+    )
 
     def count(self) -> int:
         """The number of data rows."""
@@ -78,7 +83,9 @@ class Part:
     def batch(self, chunk: Chunk, names: Sequence[str], start: int) -> Batch:
         values, unreadable = {}, {}
         for name in names:
-            values[name], rows = parse(chunk.cells[name], self.columns[name])
+            values[name], rows = parse(
+                chunk.cells[name], self.columns[name], vocabulary=self.vocabularies[name]
+            )
             if len(rows):
                 unreadable[name] = rows
         if unreadable and not self.lenient:

@@ -13,6 +13,7 @@ import polars as pl
 
 from leastwrong.atomic import PathLike, replacing
 from leastwrong.errors import LeastwrongError
+from leastwrong.parallel import in_order
 from leastwrong.sources.cells.numbers import is_number
 from leastwrong.sources.cells.parsing import as_text
 from leastwrong.wording import printable
@@ -32,6 +33,9 @@ _OTHER_FORMATS = (
 )
 # Longer numbers, such as card numbers, would lose digits in a number cell.
 _PLAIN_NUMBER = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?$"
+
+# Empty, or starting like a formula. Plain negative numbers, which are many, do not match.
+_SUSPECT = r"^(?:$|[\t\r]|\s*(?:[=@＝＋－＠]|[-+][0-9.]*[^0-9.]|[-+]$))"
 
 Frames = Iterator[pl.DataFrame]
 
@@ -85,19 +89,20 @@ def _writer(path: str) -> Callable[[Frames, IO[bytes]], None]:
     return binary.get(ending, write_text)
 
 
-def _inert(cells: pl.Series) -> pl.Series:
-    """Text with an apostrophe before whatever a spreadsheet would run."""
-    cells = cells.set(cells == "", None)
-    rows = cells.str.contains(r"^(?:\s*[-=+@＝＋－＠]|[\t\r])").arg_true()
-    texts = cells.gather(rows)
-    # Sorting out the plain negative numbers first spares them the slower patterns.
-    odd = ~texts.cast(pl.Float64, strict=False).is_finite().fill_null(False)
-    if not odd.any():
-        return cells
-    rows, texts = rows.filter(odd), texts.filter(odd)
-    bare = texts.str.strip_chars()
-    risky = ~(is_number(bare, ".") | is_number(bare, ",") | (bare == "-"))
-    return cells.scatter(rows.filter(risky), "'" + texts.filter(risky))
+def _inert(frame: pl.DataFrame) -> pl.DataFrame:
+    """Text with an apostrophe before whatever a spreadsheet would run, and empty text as null."""
+    texts = [cells for cells in frame.get_columns() if cells.dtype == pl.String]
+    flags = pl.DataFrame(texts).select(pl.all().str.contains(_SUSPECT)) if texts else pl.DataFrame()
+    changed = []
+    for cells, suspect in zip(texts, flags.get_columns(), strict=True):
+        if suspect.any():
+            rows = suspect.arg_true()
+            found = cells.gather(rows)
+            bare = found.str.strip_chars()
+            harmless = is_number(bare, ".") | is_number(bare, ",") | (bare == "-")
+            safe = found.zip_with(harmless, "'" + found).set(found == "", None)
+            changed.append(cells.clone().scatter(rows, safe))
+    return frame.with_columns(changed)
 
 
 def _is_plain(cells: pl.Series) -> bool:
@@ -107,19 +112,22 @@ def _is_plain(cells: pl.Series) -> bool:
 
 def _csv(frames: Frames, separator: str) -> Iterator[bytes]:
     """Polars writes to memory, since it would hide why a write to the stream had failed."""
-    for count, frame in enumerate(frames):
-        buffer = io.BytesIO()
+
+    def written(numbered: tuple[int, pl.DataFrame]) -> bytes:
+        (count, frame), buffer = numbered, io.BytesIO()
         if not count and frame.width:
-            names = _inert(pl.Series(frame.columns)).to_frame().transpose()
+            names = _inert(pl.DataFrame({"names": frame.columns})).transpose()
             names.write_csv(buffer, separator=separator, include_header=False)
         columns = [
             (cells.fill_nan(None) if cells.dtype.is_float() else cells)
             if _is_plain(cells)
-            else _inert(as_text(cells))
+            else as_text(cells)
             for cells in frame.get_columns()
         ]
-        pl.DataFrame(columns).write_csv(buffer, separator=separator, include_header=False)
-        yield buffer.getvalue()
+        _inert(pl.DataFrame(columns)).write_csv(buffer, separator=separator, include_header=False)
+        return buffer.getvalue()
+
+    return in_order(written, enumerate(frames))
 
 
 class _Watched:

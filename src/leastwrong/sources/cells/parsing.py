@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from leastwrong.sources.batch import Cells, Levels
+from leastwrong.sources.batch import Cells
 from leastwrong.sources.cells.dates import as_days, read_dates, read_durations, read_times
 from leastwrong.sources.cells.numbers import in_other_unit, read_numbers, unit_words, without_word
-from leastwrong.sources.cells.words import blank_text, blank_values, read_flags
+from leastwrong.sources.cells.vocabulary import Vocabulary
+from leastwrong.sources.cells.words import blank_values, read_flags
 from leastwrong.sources.column import Column
 from leastwrong.wording import quoted
 
@@ -56,10 +57,12 @@ def texts_at(cells: pl.Series, rows: NDArray[Any]) -> dict[int, str]:
     return dict(zip(rows.tolist(), as_text(cells.gather(rows)), strict=True))
 
 
-def parse(cells: pl.Series, column: Column, finite: bool = True) -> tuple[Cells, NDArray[Any]]:
+def parse(
+    cells: pl.Series, column: Column, finite: bool = True, vocabulary: Vocabulary | None = None
+) -> tuple[Cells, NDArray[Any]]:
     """The values, and the rows that are blank because they are unreadable (or not `finite`)."""
     if column.kind == "category":
-        return _levels(as_text(cells), column), _NO_ROWS
+        return (vocabulary or Vocabulary()).levels(as_text(cells), column.blanks), _NO_ROWS
     typed = typed_column(column.name, cells)
     if typed and (typed.kind == column.kind or (typed.kind, column.kind) == ("flag", "number")):
         if cells.dtype.is_temporal():
@@ -114,12 +117,6 @@ def _read(cells: pl.Series, column: Column) -> pl.Series:
 
 def _codes(cells: pl.Series, labels: pl.Series) -> pl.Series:
     return cells.cast(pl.Enum(labels), strict=False).to_physical()
-
-
-def _levels(cells: pl.Series, column: Column) -> Levels:
-    labels = cells.unique(maintain_order=True)
-    labels = labels.filter(~blank_text(labels, column.blanks))
-    return Levels(_codes(cells, labels).cast(pl.Int32).fill_null(-1).to_numpy(), labels.to_list())
 
 
 def complaint(column: Column, cell: str, place: str) -> str:

@@ -95,6 +95,8 @@ class Delimited:
     def chunks(self, names: Sequence[str], numbers: Mapping[str, Column]) -> Iterator[Chunk]:
         quick = dict(numbers)
         size = min(source.BLOCK_BYTES, _BLOCK_ROWS * self.shape.row_bytes)
+        if len(names) > 2 * len(quick):  # cells kept as text take several times the room
+            size //= 2
         blocks = self._blocks(size, self.start, self.stop)
         return in_order(lambda block: self._chunk(block, names, quick), blocks)
 

@@ -1,0 +1,38 @@
+"""Number the labels of a text column."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from leastwrong.sources.batch import Levels
+from leastwrong.sources.cells.words import blank_text
+
+_MOST_KEPT = 1_000_000  # labels; a column with more hardly repeats, so keeping them gains nothing
+
+
+class Vocabulary:
+    """The labels met so far. Batches that share them merge without looking each one up."""
+
+    def __init__(self) -> None:
+        self._forget()
+
+    def _forget(self) -> None:
+        self._labels: tuple[str, ...] = ()
+        self._enum = pl.Enum([])
+
+    def levels(self, cells: pl.Series, blanks: Sequence[str]) -> Levels:
+        if len(self._labels) > _MOST_KEPT:
+            self._forget()
+        coded = cells.cast(self._enum, strict=False) if self._labels else None
+        if coded is None or coded.null_count() > cells.null_count():
+            new = (cells if coded is None else cells.filter(coded.is_null())).unique(
+                maintain_order=True
+            )
+            new = new.filter(~blank_text(new, blanks))
+            if coded is None or len(new):
+                self._labels += tuple(new.to_list())
+                self._enum = pl.Enum(pl.concat([self._enum.categories, new]))
+                coded = cells.cast(self._enum, strict=False)
+        return Levels(coded.to_physical().cast(pl.Int32).fill_null(-1).to_numpy(), self._labels)
