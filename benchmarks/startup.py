@@ -31,17 +31,28 @@ def output(*arguments):
     return subprocess.run(arguments, capture_output=True, text=True, check=True).stdout
 
 
-def statistics(X, y):
+def statistics(X, y, intervals=True):
+    """With leave-one-out by its formula, since `get_influence` takes far longer."""
     fit = peers.ols(X, y)
     white = fit.model.wexog @ np.linalg.cholesky(fit.normalized_cov_params)
     unseen = fit.resid / (1 - np.einsum("ij,ij->i", white, white))
-    return [*fit.bse, *fit.pvalues, fit.rsquared, fit.aic, fit.fvalue, np.sqrt(np.mean(unseen**2))]
+    found = [*fit.bse, *fit.pvalues, fit.rsquared, fit.aic, fit.fvalue, np.sqrt(np.mean(unseen**2))]
+    return (
+        [*found, *np.asarray(fit.conf_int())[-1], fit.f_pvalue, fit.rsquared_adj]
+        if intervals
+        else found
+    )
 
 
-def our_statistics(*given):
-    model = lw.fit(*given)
+def our_statistics(X, y, intervals=True):
+    model = lw.fit(X, y)
     figures = model.r2, model.aic - 2, model.f_statistic, model.holdout_rmse
-    return [*model.std_errors.values(), *model.p_values.values(), *figures]
+    found = [*model.std_errors.values(), *model.p_values.values(), *figures]
+    return (
+        [*found, *model.confidence_intervals()["x4"], model.f_p_value, model.adjusted_r2]
+        if intervals
+        else found
+    )
 
 
 def run():
@@ -80,7 +91,12 @@ def run():
         {"statsmodels": lambda: statistics(X, y)},
     )
     compare(
-        "The same from pandas",
+        "The same without confidence intervals or the p-value of F",
+        lambda: our_statistics(X, y, False),
+        {"statsmodels": lambda: statistics(X, y, False)},
+    )
+    compare(
+        "With statistics, from pandas",
         lambda: our_statistics(frame, "y"),
         {"statsmodels": lambda: statistics(frame.drop(columns="y"), frame["y"])},
     )

@@ -109,6 +109,6 @@ def test_refusals(contents, frame, words):
 def test_partitions_follow_the_judged_columns():
     columns = [Column("x", decimal=","), Column("g", "category")]
     batch = frame_batch(pd.DataFrame({"g": [1, 2], "x": ["1.234", "2,5"]}), columns, 10)
-    assert (batch.start, batch["x"].tolist(), batch["g"].labels) == (10, [1234, 2.5], ["1", "2"])
+    assert (batch.start, batch["x"].tolist(), batch["g"].labels) == (10, [1234, 2.5], ("1", "2"))
     with pytest.raises(RowError, match="row 12"):
         frame_batch(pd.DataFrame({"g": [1, 2], "x": ["1", "x"]}), columns, 10)

@@ -36,9 +36,11 @@ class Options:
         check_choice("interval", self.interval, ("auto", "classical"))
         for name, amount in (("ridge", self.ridge), ("lasso", self.lasso)):
             if amount != "auto" and not (
-                isinstance(amount, float | Real) and 0 <= amount < math.inf
+                isinstance(amount, (float, Real)) and 0 <= amount < math.inf
             ):
                 raise LeastwrongError(f"{name} cannot be {amount!r}. Give zero or more, or auto.")
+        if not (self.penalised or self.tuned):
+            return
         for clash, message in (
             (
                 self.descent and (self.lasso or self.positive),

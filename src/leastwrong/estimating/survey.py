@@ -171,6 +171,8 @@ def _stride(table: Table, plan: Plan, options: Options) -> int:
     if not options.judged:
         return int(table.rows * len(plan.dense) < 100_000)
     fewest = 1_024 if options.holdout == "none" or len(plan.dense) > 1_000 else 4_096
+    if options.holdout == "none" and len(plan.dense) > 200:
+        fewest //= 2
     most = 16_384 if plan.sparse else min(4 * fewest, max(fewest, 300_000 // len(plan.dense)))
     return 1 << ((max(1, table.rows) - 1) // most).bit_length()
 

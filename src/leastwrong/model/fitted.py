@@ -95,8 +95,9 @@ class Fitted(Deferring):
 
     @cached
     def _t(self) -> Any:
+        values, errors, _ = self._estimates
         with np.errstate(all="ignore"):
-            return self._estimates[0] / self._estimates[1]
+            return values / errors
 
     @cached
     def t_values(self) -> dict[str, float | None]:

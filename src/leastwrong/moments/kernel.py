@@ -61,6 +61,17 @@ def _add_products(
                 add(b, b)
 
 
+def _unpack(code: Code, tiles: Value, size: Value, folds: Value, cross: Value) -> None:
+    """Write each fold's tiles out as a symmetric matrix."""
+    across = (size + (TILE - 1)) // TILE
+    for fold in code.range(0, folds):
+        for b in code.range(0, size):
+            strip = tiles.at((fold * across + b // TILE) * across * _AREA + (b - b // TILE * TILE))
+            for a in code.range(0, b + 1):
+                value = strip[a // TILE * (_AREA - TILE * TILE) + a * TILE]
+                cross[(fold * size + a) * size + b] = cross[(fold * size + b) * size + a] = value
+
+
 def _kernel(
     code: Code,
     layout: Ints,
@@ -76,6 +87,8 @@ def _kernel(
     tiles: Floats,
     low: Floats,
     high: Floats,
+    folds: Int,
+    cross: Floats,
 ) -> None:
     for run in code.range(0, runs):
         for start in code.range(edges[run], edges[run + 1], BLOCK):
@@ -102,6 +115,7 @@ def _kernel(
                 low.store(j * LANES, least.value)
                 high.store(j * LANES, most.value)
             _add_products(code, block, width, rows, tiles.at(targets[run]), layout, start + rows)
+    _unpack(code, tiles, width + 1, folds, cross)
 
 
 def cross_products(
@@ -121,15 +135,11 @@ def cross_products(
     across = width // TILE + 1
     tiles = aligned_zeros(folds * across**2 * _AREA)
     low, high = np.full((width, LANES), np.inf), np.full((width, LANES), -np.inf)
+    cross = np.empty((folds, width + 1, width + 1))
     roots = np.ones(BLOCK) if weights is None else np.sqrt(weights)
     compiled(_kernel)(
         *(layout, width, shift.scale, -shift.origin * shift.scale, roots, weights is not None),
         *(edges, which * (across**2 * _AREA), len(which)),
-        *(columns.scratch_for(width), tiles, low, high),
+        *(columns.scratch_for(width), tiles, low, high, folds, cross),
     )
-    squares = tiles.reshape(-1, _AREA)[:, : TILE**2].reshape(folds, across, across, TILE, TILE)
-    upper = squares.transpose(0, 2, 3, 1, 4).reshape(folds, across * TILE, -1)
-    upper = upper[:, : width + 1, : width + 1]
-    cross = upper + upper.transpose(0, 2, 1)
-    np.einsum("fii->fi", cross)[:] /= 2
     return cross, low.min(axis=1), high.max(axis=1)

@@ -134,5 +134,5 @@ def with_columns(table: MemoryTable, extra: Mapping[str, Any]) -> MemoryTable:
     """`table` beside more columns, such as a target that came as its own array."""
     vectors = {name: as_vector(data, table.rows, name) for name, data in extra.items()}
     columns = {name: Column(name, single=is_single(v)) for name, v in vectors.items()}
-    batch = replace(table.batch, values={**table.batch.values, **vectors})
+    batch = Batch({**table.batch.values, **vectors}, table.rows, matrix=table.batch.matrix)
     return MemoryTable(table.name, {**table.columns, **columns}, batch)
