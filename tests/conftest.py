@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -46,3 +47,14 @@ def fit_json(run):
         return json.loads(result.stdout, parse_constant=pytest.fail)
 
     return invoke
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright runs an event loop while it is open, so it is closed after each module."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

@@ -84,7 +84,7 @@ def test_terms_are_named_as_in_r():
         ("y ~ y", "target"),
         ("y ~ " + "(" * 500 + "a" + ")" * 500, "nested"),
         ("y ~ I(" + "-" * 500 + "a)", "nested"),
-        ("y ~ " + "*".join(f"I(a+{k})" for k in range(30)), "5,000 terms"),
+        ("y ~ " + "*".join(f"I(a+{k})" for k in range(30)), "3,000 terms"),
         ("y ~ log(k - 1)", r"is 0 in row \d+"),
     ],
 )

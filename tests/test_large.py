@@ -132,3 +132,19 @@ def test_an_update_that_would_lose_its_digits_is_refused():
     X[:, 1] = X[:, 0] + 1e-9 * X[:, 1]
     with pytest.raises(lw.LeastwrongError, match="digits"):
         lw.fit(X[:30], y[:30]).update(X[30:], y[30:])
+
+
+def test_a_file_with_more_levels_than_a_batch_has_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr("leastwrong.sources.formats.source.BLOCK_BYTES", 20_000)
+    table, path = panel(200_000, 9_000), tmp_path / "panel.csv"
+    table.to_csv(path, index=False)
+    within = table[["a", "b", "y"]] - table.groupby("shop")[["a", "b", "y"]].transform("mean")
+    model, slopes = lw.fit(path, "y"), np.linalg.lstsq(within[["a", "b"]], within.y, rcond=None)[0]
+    np.testing.assert_allclose(
+        [model.coefficients["a"], model.coefficients["b"]], slopes, rtol=1e-10
+    )
+    lines = path.read_text().splitlines()
+    lines[150_007] = "2O,s000001,1,1"
+    path.write_text("\n".join(lines))
+    with pytest.raises(lw.LeastwrongError, match="'2O' in line 150008 "):
+        lw.fit(path, "y")

@@ -31,9 +31,8 @@ def test_released_models_open_whole(path):
         pl.read_csv(path.with_suffix(".csv"), schema_overrides={"low": float, "high": float}),
     )
     now = model.forecast(rows)
-    np.testing.assert_allclose(
-        now.drop("note").to_numpy(), then.drop("note").to_numpy(), rtol=1e-13
-    )
+    np.testing.assert_allclose(now["prediction"], then["prediction"], rtol=1e-15)
+    np.testing.assert_allclose(now["low", "high"], then["low", "high"], rtol=1e-9)  # SciPy's t
     assert (now["note"] != "").to_list() == then["note"].is_not_null().to_list()
     assert model.summary()
     if model.moments is not None:

@@ -1,19 +1,8 @@
-import shutil
-
 import numpy as np
 import pytest
 
 from leastwrong.exploring import study
 from leastwrong.show.explorer.page import save_page
-
-
-@pytest.fixture(scope="package")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

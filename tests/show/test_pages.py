@@ -1,13 +1,11 @@
 """The report and the notebook display."""
 
 import re
-import shutil
 from html.parser import HTMLParser
 
 import numpy as np
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
 
 import leastwrong as lw
 from leastwrong.show.report import report_html, write_report
@@ -53,14 +51,6 @@ def test_a_report_that_cannot_be_written_leaves_nothing(fitted, tmp_path):
     with pytest.raises(lw.LeastwrongError, match="Cannot write"):
         write_report(fitted("line"), tmp_path / "absent" / "report.html")
     assert not list(tmp_path.iterdir())
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -198,3 +198,14 @@ def test_commands_load_only_what_they_need(arguments, unwanted, ice_cream, tmp_p
     log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
     loaded = set(re.findall(r"\| +(\w+)", log))
     assert "click" in loaded and not loaded & unwanted
+
+
+def test_unit_words_and_durations_are_said():
+    rows = range(20)
+    table = {
+        "weight": [f"{60 + k}.5 kg" for k in rows],
+        "lap": [f"{30 + k}:{k % 3}5" for k in rows],
+    }
+    text = fit_text(lw.fit(table, "lap"))
+    assert "per kg" in text
+    assert " min" in text

@@ -101,7 +101,7 @@ class Tuner:
     def nested(self) -> FoldFits:
         def fit(train: tuple[int, ...]) -> Array:
             degree, penalty, _ = self.choose(train)
-            return self.fits[train][:, degree * len(self.penalties) + penalty]
+            return np.asarray(self.fits[train][:, degree * len(self.penalties) + penalty])
 
         return repeat(self.system, self.tests[self.everything], fit)
 

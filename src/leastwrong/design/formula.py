@@ -23,7 +23,7 @@ from leastwrong.sources.names import find_column
 from leastwrong.wording import listed, quoted
 
 MOST_DEPTH = 50
-MOST_TERMS = 5_000
+MOST_TERMS = 3_000
 _MOST_CHARACTERS = 200_000
 _CATEGORY_CALLS = ("C", "factor", "as.factor")
 _NUMBER = re.compile(r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?")

@@ -22,7 +22,7 @@ from leastwrong.sources.names import folded
 from leastwrong.sources.table import Table
 from leastwrong.wording import counted, listed, quoted, rounded
 
-_MOST_EXPLAINED = 5  # redundant columns
+_MOST_EXPLAINED = 3  # redundant columns
 _OVERFIT = 1.5  # times the fitted miss
 
 

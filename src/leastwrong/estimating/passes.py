@@ -15,6 +15,7 @@ from leastwrong.design.evaluate import Evaluator, in_parts
 from leastwrong.design.expression import label
 from leastwrong.design.plan import Plan
 from leastwrong.errors import RowError
+from leastwrong.estimating.route import check_size
 from leastwrong.moments.accumulate import accumulate
 from leastwrong.moments.block import InfiniteCell
 from leastwrong.moments.folds import SAMPLED_RUN, Folds, sampled
@@ -72,6 +73,7 @@ class Seen:
 
     def merge(self, other: Seen) -> Seen:
         moments, sample = self.moments.merge(other.moments), self.sample.merge(other.sample)
+        check_size(len(moments.levels.counts) if moments.levels else 0)
         return Seen(moments, self.rows + other.rows, self.blanks + other.blanks, sample)
 
 

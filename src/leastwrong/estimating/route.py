@@ -15,7 +15,7 @@ from leastwrong.sources.table import Table
 
 LOO_ROWS = 100_000
 SQUARE_TERMS = 3_000  # the most for a terms-by-terms matrix: 72 MB, and a second to factorise
-MOST_LEVELS = 5_000_000
+MOST_LEVELS = 2_000_000
 _ABSORBED_LEVELS = 500
 _DENSIFIED_WORK = 2e10  # rows × columns²: a sparse matrix within this is quickest taken as dense
 
@@ -54,6 +54,14 @@ def folds_for(plan: Plan, rows: int) -> Folds:
     return Folds(FOLDS, 1 if plan.grouped or rows <= 20_000 else 32 if rows <= LOO_ROWS else 128)
 
 
+def check_size(size: int) -> None:
+    if size > MOST_LEVELS:
+        raise LeastwrongError(
+            f"The design has over {MOST_LEVELS:,} terms and levels, which is the limit. "
+            "Leave out the column with the most levels."
+        )
+
+
 def choose_route(
     plan: Plan,
     options: Options,
@@ -64,15 +72,11 @@ def choose_route(
     wide: bool,
 ) -> Route:
     """For `size` coefficients, of which the `largest` plain category has so many."""
-    if size > MOST_LEVELS:
-        raise LeastwrongError(
-            f"The design has {size:,} terms and levels, over the limit of {MOST_LEVELS:,}. "
-            "Leave out the column with the most levels."
-        )
+    check_size(size)
     exact = not (options.penalised or options.tuned or options.descent or options.shortest)
     folded = options.holdout == "kfold" or bool(cuts)
     solver: Literal["square", "absorbed", "wide"] = (
-        "wide" if wide or size > SQUARE_TERMS else "square"
+        "wide" if wide or size > SQUARE_TERMS + 1 else "square"
     )
     absorbable = exact and largest > _ABSORBED_LEVELS and size - largest <= SQUARE_TERMS
     if not wide and absorbable and options.holdout != "kfold" and (solver == "wide" or not folded):

@@ -133,7 +133,7 @@ def packed(factor: Array) -> tuple[Array, Indices]:
     padded = np.zeros((width, groups * _GROUP))
     padded[:, : factor.shape[1]] = factor
     grouped = np.ascontiguousarray(padded.reshape(width, groups, _GROUP).transpose(1, 0, 2))
-    return grouped, width - grouped.any(axis=2)[:, ::-1].argmax(axis=1)
+    return grouped, width - np.argmax(grouped[:, ::-1].any(axis=2), axis=1)
 
 
 def squared_lengths(matrix: Array, grouped: Array, depths: Indices) -> Array:

@@ -37,13 +37,15 @@ class Measure:
 
     name: str
     unit: str = ""
+    word: str = ""  # follows a number, as "kg" does
 
     @classmethod
     def of(cls, plan: Plan, expr: Expr) -> Measure:
         if expr.op != "column":
             return cls(printable(label(expr)))
         column = plan.by_name[expr.name]
-        return cls(printable(expr.name), "date" if column.kind == "date" else column.unit)
+        word = "min" if column.duration else printable(column.unit_word)
+        return cls(printable(expr.name), "date" if column.kind == "date" else column.unit, word)
 
     @classmethod
     def of_target(cls, plan: Plan) -> Measure:
@@ -52,6 +54,8 @@ class Measure:
     @property
     def noun(self) -> str:
         """The name, where it can follow a number as "cones" does."""
+        if self.word:
+            return f" {self.word}"
         return f" {self.name}" if not self.unit and _PLURAL.fullmatch(self.name) else ""
 
     def change(self, value: float | None, digits: int = 0, signed: bool = False) -> str:
@@ -95,4 +99,6 @@ class Measure:
         size = 1.0
         if span and math.isfinite(span) and (span < 1 or (span > 20_000 and abs(slope) < 0.01)):
             size = 10.0 ** (math.floor(math.log10(span) + 0.3) - 1)
-        return size, "unit" if size == 1 and not self.unit else self.change(size)
+        return size, (
+            self.word or "unit"
+        ) if size == 1 and not self.unit else f"{self.change(size)} {self.word}".rstrip()

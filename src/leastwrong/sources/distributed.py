@@ -280,7 +280,12 @@ class _Files(_Partitioned):
             local.name,
             local.columns,
         )
-        self.parts = [_later(part) for part in local.parts()]
+        # The way to judge the table again names every file, so it is sent once, not with each part.
+        parts = local.parts()
+        self.rejudge, self.parts = (
+            parts[0].rejudge,
+            [_later(replace(p, rejudge=None)) for p in parts],
+        )
         self.sizes = self.each(lambda part: part.count(), self.parts)
         self.rows, self.sampled_whole = local.rows, local.sampled_whole
 
@@ -288,7 +293,8 @@ class _Files(_Partitioned):
         return self.local.sample(names)
 
     def partitions(self, names: Sequence[str]) -> tuple[list[Any], Reader]:
-        return self.parts, lambda part, start: part.batches(names, start)
+        rejudge = self.rejudge
+        return self.parts, lambda part, start: replace(part, rejudge=rejudge).batches(names, start)
 
     def reduce(
         self, names: Sequence[str], task: Callable[[Batch], T], merge: Callable[[T, T], T]

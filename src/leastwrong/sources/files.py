@@ -16,7 +16,7 @@ from leastwrong.sources.cells.judging import Judge, remarks_on
 from leastwrong.sources.cells.parsing import as_text, parse
 from leastwrong.sources.column import Column, Reading
 from leastwrong.sources.formats.opening import open_source
-from leastwrong.sources.formats.source import Chunk, Source
+from leastwrong.sources.formats.source import Chunk, Source, joined
 from leastwrong.sources.headers import placeholder
 from leastwrong.sources.inputs import expand, open_input
 from leastwrong.sources.parts import Part, Surprise
@@ -176,7 +176,9 @@ class FileTable(Table):
         self._check(names)
         start = 0
         with progress(self.name, self.rows) as advance:
-            for chunk in self._chunks(list(self.columns) if typed else names, quickly=not typed):
+            chunks = self._chunks(list(self.columns) if typed else names, quickly=not typed)
+            # Each batch costs something for every level known, which its rows must repay.
+            for chunk in chunks if typed else joined(chunks, self._reader.levels_known):
                 if chunk.size:
                     yield chunk, self._reader.batch(chunk, names, start)
                     start += chunk.size

@@ -54,6 +54,9 @@ class Part:
             yield self.batch(chunk, names, start)
             start += chunk.size
 
+    def levels_known(self) -> int:
+        return sum(len(vocabulary.labels) for vocabulary in self.vocabularies.values())
+
     def check(self, names: Iterable[str]) -> None:
         for name in names:
             if name not in self.fields:

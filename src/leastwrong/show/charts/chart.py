@@ -66,7 +66,7 @@ class Axis:
         ends = np.array([self.low, self.high])
         with np.errstate(all="ignore"):
             (low, high), values = (np.log(ends), np.log(values)) if self.log else (ends, values)
-            return (values / 2 - low / 2) / (high / 2 - low / 2)  # type: ignore[no-any-return]
+            return np.asarray((values / 2 - low / 2) / (high / 2 - low / 2))
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,10 @@ from dataclasses import asdict
 from decimal import Decimal
 from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from leastwrong.atomic import PathLike, replacing
 from leastwrong.show.explorer.scene import LEVEL, Scene
 from leastwrong.show.glossary import ENTRIES
+from leastwrong.show.pages import templates
 from leastwrong.wording import counted, rounded
 
 _PACKAGE = "leastwrong.show.explorer"
@@ -47,13 +46,7 @@ def _product(*factors: float) -> str:
 
 
 def _render(template: str, scene: Scene, **more: str) -> str:
-    environment = Environment(
-        loader=PackageLoader(_PACKAGE),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates(_PACKAGE)
     environment.globals.update(glossary=ENTRIES, product=_product, counted=counted, level=LEVEL)
     styles = "".join(_text("styles", f"{name}.css") for name in _STYLES)
     return environment.get_template(template).render(

@@ -9,7 +9,7 @@ import polars as pl
 from leastwrong.sources.batch import Levels
 from leastwrong.sources.cells.words import blank_text
 
-_MOST_KEPT = 1_000_000  # labels; a column with more hardly repeats, so keeping them gains nothing
+_MOST_KEPT = 2_000_000  # labels; a column with more hardly repeats, so keeping them gains nothing
 
 
 class Vocabulary:
@@ -19,20 +19,20 @@ class Vocabulary:
         self._forget()
 
     def _forget(self) -> None:
-        self._labels: tuple[str, ...] = ()
+        self.labels: tuple[str, ...] = ()
         self._enum = pl.Enum([])
 
     def levels(self, cells: pl.Series, blanks: Sequence[str]) -> Levels:
-        if len(self._labels) > _MOST_KEPT:
+        if len(self.labels) > _MOST_KEPT:
             self._forget()
-        coded = cells.cast(self._enum, strict=False) if self._labels else None
+        coded = cells.cast(self._enum, strict=False) if self.labels else None
         if coded is None or coded.null_count() > cells.null_count():
             new = (cells if coded is None else cells.filter(coded.is_null())).unique(
                 maintain_order=True
             )
             new = new.filter(~blank_text(new, blanks))
             if coded is None or len(new):
-                self._labels += tuple(new.to_list())
+                self.labels += tuple(new.to_list())
                 self._enum = pl.Enum(pl.concat([self._enum.categories, new]))
                 coded = cells.cast(self._enum, strict=False)
-        return Levels(coded.to_physical().cast(pl.Int32).fill_null(-1).to_numpy(), self._labels)
+        return Levels(coded.to_physical().cast(pl.Int32).fill_null(-1).to_numpy(), self.labels)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Protocol
 
 import polars as pl
@@ -26,6 +28,39 @@ class Chunk:
     # How often each thing happened, by a note with {} for the count and the noun to count in.
     counts: Mapping[tuple[str, str], int] = field(default_factory=dict)
     notes: Sequence[str] = ()
+
+
+def joined(chunks: Iterable[Chunk], rows: Callable[[], int]) -> Iterator[Chunk]:
+    """Chunks run together until they have `rows()`, as far as their columns are of one type."""
+    held: list[Chunk] = []
+    for chunk in chunks:
+        if held and any(
+            cells.dtype != held[0].cells[name].dtype for name, cells in chunk.cells.items()
+        ):
+            yield _as_one(held)
+            held = []
+        held.append(chunk)
+        if sum(part.size for part in held) >= rows():
+            yield _as_one(held)
+            held = []
+    if held:
+        yield _as_one(held)
+
+
+def _as_one(chunks: list[Chunk]) -> Chunk:
+    if len(chunks) == 1:
+        return chunks[0]
+    starts, places = (
+        list(accumulate((chunk.size for chunk in chunks), initial=0)),
+        [c.place for c in chunks],
+    )
+
+    def place(row: int) -> str:
+        at = bisect_right(starts, row) - 1
+        return places[at](row - starts[at])
+
+    cells = {name: pl.concat([chunk.cells[name] for chunk in chunks]) for name in chunks[0].cells}
+    return Chunk(cells, starts[-1], place)
 
 
 class Source(Protocol):
