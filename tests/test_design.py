@@ -220,7 +220,14 @@ def test_features_that_only_look_suspect_stay():
 def test_a_leak_is_found_beside_an_excluded_column():
     table = shops().assign(takings=lambda t: t.y * t.a)
     assert "takings" not in lw.fit(table, "y", exclude="a").features
-    assert "y" not in lw.fit(table, table.y).features
+
+
+def test_a_series_stands_for_a_column_only_if_it_equals_it():
+    table = shops()[["a", "b", "y"]]
+    assert lw.fit(table, table.y).features == ["a", "b"]
+    target, weights = 3 * table.a + table.y.to_numpy(), 1 / table.b
+    model = lw.fit(table[["a", "b"]], target, weights=weights)
+    np.testing.assert_allclose(line(model), lstsq(table[["a", "b"]], target, weights.to_numpy()))
 
 
 def test_a_gappy_column_that_the_sample_misses():

@@ -18,7 +18,7 @@ from leastwrong.estimating.survey import take_survey
 from leastwrong.parallel import blas_for
 from leastwrong.solvers.descent.settings import Descent
 from leastwrong.sources.column import reading_of
-from leastwrong.sources.opening import is_array, is_dask, names_in, open_table, reading_from
+from leastwrong.sources.opening import Beside, is_array, open_table, reading_from
 from leastwrong.sources.table import Table
 
 _DESCENT_OPTIONS = ("method", "rate", "steps", "scale", "start", "batch_size")
@@ -71,29 +71,17 @@ def fit(
     )
     options = Options(descent, ridge or 0.0, lasso or 0.0, degree, holdout, errors, interval)
     _check(target, features, formula, degree, weights, counts, time, options)
-    beside: dict[str, Any] = {}
-
-    def named(value: Any, name: str) -> str | None:
-        """A column's name. Values that came as their own array become a column."""
-        if value is None or isinstance(value, str | Integral):
-            return None if value is None else str(value)
-        if isinstance(own := getattr(value, "name", None), str) and own and not is_dask(value):
-            name = own  # a column taken from the frame is then no feature of itself
-        while name in beside or (name != own and name in names_in(data)):
-            name += "_"
-        beside[name] = value
-        return name
-
-    targets = _names(named(target, "y"))
+    beside = Beside(data)
+    targets = _names(beside.name(target, "y", as_target=True))
     request = Request(
         targets,
         None if features is None else _names(features),
         formula,
         _names(exclude),
-        choose=not beside and not is_array(data),
+        choose=not beside.values and not is_array(data),
         degree=None if degree == "auto" else int(degree),
         intercept=bool(intercept),
-        weights=named(weights if counts is None else counts, "weights"),
+        weights=beside.name(weights if counts is None else counts, "weights"),
         counts=counts is not None,
         time=time,
         forward=holdout == "auto" or (holdout == "none" and options.tuned),
@@ -111,7 +99,8 @@ def fit(
                 model.settle()
             return model
 
-    return reading_from(open_table(data, reading_of(more), beside=beside, scheduler=scheduler), run)
+    table = open_table(data, reading_of(more), beside=beside.values, scheduler=scheduler)
+    return reading_from(table, run)
 
 
 def _names(names: Any) -> tuple[str, ...]:

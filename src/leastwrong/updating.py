@@ -67,8 +67,7 @@ def extended(plan: Plan, old: Moments, seen: Seen, table: Table, options: Option
     if not seen.moments.count:
         raise LeastwrongError(
             f"{table.name} has {counted(seen.rows, 'row')}, and none is complete, "
-            "so there is nothing to add. "
-            "Fill in the blanks."
+            "so there is nothing to add. Fill in the blanks."
         )
     with np.errstate(all="ignore"):
         plan, moments = with_true_fills(plan, old.merge(seen.moments))
@@ -112,10 +111,8 @@ def _remeasured(solved: Solved, model: Fitted, passes: Passes) -> Solved:
             "The terms are so alike that an update from sums alone would lose most of its digits. "
             "Fit the model again on all the rows."
         )
-    sigma, same = (
-        model.sigma,
-        names == old.design.names and not survey.plan.fills and not system.absorbed,
-    )
+    sigma = model.sigma
+    same = names == old.design.names and not survey.plan.fills and not system.absorbed
     if (
         solution.rss[0] > 1e-5 * system.squares[-1]
         or not same
@@ -127,10 +124,10 @@ def _remeasured(solved: Solved, model: Fitted, passes: Passes) -> Solved:
     misses, exponent = solution.misses[:, 0], survey.totals.exponent
     before = Units(old.design, old.shift)
     move = survey.units.moved_from(before, old.coefficients) - solution.coefficients[:, 0]
-    gram = system_of(survey.design, model.moments.shifted(survey.shift), survey.units).gram[
-        :-1, :-1
-    ]
-    rss = math.ldexp(sigma, -exponent) ** 2 * (model.dof or 0) + move @ gram @ move
+    earlier = system_of(survey.design, model.moments.shifted(survey.shift), survey.units)
+    rss = (
+        math.ldexp(sigma, -exponent) ** 2 * (model.dof or 0) + move @ earlier.gram[:-1, :-1] @ move
+    )
     rss += passes(partial(sum_of_squares, misses[:, None]))[0]
     return replace(solved, solution=replace(solution, rss=rss))
 

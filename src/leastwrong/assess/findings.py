@@ -131,8 +131,7 @@ def capped_target(evidence: Evidence, target: str, low: float, high: float) -> s
         if len(distinct) >= 15 and piled >= 4 * near.max():
             return (
                 f"{quoted(target)} looks capped: {piled / len(values):.0%} of rows are exactly at "
-                "its "
-                f"{word} value, {rounded(bound, 6)}. Predictions near there will be off."
+                f"its {word} value, {rounded(bound, 6)}. Predictions near there will be off."
             )
     return None
 

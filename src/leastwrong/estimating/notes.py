@@ -1,4 +1,4 @@
-"""The sentences that say what was left out, assumed or found suspect."""
+"""The sentences that say what was left out or assumed."""
 
 from __future__ import annotations
 
@@ -8,22 +8,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwrong.assess import findings
 from leastwrong.assess.folded import splits
 from leastwrong.caching import cached
 from leastwrong.design.design import spellings
 from leastwrong.design.evaluate import as_date
 from leastwrong.design.expression import BLANK_LEVEL, Expr, label, leaves
+from leastwrong.estimating.doubts import doubts, places
 from leastwrong.estimating.judging import Judged
 from leastwrong.estimating.options import Options
 from leastwrong.estimating.solving import Solved
 from leastwrong.estimating.survey import Survey
 from leastwrong.sources.names import folded
-from leastwrong.sources.table import Table
 from leastwrong.wording import counted, listed, quoted, rounded
 
 _MOST_EXPLAINED = 3  # redundant columns
-_OVERFIT = 1.5  # times the fitted miss
 
 
 @dataclass
@@ -35,7 +33,7 @@ class Notes:
 
     @cached
     def findings(self) -> list[str]:
-        return [finding for finding in on_fit(self.solved, self.judged, self.target) if finding]
+        return doubts(self.solved, self.judged, self.target)
 
     @property
     def everything(self) -> list[str]:
@@ -199,13 +197,12 @@ def on_holdout(solved: Solved, judged: Judged, options: Options) -> Iterator[str
     if judged.held.rmse is None or survey.passes is None:
         return
     if solved.method == "loo" and sums and sums.lone:
-        places = listed(
-            _places(survey.passes.table, sums.lone_rows[:3]) + ["others"] * (sums.lone > 3)
+        rows = listed(
+            places(survey.passes.table, sums.lone_rows[:3]) + ["others"] * (sums.lone > 3)
         )
         yield (
             f"The held-out miss leaves out {counted(sums.lone, 'row')} that the others cannot "
-            "predict, "
-            f"since {'it' if sums.lone == 1 else 'each'} alone determines a term: {places}."
+            f"predict, since {'it' if sums.lone == 1 else 'each'} alone determines a term: {rows}."
         )
     if untested := judged.held.untested:
         how = "each was taken from the tested rows, at the price of one of them"
@@ -223,69 +220,3 @@ def on_holdout(solved: Solved, judged: Judged, options: Options) -> Iterator[str
             f"Tested forward in time: rows with {quoted(time)} from {since} on were predicted "
             "from earlier ones."
         )
-
-
-def _places(table: Table, positions: list[int]) -> list[str]:
-    return [place.replace(f" of {table.name})", ")") for place in table.locate(positions)]
-
-
-def on_fit(solved: Solved, judged: Judged, target: str) -> Iterator[str | None]:
-    """The findings: what is suspect about the fit."""
-    survey, evidence, plan = solved.survey, judged.evidence(), solved.survey.plan
-    held, fitted, baseline = judged.held.rmse, judged.rmse, judged.held.baseline
-    if held is not None and fitted is not None and baseline and held > 1e-9 * baseline:
-        # On a handful of rows even a straight line misses new ones by half as much again.
-        if held > (_OVERFIT if survey.design.size > 3 else 2) * fitted:
-            cause = (
-                "is overfit, or the pattern drifts over time"
-                if solved.method == "forward"
-                else "looks overfit"
-            )
-            ridge = "--ridge auto" if survey.route.solver == "square" else "a --ridge penalty"
-            remedy = (
-                "--degree auto" if solved.degree > 1 else f"more rows, fewer features or {ridge}"
-            )
-            yield (
-                f"The fit {cause}: it misses unseen rows by {rounded(held)} but its own by only "
-                f"{rounded(fitted)}. Try {remedy}."
-            )
-        if held > 0.98 * baseline and survey.design.size > 1:
-            yield (
-                "On unseen rows the fit does no better than guessing the average of "
-                f"{quoted(target)}."
-            )
-    if evidence is None:
-        totals, solution = survey.totals, solved.solution
-        several = len(plan.inputs) > 1 and totals.centred and totals.rows > solution.rank + 1
-        if several and solution.rss[0] <= 1e-20 * totals.total:
-            yield (
-                f"{quoted(target)} is an exact line in its features. It may be an identity, "
-                "such as "
-                "a total beside its parts, and not a prediction."
-            )
-        return
-    if solved.run and solved.run.outcome != "converged":
-        return  # the misses show the unfinished descent, and nothing about the data
-    if judged.sums and judged.sums.drivers and solved.is_least_squares and survey.passes:
-        places = _places(survey.passes.table, [position for _, position in judged.sums.drivers])
-        subject = "One row drives" if len(places) == 1 else "A few rows drive"
-        yield (
-            f"{subject} the fit, far from what the others suggest: {listed(places)}. "
-            "Check for a typing error or a special case."
-        )
-    if solved.solution.spread is not None and survey.route.solver != "wide" and solved.degree == 1:
-        yield findings.curvature(evidence)
-    yield findings.growing_spread(evidence, target, bool(survey.moments.low[-1] > 0))
-    yield findings.runs_in_time(evidence)
-    ends = [float(end[-1]) for end in (survey.moments.low, survey.moments.high)]
-    yield findings.capped_target(
-        evidence, target, *(map(math.exp, ends) if plan.log_target else ends)
-    )
-    if (
-        solved.is_least_squares
-        and solved.solution.spread
-        and len(plan.features) > 1
-        and plan.intercept
-    ):
-        squares = survey.moments.variance[: len(plan.features)] * survey.totals.weight
-        yield findings.too_alike(survey.design, solved.solution.spread, squares)

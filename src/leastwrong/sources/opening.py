@@ -41,7 +41,7 @@ def is_array(data: Any) -> bool:
     )
 
 
-def names_in(data: Any) -> Collection[Any]:
+def _names_in(data: Any) -> Collection[Any]:
     """The column names of a frame or dict."""
     if hasattr(type(data), "collect_schema"):
         return data.collect_schema()  # type: ignore[no-any-return]
@@ -50,6 +50,38 @@ def names_in(data: Any) -> Collection[Any]:
         if isinstance(data, Mapping)
         else getattr(data, "column_names", getattr(data, "columns", ()))
     )
+
+
+class Beside:
+    """Columns that came as their own arrays, beside `data`."""
+
+    def __init__(self, data: Any) -> None:
+        self.data = data
+        self.values: dict[str, Any] = {}
+
+    def name(self, given: Any, default: str, as_target: bool = False) -> str | None:
+        """The column that is `given` by name, or a free name for these values."""
+        if given is None or isinstance(given, str | int | np.integer):
+            return None if given is None else str(given)
+        taken, own = _names_in(self.data), getattr(given, "name", None)
+        name = default
+        if as_target and own and isinstance(own, str) and not is_dask(given):
+            # A series computed from a column keeps that column's name, so the values decide.
+            if own in taken and _equal(self.data, own, given):
+                self.values[own] = given
+                return own
+            name = default if own in taken else own
+        while name in taken or name in self.values:
+            name += "_"
+        self.values[name] = given
+        return name
+
+
+def _equal(frame: Any, name: str, values: Any) -> bool:
+    try:
+        return np.array_equal(np.asarray(frame[name], float), np.asarray(values, float), True)
+    except (TypeError, ValueError):
+        return False
 
 
 def open_table(
