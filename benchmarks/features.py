@@ -1,13 +1,14 @@
-"""Every feature of the library and the estimator, at four sizes, narrow and wide."""
+"""Every feature through each interface, at four sizes, narrow and wide."""
 
 import os
+import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyfixest
 import statsmodels.api as sm
-from leastwrong.show.report import write_report
 from sklearn.linear_model import LassoCV, LinearRegression, Ridge, RidgeCV, SGDRegressor
 from sklearn.metrics import root_mean_squared_error
 from sklearn.pipeline import make_pipeline
@@ -15,10 +16,16 @@ from sklearn.preprocessing import StandardScaler
 
 import leastwrong as lw
 from benchmarks import peers
-from benchmarks.timing import agree, best, compare, row, slopes, table
+from benchmarks.timing import COMMAND, agree, best, compare, process, row, slopes, table
+from leastwrong.show.report import write_report
 from leastwrong.sklearn import LeastSquares
 
-SHAPES = "16x2 1000x4 1000x60 100000x4 100001x4 100000x120 10000000x4"
+SHAPES = "16x2 1000x4 1000x60 100000x4 100000x120 10000000x4"
+SCRIPT = """
+import sys, pandas as pd, statsmodels.api as sm
+table = pd.read_csv(sys.argv[1])
+print(sm.OLS(table.pop("y"), sm.add_constant(table)).fit().summary())
+"""
 
 
 def run():
@@ -145,3 +152,24 @@ def measure(X, y):
     with tempfile.TemporaryDirectory() as folder:
         row(f"report, {shape}", best(lambda: write_report(model, Path(folder) / "report.html"))[0])
     row(f"explorer, {shape}", best(lambda: lw.explore(frame, "y", "x0"))[0])
+    if len(X) <= 100_000:
+        commands(frame, shape)
+
+
+def commands(frame, shape):
+    """Whole processes. `files` has the same for millions of rows."""
+    with tempfile.TemporaryDirectory() as folder:
+        rows, model = Path(folder) / "rows.csv", Path(folder) / "model.json"
+        frame.write_csv(rows)
+        theirs, _ = best(lambda: process(sys.executable, "-c", SCRIPT, rows))
+        for name, *arguments in (
+            ("fit", rows, "-y", "y", "--save", model),
+            ("fit", rows, "-y", "y", "--report", Path(folder) / "report.html"),
+            ("predict", model, rows),
+            ("score", model, rows),
+            ("update", model, rows),
+            ("explore", rows, "-y", "y", "-x", "x0", "-o", Path(folder) / "page.html"),
+        ):
+            seconds, _ = best(partial(process, COMMAND, name, *arguments), 0)
+            work = f"`leastwrong {name}{' --report' * ('--report' in arguments)}`, {shape}"
+            row(work, seconds, "a pandas + statsmodels fit", theirs)

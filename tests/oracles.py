@@ -68,3 +68,11 @@ def problem(rows, columns, seed=0, noise=1.0):
     generator = np.random.default_rng(seed)
     X = generator.normal(size=(rows, columns)) + generator.normal(size=columns)
     return X, 3 + X @ generator.uniform(0.5, 2, columns) + noise * generator.normal(size=rows)
+
+
+def quartic_in_years(rows=2_000):
+    """Raw powers too alike for their cross-products, and a target that needs all four."""
+    generator = np.random.default_rng(0)
+    year = generator.uniform(1990, 2020, rows)
+    u = (year - 2005) / 15
+    return year[:, None] ** np.arange(1, 5), 10 * (u**4 - u**2) + 0.1 * generator.normal(size=rows)

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import elastic_net, line, lstsq, problem, with_ones
+from oracles import elastic_net, line, lstsq, problem, quartic_in_years, with_ones
 
 import leastwrong as lw
 
@@ -153,6 +153,14 @@ def test_a_callback_watches_and_stops(ice_cream):
     model = lw.fit(ice_cream, "cones", solver=solver)
     assert (model.descent.outcome, model.descent.steps) == ("stopped", 7)
     assert seen == list(model.trace)
+
+
+def test_conjugate_keeps_its_best_step_when_the_digits_run_out():
+    X, y = quartic_in_years()
+    model = lw.fit(X, y, solver="descent")
+    assert model.descent.outcome == "step_limit"
+    assert model.rmse <= y.std()
+    assert model.rmse == pytest.approx(lw.rmse(y, model.predict(X)))
 
 
 def test_long_traces_are_thinned(ice_cream):

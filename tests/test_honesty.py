@@ -192,6 +192,13 @@ def test_degree_auto_finds_the_true_degree(degree, noise):
     assert model.holdout_rmse == pytest.approx(noise, rel=0.2, abs=1e-6)
 
 
+def test_degree_auto_sees_a_curve_past_one_wild_row():
+    x, noise = np.random.default_rng(0).uniform(-1, 1, (2, 100_000))
+    y = x + 3 * x**2 + noise / 5
+    y[5] = 1_000
+    assert lw.fit(x, y, degree="auto").degree == 2
+
+
 def test_a_log_target_is_reported_in_its_own_units():
     X, z = problem(60, 2, noise=0.4)
     y = np.exp(z)

@@ -37,6 +37,19 @@ def test_wide_sparse_matrices_are_fitted_as_they_are(ridge):
     assert (before != X).nnz == 0
 
 
+@pytest.mark.parametrize(("offset", "unit"), [(1.7e9, 100), (0, 1e-200), (0, 1e200)])
+def test_sparse_columns_may_have_offsets_and_any_unit(offset, unit):
+    X, y = sparse_problem(20_000, 1_200)
+    z = np.random.default_rng(1).normal(size=len(y))
+    plain, odd = (sp.hstack([X, column[:, None]]).tocsr() for column in (z, offset + unit * z))
+    wanted = lsqr(sp.hstack([np.ones((len(y), 1)), plain]), y + 5 * z, atol=1e-14, btol=1e-14)
+    model = lw.fit(odd, y + 5 * z)
+    assert (model.coefficients["x1200"] * unit, model.rss) == pytest.approx(
+        (wanted[0][-1], wanted[3] ** 2)
+    )
+    assert lw.rss(y + 5 * z, model.predict(odd)) == pytest.approx(model.rss)
+
+
 def panel(rows, levels, seed=0):
     generator = np.random.default_rng(seed)
     (X, y), codes = problem(rows, 2, seed), generator.integers(0, levels, rows)

@@ -2,13 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from oracles import elastic_net, exact_fit, problem
+from oracles import elastic_net, exact_fit, problem, quartic_in_years
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from leastwrong import LeastwrongError
 from leastwrong.sklearn import LeastSquares
 
 
@@ -56,6 +57,23 @@ def test_partial_fits_add_up():
         [plain.intercept_, *plain.coef_], exact_fit(X, y, weights)[0], rtol=1e-10
     )
     np.testing.assert_allclose(ridge.coef_, elastic_net(X, y, 0.1, 0, weights)[1:], rtol=1e-6)
+
+
+def test_partial_fits_refuse_what_sums_cannot_resolve():
+    X, y = quartic_in_years()
+    with pytest.raises(LeastwrongError, match="digits"):
+        LeastSquares().partial_fit(X[:900], y[:900]).partial_fit(X[900:], y[900:])
+    X = np.column_stack([X[:, 0], 1.8 * X[:, 0] + 32])  # truly redundant
+    assert LeastSquares().partial_fit(X[:900], y[:900]).partial_fit(X[900:], y[900:]).rank_ == 1
+
+
+@pytest.mark.parametrize("signs", [[-1, 1, -1, 1], [1, 1, -1, 1]])
+def test_positive_on_columns_that_are_nearly_alike(signs):
+    X, y = quartic_in_years()
+    ours, peer = (
+        kind(positive=True).fit(X * signs, y) for kind in (LeastSquares, LinearRegression)
+    )
+    assert ours.score(X * signs, y) == pytest.approx(peer.score(X * signs, y), abs=1e-6)
 
 
 def test_in_a_grid_search():

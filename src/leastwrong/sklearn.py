@@ -52,7 +52,8 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
     ridge, lasso: penalties on the standardised slopes, added to the MSE; a number or "auto".
     solver: "exact", "descent", or a `Descent`.
 
-    Where many fits are as good, it gives the one of minimum norm.
+    Where many fits are as good, it gives the one of minimum norm. In a very wide or sparse
+    design with rows to spare, that norm is of the standardised slopes.
     """
 
     def __init__(
@@ -198,7 +199,7 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
                 columns=columns,
                 weights="sample_weight" if "sample_weight" in table.columns else None,
             )
-            surveys.append(extended(plan, moments, read_more(plan, table), table, options))
+            surveys.append(extended(plan, moments, read_more(plan, table), table, options)[0])
         return surveys
 
     @staticmethod

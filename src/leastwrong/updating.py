@@ -44,9 +44,8 @@ def update(model: Fitted, table: Table) -> dict[str, Any]:
     options = Options(ridge=model.ridge, lasso=model.lasso, degree=model.degree, holdout="none")
     plan = model.predictor.plan
     seen = read_more(plan, table)
-    survey = extended(plan, model.moments, seen, table, options)
+    survey, passes = extended(plan, model.moments, seen, table, options)
     solved = solve(survey, options)
-    passes = Passes(table, survey.design, survey.shift, Folds(), seen.sample, False)
     if solved.is_least_squares:
         solved = _remeasured(solved, model, passes)
     fields = conclude(solved, _judged(solved, model, passes), options)
@@ -62,8 +61,10 @@ def read_more(plan: Plan, table: Table) -> Seen:
     return first_pass(table, plan, shift_for(plan, table.sample(plan.names)), Folds(), 0)
 
 
-def extended(plan: Plan, old: Moments, seen: Seen, table: Table, options: Options) -> Survey:
-    """A survey of old rows and new, of which only the moments remain."""
+def extended(
+    plan: Plan, old: Moments, seen: Seen, table: Table, options: Options
+) -> tuple[Survey, Passes]:
+    """A survey of old rows and new, of which only the moments remain, and passes over the new."""
     if not seen.moments.count:
         raise LeastwrongError(
             f"{table.name} has {counted(seen.rows, 'row')}, and none is complete, "
@@ -76,9 +77,12 @@ def extended(plan: Plan, old: Moments, seen: Seen, table: Table, options: Option
     sizes = sizes_of(plan, design.cells)
     route = choose_route(plan, options, (), moments.count, *sizes, False)
     dropped = seen.rows - seen.moments.count
-    return Survey(
-        design, moments.shift, moments, route, dropped, seen.blanks, table.notes(plan.names), None
-    )
+    notes = table.notes(plan.names)
+    survey = Survey(design, moments.shift, moments, route, dropped, seen.blanks, notes, None)
+    passes = Passes(table, design, moments.shift, Folds(), seen.sample, False)
+    if not (options.ridge or options.lasso):
+        _check_digits(survey, passes)
+    return survey, passes
 
 
 def _judged(solved: Solved, model: Fitted, passes: Passes) -> Judged:
@@ -97,24 +101,40 @@ def _judged(solved: Solved, model: Fitted, passes: Passes) -> Judged:
     return Judged(None, float(carried + added) / survey.totals.weight, ranges)
 
 
-def _remeasured(solved: Solved, model: Fitted, passes: Passes) -> Solved:
-    """Make sure that the moments have digits enough, and mend the RSS of a near-perfect fit."""
-    survey, solution, old = solved.survey, solved.solution, model.predictor
+def _check_digits(survey: Survey, passes: Passes) -> None:
+    """Refuse if sums cannot tell the terms apart. The new rows show what is truly redundant."""
+    if survey.route.solver == "wide" or survey.totals.rows < 2 * survey.design.size:
+        return
     system = system_of(
         survey.design, survey.moments, survey.units, survey.route.solver == "absorbed"
     )
-    factor, names = factorise(system), survey.design.names
-    lost = {names[j - 1] for j in solution.left_out} & model.coefficients.keys()
-    growth = factor.growth[~system.whole[factor.kept]].max(initial=0)
-    if growth > _MOST_GROWTH or (lost and (factor.doubtful & ~system.whole).any()):
-        raise LeastwrongError(
-            "The terms are so alike that an update from sums alone would lose most of its digits. "
-            "Fit the model again on all the rows."
+    factor = factorise(system)
+    lost = factor.growth[~system.whole[factor.kept]].max(initial=0) > _MOST_GROWTH
+    if not lost and (unsure := factor.doubtful & ~system.whole).any():
+        relations = factor.relations[:, unsure[~factor.kept]]
+        vectors = np.pad(system.original(relations), ((0, system.targets), (0, 0)))
+        allowed = (system.noise + 1e-10 * np.sqrt(system.squares[: system.size])) @ np.abs(
+            relations
         )
+        lost = (passes(partial(sum_of_squares, vectors))[0] > allowed**2).any()
+    if lost:
+        raise LeastwrongError(
+            "The terms are so alike that adding rows to their sums would lose most of the digits. "
+            "Fit all the rows at once."
+        )
+
+
+def _remeasured(solved: Solved, model: Fitted, passes: Passes) -> Solved:
+    """Mend the RSS of a near-perfect fit, which cancels in the sums."""
+    survey, solution, old = solved.survey, solved.solution, model.predictor
     sigma = model.sigma
-    same = names == old.design.names and not survey.plan.fills and not system.absorbed
+    same = (
+        survey.design.names == old.design.names
+        and not survey.plan.fills
+        and survey.route.solver == "square"
+    )
     if (
-        solution.rss[0] > 1e-5 * system.squares[-1]
+        solution.rss[0] > 1e-5 * survey.moments.total[-1, -1]
         or not same
         or sigma is None
         or model.moments is None
@@ -125,8 +145,8 @@ def _remeasured(solved: Solved, model: Fitted, passes: Passes) -> Solved:
     before = Units(old.design, old.shift)
     move = survey.units.moved_from(before, old.coefficients) - solution.coefficients[:, 0]
     earlier = system_of(survey.design, model.moments.shifted(survey.shift), survey.units)
-    rss = (
-        math.ldexp(sigma, -exponent) ** 2 * (model.dof or 0) + move @ earlier.gram[:-1, :-1] @ move
+    rss = math.ldexp(sigma, -exponent) ** 2 * (model.dof or 0) + abs(
+        move @ earlier.gram[:-1, :-1] @ move
     )
     rss += passes(partial(sum_of_squares, misses[:, None]))[0]
     return replace(solved, solution=replace(solution, rss=rss))

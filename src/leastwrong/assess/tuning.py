@@ -88,14 +88,9 @@ class Tuner:
         errors = squares.sum(axis=0) / weights.sum()
         penalty, degree = errors.argmin(axis=1), 0
         if len(self.masks) > 1:
-            # Within one standard error of the best is not clearly worse, nor is a rounding error.
-            by_degree = errors.min(axis=1)
-            best = by_degree.argmin()
-            margin = (squares[:, best, penalty[best]] / weights).std() / np.sqrt(
-                max(1, len(tests) - 1)
-            )
-            margin += 1e-13 * system.squares[-1] / system.gram[0, 0]
-            degree = int((by_degree <= by_degree[best] + margin).argmax())
+            by_fold = squares[:, np.arange(len(penalty)), penalty] / weights[:, None]
+            floor = 1e-13 * system.squares[-1] / system.gram[0, 0]
+            degree = _simplest(errors.min(axis=1), by_fold, floor)
         return degree, int(penalty[degree]), errors
 
     def nested(self) -> FoldFits:
@@ -110,6 +105,18 @@ class Tuner:
         return np.asarray(
             self._squares(self.fits[self.everything][None], gram[None])[0] / gram[0, 0]
         )
+
+
+def _simplest(errors: Array, by_fold: Array, rounding: float) -> int:
+    """The first that is not clearly worse than the best.
+
+    That takes a standard error of the best's own MSE or, where the folds differ mostly by noise
+    that all candidates share, two of the difference.
+    """
+    best, root = errors.argmin(), np.sqrt(max(1, len(by_fold) - 1))
+    paired = (by_fold - by_fold[:, [best]]).std(axis=0) / root
+    margin = np.minimum(by_fold[:, best].std() / root, 2 * paired + 1e-3 * errors[best])
+    return int((errors <= errors[best] + margin + rounding).argmax())
 
 
 def _least_squares(system: System, skipped: NDArray[np.bool_]) -> Array:

@@ -216,7 +216,10 @@ class Design:
         if not given.has_canonical_format:  # two entries in one place would be squared apart
             given = given.copy()
             given.sum_duplicates()
-        parts = given.data.astype(float, copy=False), given.indices + 1, given.indptr
+        data, own = given.data.astype(float, copy=False), shift[: self.size - 1]
+        if own.rescales or own.origin.any():  # only a column stored in every row has an origin
+            data = own[given.indices].apply(data)
+        parts = data, given.indices + 1, given.indptr
         sparse = csr_array(parts, shape=(block.size, self.width))
         matrix, low, high = block.shifted(shift[-len(self.plan.targets) :])
         try:

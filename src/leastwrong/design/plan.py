@@ -30,7 +30,7 @@ class Plan:
     # Columns whose blanks are kept, and the number that stands in. A category gets its own level.
     fills: dict[str, float] = field(default_factory=dict)
     bases: dict[str, Base] = field(default_factory=dict)  # by the label of what is raised
-    sparse: bool = False  # whether the features stay one sparse matrix, and so unshifted
+    sparse: bool = False  # whether the features stay one sparse matrix
 
     @cached
     def by_name(self) -> dict[str, Column]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ import numpy as np
 from leastwrong.assess.folded import FoldFits, repeat, splits
 from leastwrong.design.units import Units
 from leastwrong.errors import DivergenceError, LeastwrongError
+from leastwrong.estimating.passes import sum_of_squares
 from leastwrong.estimating.survey import Survey, in_folds
 from leastwrong.estimating.systems import system_of
 from leastwrong.model.trace import Trace
@@ -47,6 +49,11 @@ def descended(
     solution = replace(best, coefficients=point.coefficients[:, None], tail=None)
     if best.shortest:
         solution = shortened(solution, system)
+    rounding = point.excess - (point.loss - bowl.least)
+    if survey.passes and rounding > 1e-9 * point.loss:  # the moments have too few digits for it
+        return replace(
+            solution, rss=survey.passes(partial(sum_of_squares, solution.misses))[0]
+        ), run
     if ridge:
         return replace(solution, rss=sums_of_squares(system, solution.coefficients)), run
     return replace(solution, rss=np.array([point.loss * system.gram[0, 0]])), run

@@ -54,10 +54,12 @@ def on_descent(solved: Solved) -> Iterator[str]:
         return
     last = run.points[-1]
     ending = "was stopped after" if run.outcome == "stopped" else "reached its limit of"
+    if run.stalled:
+        ending = "ran out of digits, with features so alike, after"
     least, gap = run.least, "it has not settled"
     if least is not None:
         gap = "it is above the exact minimum, which is zero"
-        if least > 1e-20 * last.loss:
+        if least > 1e-24 * run.points[0].loss:
             ratio = last.loss / least - 1
             size = (
                 f"{rounded(100 * ratio, 2)}% above"
@@ -65,7 +67,7 @@ def on_descent(solved: Solved) -> Iterator[str]:
                 else f"{rounded(ratio + 1, 2)} times"
             )
             gap = f"its loss is still {size} the exact minimum"
-    more = "it may never get there: try the conjugate method or the exact solver"
+    more = f"it may never get there: try the {'conjugate method' if run.rate else 'exact solver'}"
     if run.steps_needed is not None and run.steps_needed < 1e15:
         more = f"it needs about {counted(math.ceil(float(f'{run.steps_needed:.2g}')), 'more step')}"
     yield (

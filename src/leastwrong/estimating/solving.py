@@ -21,7 +21,7 @@ from leastwrong.model.fitted import DegreeTried, Method
 from leastwrong.moments.moments import Array
 from leastwrong.solvers.descent.driver import Run
 from leastwrong.solvers.exact import solve_exactly
-from leastwrong.solvers.penalised import Penalty, solve_lasso, with_ridge
+from leastwrong.solvers.penalised import Penalty, at_least_zero, solve_lasso, with_ridge
 from leastwrong.solvers.system import Solution, Spread, System
 
 
@@ -81,10 +81,15 @@ def solve(survey: Survey, options: Options) -> Solved:
 
 def _with_penalty(survey: Survey, options: Options, system: System, penalty: Penalty) -> Solved:
     penalised = any(penalty) or options.positive
-    exact, sharpened = solve_exactly(system, None if penalised else survey.passes, options.shortest)
+    exact, sharpened = solve_exactly(
+        system, None if any(penalty) else survey.passes, options.shortest
+    )
     solution, run, method = exact, None, survey.route.method
     if penalised:
-        solution = _penalised(system, penalty, options.positive)
+        settled = not any(penalty) and sharpened.basis is not None and not exact.left_out
+        solution = (
+            at_least_zero(exact) if settled else _penalised(system, penalty, options.positive)
+        )
         if survey.passes and (solution.rss < 1e-6 * system.squares[system.size :]).any():
             solution = replace(
                 solution, rss=survey.passes(partial(sum_of_squares, solution.misses))[0]

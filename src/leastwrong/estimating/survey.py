@@ -133,7 +133,8 @@ def _read(table: Table, planned: Planned, options: Options) -> _Pass:
     if wide:
         from leastwrong.estimating.wide import hold_rows
 
-        return _Pass(plan, shift, route, *hold_rows(table, plan, shift, route.folds, stride))
+        shift, seen, held = hold_rows(table, plan, shift, route.folds, stride)
+        return _Pass(plan, shift, route, seen, held)
 
     for left in range(_MOST_CORRECTIONS, -1, -1):
         seen = first_pass(table, plan, shift, route.folds, stride, planned.unverified)

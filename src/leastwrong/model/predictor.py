@@ -106,11 +106,13 @@ class Predictor:
     def fitted(self, batch: Batch) -> Array:
         """Predictions on the scale that was fitted, still shifted."""
         with np.errstate(all="ignore"):
-            if batch.is_sparse and self.plan.plain and not self.shift.rescales:
+            if batch.is_sparse and self.plan.plain:
                 _, shift, slopes = self.live
                 matrix = Evaluator(self.plan, batch).sparse_features()
-                sums: Array = matrix @ self.coefficients[1:]
-                return sums + float(self.coefficients[0] - shift.origin @ slopes)
+                sums: Array = matrix @ (
+                    self.coefficients[1:] * self.shift.scale[: len(self.plan.terms)]
+                )
+                return sums + float(self.coefficients[0] - shift.origin * shift.scale @ slopes)
             parts = list(map(self._fitted, in_parts(self.plan, batch)))
         return np.concatenate(parts) if len(parts) > 1 else parts[0]
 

@@ -94,6 +94,24 @@ def solve_lasso(system: System, penalty: Penalty, positive: bool = False) -> Sol
     return Solution(coefficients, sums_of_squares(system, coefficients), int(rank))
 
 
+def at_least_zero(exact: Solution) -> Solution:
+    """No slope below zero, from the factor of a full-rank fit that needed a second pass."""
+    from scipy.linalg import solve_triangular
+    from scipy.optimize import nnls
+
+    assert exact.spread is not None
+    factor, best = exact.spread.factor, exact.coefficients[:, 0]
+    free = len(factor) - factor.shape[1]  # 1 if there is no intercept to fit
+    upper = solve_triangular(factor[free:], np.eye(factor.shape[1]))
+    slopes = upper[1 - free :, 1 - free :]
+    lengths = np.linalg.norm(slopes, axis=0)
+    found, off = nnls(slopes / lengths, slopes @ best[1:])
+    coefficients = np.append(0, found / lengths)
+    if not free:
+        coefficients[0] = best[0] + upper[0, 1:] @ (best - coefficients)[1:] / upper[0, 0]
+    return Solution(coefficients[:, None], exact.rss + off**2, exact.rank)
+
+
 def _finished(matrix: Array, pull: Array, threshold: float, slopes: Array, positive: bool) -> Array:
     """From near the minimum to the minimum itself, by solving for the slopes that are not zero."""
     signs, slack = np.sign(slopes), 1e-12 * np.abs(pull).max(initial=0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -162,6 +163,7 @@ class _Files(Partitioned):
         )
         # The way to judge the table again names every file, so it is sent once, not with each part.
         parts = local.parts()
+        pickle.dumps(parts[0])  # piped input refuses to travel, and Dask would hide its reason
         self.rejudge, self.parts = (
             parts[0].rejudge,
             [later(replace(p, rejudge=None)) for p in parts],

@@ -40,6 +40,7 @@ class Run:
     rate: float | None = None
     rate_limit: float | None = None
     steps_needed: float | None = None
+    stalled: bool = False
 
     def record(self, point: Point) -> None:
         if self.points and self.points[-1].step % self.stride:
@@ -59,13 +60,21 @@ def drive(
 ) -> Run:
     """Follow `steps`. Past the tolerance, go on to `polish` times it while there is progress."""
     unstable = run.rate is not None and run.rate_limit is not None and run.rate >= run.rate_limit
-    best, stale, stopped = math.inf, 0, False
+    best, stale, stopped, reached = math.inf, 0, False, False
     with np.errstate(over="ignore", invalid="ignore"):
         for step, (theta, gradient) in enumerate(steps):
             point = measure(step, theta, gradient)
             if not math.isfinite(point.loss + point.gradient):
                 run.outcome = "diverged"
                 return run
+            # With no rate the loss can only fall, so a rise means that the digits have run out.
+            if (
+                step
+                and run.rate is None
+                and point.loss > run.points[-1].loss * (1 + 1e-6) + point.tolerance
+            ):
+                run.stalled = True
+                break
             run.record(point)
             best, stale = (point.excess, 0) if point.excess < 0.99 * best else (best, stale + 1)
             stopped = watch is not None and bool(watch(point))
@@ -86,7 +95,7 @@ def drive(
 def _at_this_pace(run: Run) -> float | None:
     """How many more steps reach the minimum, at the pace of the second half of the run."""
     middle, last = run.points[(len(run.points) - 1) // 2], run.points[-1]
-    if not 0 < last.tolerance < last.excess < middle.excess:
+    if run.stalled or not 0 < last.tolerance < last.excess < middle.excess:
         return None
     pace = math.log(middle.excess / last.excess) / (last.step - middle.step)
     return math.log(last.excess / last.tolerance) / pace if pace else None
