@@ -75,12 +75,20 @@ def _kind(words: pl.Series, counts: pl.Series) -> Evidence:
             best, readable, most = evidence, read, count
         if most == total:
             return best
+        if not most and reader is _numbers and _are_codes(words):
+            break
     if _are_typos(counts.filter(readable), counts.filter(~readable)):
         return best
     measured = len(words) > _FEW_LEVELS and words.str.contains(_MEASURE).all()
     return Evidence(
         "category", mixed=measured or most * 2 > total, wordy=total - most * 3 > _PROBE / 10
     )
+
+
+def _are_codes(words: pl.Series) -> bool:
+    """Labels such as 'shop 12', which need not be tried as dates, times or measures."""
+    stems = words.str.extract(r"^(\p{L}+)[ _-]?[0-9]+$")
+    return not stems.null_count() and not stems.str.to_lowercase().is_in(list(MONTHS)).any()
 
 
 def _are_compact_dates(cells: pl.Series, name: str) -> bool:
