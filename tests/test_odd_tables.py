@@ -48,7 +48,7 @@ def odd_column(generator, rows, numeric=False):
         generator.choice(["p", "q", "Q", "r"], rows),
         generator.choice(["p", "q", None], rows).tolist(),
         ["same"] * rows,
-        np.datetime64("2024-01-01") + generator.integers(0, 9, rows),
+        np.datetime64("2024-01-01") + generator.integers(0, 9, rows).astype("m8[D]"),
     ]
     return kinds[generator.integers(11 if numeric else len(kinds))]
 

@@ -39,7 +39,7 @@ def test_every_model_has_a_sound_page(write, any_model):
 def test_the_page_of_a_large_table_is_small():
     random, rows = np.random.default_rng(0), 30_000
     table = {
-        "day": np.datetime64("2020-01-01") + random.integers(0, 999, rows),
+        "day": np.datetime64("2020-01-01") + random.integers(0, 999, rows).astype("m8[D]"),
         "shop": [f"{'<&>' * 40}{k}" for k in random.integers(0, 450, rows)],
         "y": random.normal(size=rows),
     }

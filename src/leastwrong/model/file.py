@@ -6,7 +6,7 @@ import hashlib
 import json
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 import msgspec
 import numpy as np
@@ -15,7 +15,6 @@ from leastwrong.atomic import PathLike, replacing
 from leastwrong.design.expression import FUNCTIONS, OPERATORS, Expr
 from leastwrong.errors import LeastwrongError
 from leastwrong.model.fitted import Fitted, Record
-from leastwrong.moments.moments import Indices
 from leastwrong.wording import printable, quoted
 
 FORMAT, VERSION = "leastwrong-model", 1
@@ -39,7 +38,7 @@ def _encoded(value: Any) -> Any:
 def _decoded(kind: Any, value: Any) -> Any:
     if kind is Record:
         return Record(value)
-    return np.array(value, np.int64 if kind == Indices else np.float64)
+    return np.array(value, np.int64 if np.dtype[np.int64] in get_args(kind) else np.float64)
 
 
 def save(model: Fitted, path: PathLike) -> None:
