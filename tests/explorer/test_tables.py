@@ -17,8 +17,12 @@ TABLES = {
     "huge offsets": (X + 1e15, Y + 1e12, LEAST),
     "huge y on tiny x": (X * 1e-200, Y * 1e200, LEAST * 1e200),
     "tiny y on huge x": (X * 1e200, Y * 1e-200, LEAST * 1e-200),
-    "dates": (np.datetime64("2024-01-01") + (X * 40).astype(int), Y, LEAST),
-    "seconds": (np.datetime64("2024-01-01T09:00:00", "ms") + (X * 60_000).astype(int), Y, LEAST),
+    "dates": (np.datetime64("2024-01-01") + (X * 40).astype("m8[D]"), Y, LEAST),
+    "seconds": (
+        np.datetime64("2024-01-01T09:00:00", "ms") + (X * 60_000).astype("m8[ms]"),
+        Y,
+        LEAST,
+    ),
     "two rows": (X[:2], Y[:2], 0),
     "constant y": (X, Y * 0 + 5, 0),
 }
