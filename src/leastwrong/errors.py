@@ -18,6 +18,10 @@ class RowError(LeastwrongError):
         super().__init__(problem, position, fix)
         self.problem, self.position, self.fix = problem, position, fix
 
+    @classmethod
+    def infinite(cls, quoted_name: str, position: int) -> RowError:
+        return cls(f"{quoted_name} is infinite", position, "Correct that cell, or make it blank.")
+
     def at(self, place: str) -> LeastwrongError:
         return LeastwrongError(f"{self.problem} in {place}. {self.fix}")
 

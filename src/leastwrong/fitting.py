@@ -12,11 +12,12 @@ from leastwrong.design.planning import Request
 from leastwrong.errors import LeastwrongError
 from leastwrong.estimating.concluding import conclude
 from leastwrong.estimating.judging import judge
-from leastwrong.estimating.options import Amount, Errors, Holdout, Interval, Options, descent_of
+from leastwrong.estimating.options import Errors, Holdout, Interval, Options, descent_of
 from leastwrong.estimating.solving import solve
 from leastwrong.estimating.survey import take_survey
 from leastwrong.parallel import blas_for
 from leastwrong.solvers.descent.settings import Descent
+from leastwrong.solvers.penalised import Amount
 from leastwrong.sources.column import reading_of
 from leastwrong.sources.opening import Beside, is_array, open_table, reading_from
 from leastwrong.sources.table import Table

@@ -11,12 +11,13 @@ import numpy as np
 from leastwrong.design.planning import Request
 from leastwrong.errors import LeastwrongError, needs_extra
 from leastwrong.estimating.notes import on_descent
-from leastwrong.estimating.options import Amount, Options, descent_of
+from leastwrong.estimating.options import Options, descent_of
 from leastwrong.estimating.solving import solve
 from leastwrong.estimating.survey import Survey, take_survey
 from leastwrong.moments.moments import Array
 from leastwrong.parallel import blas_for
 from leastwrong.solvers.descent.settings import Descent
+from leastwrong.solvers.penalised import Amount
 from leastwrong.sources.arrays import MemoryTable, is_sparse, open_array, with_columns
 from leastwrong.updating import extended, read_more
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from itertools import chain
-from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +13,8 @@ from leastwrong.moments.moments import Array, Indices
 from leastwrong.parallel import in_order
 from leastwrong.solvers.exact import fit_targets
 from leastwrong.solvers.factor import factorise
-from leastwrong.solvers.penalised import Penalty, Standardised
+from leastwrong.solvers.penalised import Amount, Penalty, Standardised
 from leastwrong.solvers.system import System
-
-Amount: TypeAlias = float | Literal["auto"]
-
 
 _STACKED_CELLS = 60_000  # of matrices solved in one call; more go to other threads
 

@@ -21,8 +21,8 @@ from leastwrong.wording import listed, quoted
 _IDENTIFIER = re.compile(
     r"(.* )?(id|ids|pid|uid|uuid|guid|identifier|sku|isbn|ssn)|id .*|"
     r"(row|user|customer|order|item|product|record|case|sample|subject|patient|passenger|store)id|"
-    r"(serial|invoice|order|account|customer|ticket|case|record|reference|phone) "
-    r"?(no|nr|num|number)"
+    r"(serial|invoice|order|account|customer|ticket|case|record|reference|phone)"
+    r" ?(no|nr|num|number)"
 )
 _COUNTER = re.compile(
     r"|unnamed( \d+)*|level 0|(row )?(index|idx)|serial|seq|sequence|row ?(names?)?|instant|obs|"

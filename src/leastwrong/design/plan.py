@@ -86,6 +86,11 @@ class Plan:
         """Whether the fit is on the log of a column, and so predicts that column's mean."""
         return self.targets[0].op == "log" and self.targets[0].args[0].op == "column"
 
+    @property
+    def predicted(self) -> Expr:
+        """What predictions are of: the target, or the column inside its log."""
+        return self.targets[0].args[0] if self.log_target else self.targets[0]
+
 
 def columns_of(terms: Sequence[Expr]) -> list[str]:
     return list(dict.fromkeys(leaf.name for term in terms for leaf in leaves(term)))

@@ -26,7 +26,7 @@ def conclude(solved: Solved, judged: Judged, options: Options) -> dict[str, Any]
     """The fields of a `Fitted`."""
     survey, solution = solved.survey, solved.solution
     plan, totals, rss, rmse = survey.plan, survey.totals, float(solution.rss[0]), judged.rmse
-    target = label(plan.targets[0].args[0] if plan.log_target else plan.targets[0])
+    target = label(plan.predicted)
     tail = None if solution.tail is None else solution.tail[:, 0]
     raw = survey.units.coefficients(solution.coefficients[:, 0], tail)
     shown = np.ones(len(raw), bool)

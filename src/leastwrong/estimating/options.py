@@ -9,8 +9,8 @@ from typing import Any, Literal, TypeAlias
 
 from leastwrong.errors import LeastwrongError, check_choice
 from leastwrong.solvers.descent.settings import Descent
+from leastwrong.solvers.penalised import Amount
 
-Amount: TypeAlias = float | Literal["auto"]
 Holdout: TypeAlias = Literal["auto", "none", "loo", "kfold"]
 Errors: TypeAlias = Literal["classical", "hc1", "hc3"]
 Interval: TypeAlias = Literal["auto", "classical"]

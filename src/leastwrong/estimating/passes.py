@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import TypeVar
@@ -88,17 +89,21 @@ def first_pass(
 
 
 def _see(plan: Plan, shift: Shift, folds: Folds, stride: int, batch: Batch) -> Seen:
-    try:
+    with naming_infinities(plan):
         blocks = (Evaluator(plan, part).block(plan.dense) for part in in_parts(plan, batch))
         moments = reduce(Moments.merge, (accumulate(block, shift, folds) for block in blocks))
-    except InfiniteCell as cell:
-        raise infinite(label(plan.dense[cell.args[1]]), cell.args[0]) from None
     blanks = _blanks(plan, batch) if moments.count < batch.size else Counter()
     return Seen(moments, batch.size, blanks, Sample.of(batch, stride))
 
 
-def infinite(name: str, position: int) -> RowError:
-    return RowError(f"{quoted(name)} is infinite", position, "Correct that cell, or make it blank.")
+@contextmanager
+def naming_infinities(plan: Plan) -> Iterator[None]:
+    """The moments know a column only by its number."""
+    try:
+        yield
+    except InfiniteCell as cell:
+        position, column = cell.args
+        raise RowError.infinite(quoted(label(plan.dense[column])), position) from None
 
 
 def _blanks(plan: Plan, batch: Batch) -> Counter[str]:

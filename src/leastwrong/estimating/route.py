@@ -94,13 +94,13 @@ def choose_route(
         folds = Folds(2, tenths.run, (cuts[len(cuts) * 3 // 4],) if cuts else ())
     elif cuts:
         method, folds = "forward", Folds(len(cuts) + 1, 1, cuts)
+    elif solver == "absorbed":
+        method, folds = "loo", Folds()
     else:
         shortcut = not (options.lasso or options.tuned) and (rows > size or plan.counts)
-        cheap = rows <= LOO_ROWS or options.holdout == "loo" or solver == "absorbed"
+        cheap = rows <= LOO_ROWS or options.holdout == "loo"
         method = "loo" if shortcut and cheap and not folded else "kfold"
         folds = Folds() if method == "loo" else tenths
-        if solver == "absorbed":
-            method, folds = "loo", Folds()
     if options.holdout == "none":
         return Route(solver, None, folds if options.tuned else Folds())
     return Route(solver, method, folds)

@@ -13,7 +13,7 @@ from leastwrong.assess import folded
 from leastwrong.assess.folded import FoldFits
 from leastwrong.assess.inference import unscaled
 from leastwrong.caching import cached
-from leastwrong.estimating.options import Amount, Options
+from leastwrong.estimating.options import Options
 from leastwrong.estimating.passes import sum_of_squares
 from leastwrong.estimating.survey import Survey, with_terms
 from leastwrong.estimating.systems import system_of
@@ -21,7 +21,7 @@ from leastwrong.model.fitted import DegreeTried, Method
 from leastwrong.moments.moments import Array
 from leastwrong.solvers.descent.driver import Run
 from leastwrong.solvers.exact import solve_exactly
-from leastwrong.solvers.penalised import Penalty, at_least_zero, solve_lasso, with_ridge
+from leastwrong.solvers.penalised import Amount, Penalty, at_least_zero, solve_lasso, with_ridge
 from leastwrong.solvers.system import Solution, Spread, System
 
 

@@ -57,7 +57,7 @@ class Survey:
     def own_column(self) -> int:
         """Where the moments hold the target in its own units, counted from the end."""
         plan = self.plan
-        return plan.place[plan.targets[0].args[0]] - len(plan.dense) if plan.log_target else -1
+        return plan.place[plan.predicted] - len(plan.dense) if plan.log_target else -1
 
     @property
     def flat_rmse(self) -> float | None:

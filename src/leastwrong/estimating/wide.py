@@ -11,18 +11,16 @@ import numpy as np
 from leastwrong.assess.folded import FoldFits
 from leastwrong.design.design import Design
 from leastwrong.design.evaluate import Evaluator
-from leastwrong.design.expression import label
 from leastwrong.design.plan import Plan
 from leastwrong.errors import LeastwrongError
 from leastwrong.estimating.descending import start_of, watcher
 from leastwrong.estimating.options import Options
-from leastwrong.estimating.passes import Sample, Seen, infinite
+from leastwrong.estimating.passes import Sample, Seen, naming_infinities
 from leastwrong.estimating.route import SQUARE_TERMS
 from leastwrong.estimating.solving import Solved
 from leastwrong.estimating.survey import Survey
 from leastwrong.estimating.systems import sparse_grams
 from leastwrong.moments.accumulate import accumulate
-from leastwrong.moments.block import InfiniteCell
 from leastwrong.moments.folds import Folds
 from leastwrong.moments.moments import Shift
 from leastwrong.moments.rows import Rows
@@ -84,10 +82,8 @@ def _hold(
     design: Design, shift: Shift, folds: Folds, stride: int, batch: Batch
 ) -> tuple[Seen, list[Rows]]:
     plan, count = design.plan, len(design.plan.features)
-    try:
+    with naming_infinities(plan):
         rows = design.rows(batch, shift, folds)
-    except InfiniteCell as cell:
-        raise infinite(label(plan.dense[cell.args[1]]), cell.args[0]) from None
     block, weights = Evaluator(plan, batch).block(plan.dense[count:]), np.zeros(batch.size)
     weights[rows.positions - batch.start] = 1 if rows.weights is None else rows.weights
     moments = accumulate(replace(block, weights=weights), shift[count:], folds)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -49,18 +49,8 @@ def forecast(
         _CELLS // max(1 + rank, 1 if batch.is_sparse and not rank else len(design.plan.dense)),
         design.size * 2,
     )
-    parts = []
-    for part in batch.split(step):
-        offset = part.start - batch.start
-        unreadable = {
-            name: {
-                row - offset: text for row, text in cells.items() if 0 <= row - offset < part.size
-            }
-            for name, cells in batch.unreadable.items()
-        }
-        with np.errstate(all="ignore"):
-            parts.append(_forecast(predictor, replace(part, unreadable=unreadable), level, enough))
-    return stack(parts)
+    with np.errstate(all="ignore"):
+        return stack([_forecast(predictor, part, level, enough) for part in batch.split(step)])
 
 
 def _forecast(predictor: Predictor, batch: Batch, level: float, enough: float | None) -> Batch:

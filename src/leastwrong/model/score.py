@@ -65,15 +65,13 @@ def _sums(
 ) -> Array:
     plan = predictor.plan
     target, evaluator = (
-        plan.targets[0].args[0] if plan.log_target else plan.targets[0],
+        plan.predicted,
         Evaluator(plan, batch),
     )
     actual, weights = evaluator.value(target), evaluator.weights() if weighted else None
     if np.isinf(actual).any():
         position = batch.start + int(np.isinf(actual).argmax())
-        raise RowError(
-            f"{quoted(label(target))} is infinite", position, "Correct that cell, or make it blank."
-        )
+        raise RowError.infinite(quoted(label(target)), position)
     made = forecast(predictor, batch, level)
     prediction, low, high = map(made.numbers, ("prediction", "low", "high"))
     weights = np.ones(batch.size) if weights is None else weights

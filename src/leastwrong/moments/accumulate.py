@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from leastwrong.moments.block import Block, one_hot
+from leastwrong.moments.block import Block, one_hot, picked
 from leastwrong.moments.folds import Folds
 from leastwrong.moments.moments import Array, Indices, LevelSums, Moments, Shift
 
@@ -49,22 +49,23 @@ def _by_kernel(block: Block, shift: Shift, folds: Folds) -> Moments | None:
     return Moments(shift, cross, rows, low, high, _log_weight(block.weights))
 
 
+def _by_fold(block: Block, folds: Folds, kept: Indices | None) -> tuple[Block, Indices]:
+    """The `kept` rows, or all, sorted by fold; and how many each fold has."""
+    if folds.count == 1:
+        chosen = block if kept is None else block.take(kept)
+        return chosen, np.array([chosen.size])
+    which = folds.of(block.start + np.arange(block.size), block.time).astype(np.uint8)
+    which = picked(which, kept)
+    order = np.argsort(which, kind="stable")
+    return block.take(order if kept is None else kept[order]), np.bincount(which, None, folds.count)
+
+
 def _by_blas(block: Block, shift: Shift, folds: Folds) -> Moments:
-    """Rows are sorted by fold, so that each fold is one product."""
-    rows, order = np.array([block.size]), None
-    if folds.count > 1:
-        which = folds.of(block.start + np.arange(block.size), block.time).astype(np.uint8)
-        rows, order = np.bincount(which, minlength=folds.count), np.argsort(which, kind="stable")
-    ordered = block if order is None else block.take(order)
+    """Each fold is one product."""
+    ordered, rows = _by_fold(block, folds, None)
     matrix, low, high = ordered.shifted(shift)
     if (kept := block.usable(low, high)) is not None:
-        rows, order = np.array([len(kept)]), kept
-        if folds.count > 1:
-            rows, order = (
-                np.bincount(which[kept], minlength=folds.count),
-                kept[np.argsort(which[kept], kind="stable")],
-            )
-        ordered = block.take(order)
+        ordered, rows = _by_fold(block, folds, kept)
         matrix, low, high = ordered.shifted(shift)
     weights = ordered.weights
     weighted = matrix if weights is None else matrix * weights[:, None]

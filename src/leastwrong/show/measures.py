@@ -49,7 +49,7 @@ class Measure:
 
     @classmethod
     def of_target(cls, plan: Plan) -> Measure:
-        return cls.of(plan, plan.targets[0].args[0] if plan.log_target else plan.targets[0])
+        return cls.of(plan, plan.predicted)
 
     @property
     def noun(self) -> str:

@@ -7,13 +7,15 @@ unit variance. The intercept is free.
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from leastwrong.moments.moments import Array
 from leastwrong.solvers.system import Solution, System, as_misses
+
+Amount: TypeAlias = float | Literal["auto"]  # of a penalty, as the user gives it
 
 
 class Penalty(NamedTuple):

@@ -55,12 +55,16 @@ class Batch:
         return np.asarray(self[name], np.float64)
 
     def take(self, rows: Index) -> Batch:
-        """Some of these rows. Only a slice keeps its position."""
+        """Some of these rows. Only a slice keeps its position and its unreadable cells."""
         values = {name: cells[rows] for name, cells in self.values.items()}
         matrix = self.matrix and (self.matrix[0], _rows_of(self.matrix[1], rows))
         if isinstance(rows, slice):
             kept = range(self.size)[rows]
-            return Batch(values, len(kept), self.start + kept.start, {}, matrix, self.large)
+            unreadable = {
+                name: {row - kept.start: text for row, text in cells.items() if row in kept}
+                for name, cells in self.unreadable.items()
+            }
+            return Batch(values, len(kept), self.start + kept.start, unreadable, matrix, self.large)
         return Batch(values, len(rows), matrix=matrix)
 
     def split(self, rows: int) -> Iterator[Batch]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 import polars as pl
 
@@ -43,7 +42,8 @@ class JudgedTable(Table):
                 self._values[name], rows = parse(cells, self.columns[name], self._judge.finite)
                 if len(rows) and self._judge.lenient:
                     self._unreadable[name] = texts_at(cells, rows)
-        batch = Batch({name: self._values[name] for name in names}, self.rows)
+        unreadable = {name: texts for name, texts in self._unreadable.items() if name in names}
+        batch = Batch({name: self._values[name] for name in names}, self.rows, 0, unreadable)
         return MemoryTable(self.name, self.columns, batch)
 
     def sample(self, names: Sequence[str]) -> Batch:
@@ -53,14 +53,7 @@ class JudgedTable(Table):
         for name in names:
             if problem := self.columns[name].problem:
                 raise LeastwrongError(problem)
-        for batch in self._parsed(names).batches(names):
-            rows = range(batch.start, batch.start + batch.size)
-            unreadable = {
-                name: {row - batch.start: text for row, text in texts.items() if row in rows}
-                for name, texts in self._unreadable.items()
-                if name in names
-            }
-            yield replace(batch, unreadable=unreadable)
+        return self._parsed(names).batches(names)
 
     def typed_batches(self, names: Sequence[str]) -> Iterator[tuple[pl.DataFrame, Batch]]:
         """The judged columns as they were given, beside each batch."""

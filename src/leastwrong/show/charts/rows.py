@@ -49,7 +49,7 @@ class Dots:
                 "A loaded or updated model holds no rows to plot. Pass the table as data=."
             )
         batch, evaluator = predictor.completed(batch), Evaluator(plan, batch, strict=False)
-        actual = evaluator.value(plan.targets[0].args[0] if plan.log_target else plan.targets[0])
+        actual = evaluator.value(plan.predicted)
         predicted = predictor.predict(batch)
         usable = np.isfinite(actual) & np.isfinite(predicted)
         if plan.weights in batch.values and (weights := evaluator.weights()) is not None:

@@ -51,8 +51,7 @@ def read_points(table: Table, target: str, feature: str | None) -> Points:
     def both(batch: Batch) -> list[Array]:
         cells = np.array([batch.numbers(name) for name in names])
         for which, row in np.argwhere(np.isinf(cells))[:1].tolist():
-            problem = f"{quoted(names[which])} is infinite"
-            raise RowError(problem, batch.start + row, "Correct that cell, or leave it blank.")
+            raise RowError.infinite(quoted(names[which]), batch.start + row)
         return [cells]
 
     parts = table.reduce(names, both, list.__add__)
