@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from leastwrong.parallel import cores, single_threaded_blas
+from leastwrong.parallel import blas_threads, cores
 
 COMMAND = str(Path(sys.executable).with_name("leastwrong"))
 
@@ -101,7 +101,7 @@ def process(*arguments):
 def machine():
     """Bytes read a second by all cores, and floating-point operations a second in dgemm."""
     parts, square = np.ones((cores(), 80_000_000 // cores())), np.ones((3_000, 3_000))
-    with ThreadPoolExecutor(cores()) as pool, single_threaded_blas():
+    with ThreadPoolExecutor(cores()) as pool, blas_threads(1):
         reading = best(lambda: list(pool.map(lambda part: np.dot(part, part), parts)))[0]
     return parts.nbytes / reading, 2 * 3_000**3 / best(lambda: square @ square)[0]
 

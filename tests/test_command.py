@@ -115,7 +115,7 @@ def test_a_refusal_names_the_cause_and_changes_nothing(
 
 
 def test_update_replaces_the_file(model, ice_cream, run):
-    assert run("update", model, ice_cream).exit_code == 0
+    assert run("update", model, ice_cream, "--again").exit_code == 0
     assert (lw.load(model).rows, lw.load(model).rss) == (32, pytest.approx(2 * 5435.735677))
 
 

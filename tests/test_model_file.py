@@ -64,7 +64,7 @@ def signed(content):
         (lambda text: text[:-40], "damaged"),
         (lambda text: text.replace("7.9166", "8.9166", 1), "changed"),
         (lambda text: text.replace("7.916695957820738", "NaN"), "damaged"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "newer"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 3'), "newer"),
         (
             lambda text: json.dumps(signed(json.loads(text.replace('["column"', '["eval"')))),
             "'eval'",

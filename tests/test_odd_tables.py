@@ -87,6 +87,9 @@ def test_a_sound_model_or_a_refusal(seed, tmp_path):
             model.rmse, rel=1e-4, abs=1e-6 * (model.flat_rmse or 0) + 1e-14 * scale
         )
     try:
-        assert model.update(table).rows == 2 * model.rows
+        assert model.update(table, again=True).rows == 2 * model.rows
     except lw.LeastwrongError as error:
         assert "digits" in str(error)
+    else:
+        with pytest.raises(lw.LeastwrongError, match="already in the model"):
+            loaded.update(table)

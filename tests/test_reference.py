@@ -129,3 +129,17 @@ def test_ranges_hold_on_held_out_halves(name, target, reference):
         fifths.append([part.mean() for part in np.array_split(held, 5)])
     assert 0.93 < np.mean(inside) < 0.97
     assert np.mean(fifths, axis=0).min() > 0.90
+
+
+@pytest.mark.parametrize("degree", [11, 12])
+def test_the_furthest_film_counts_in_the_promise(degree, reference):
+    table = pl.read_csv(reference / "tables" / "cost_revenue_dirty.csv")
+    x, y = (
+        table[name].str.replace_all("[$,]", "").cast(float).to_numpy()
+        for name in ("production_budget_usd", "worldwide_gross_usd")
+    )
+    others = np.arange(len(x)) != x.argmax()
+    miss = np.polynomial.Chebyshev.fit(x[others], y[others], degree)(x.max()) - y[x.argmax()]
+    assert lw.fit(x, y, degree=degree).holdout_rmse == pytest.approx(
+        abs(miss) / np.sqrt(len(x)), rel=0.01
+    )

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from leastwrong import forking  # noqa: F401  (it must see every fork, even before the first fit)
+
 if TYPE_CHECKING:
     from leastwrong.api import Model, load
     from leastwrong.assess.losses import mse, rmse, rss

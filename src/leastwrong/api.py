@@ -11,6 +11,7 @@ import numpy as np
 from leastwrong.atomic import PathLike
 from leastwrong.model.fitted import Fitted, Record, check_share
 from leastwrong.model.new_rows import forecast_frame, is_small_matrix, names_in, one_row, open_new
+from leastwrong.model.row_forms import from_series
 from leastwrong.moments.moments import Array
 from leastwrong.sources.column import reading_of
 from leastwrong.sources.opening import reading_from
@@ -30,6 +31,7 @@ class Model(Fitted):
     def predict(self, new: Any, **reading: Any) -> Array:
         """The prediction for each row, or NaN where there is none; `forecast` says why."""
         predictor = self.predictor
+        new = from_series(predictor.plan, new)
         if not reading and (row := one_row(predictor, new)) is not None:
             return predictor.predict_row(row)
         if not reading and is_small_matrix(predictor, new):
@@ -62,14 +64,25 @@ class Model(Fitted):
             table, lambda t: score(self, t, names_in(self.predictor, t, answers=True), level)
         )
 
-    def update(self, new: Any, target: Any = None, weights: Any = None, **reading: Any) -> Model:
-        """A new model, fitted to the old rows and these. The old rows are not needed."""
-        from leastwrong.updating import update
+    def update(
+        self,
+        new: Any,
+        target: Any = None,
+        weights: Any = None,
+        *,
+        again: bool = False,
+        **reading: Any,
+    ) -> Model:
+        """A new model, fitted to the old rows and these. The old rows are not needed.
+
+        Rows that the model has already had are refused, unless they are to count `again`.
+        """
+        from leastwrong.updating.update import update
 
         table = open_new(
             self.predictor, new, reading_of(reading), answers=True, target=target, weights=weights
         )
-        model = reading_from(table, lambda table: Model(**update(self, table)))
+        model = reading_from(table, lambda table: Model(**update(self, table, again)))
         model.settle()
         return model
 
@@ -106,6 +119,12 @@ class Model(Fitted):
 
         return export(self, to)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds what the saved file holds, and so no rows."""
+        from leastwrong.model.file import encode
+
+        return _unpickled, (encode(self),)
+
     def __repr__(self) -> str:
         from leastwrong.show.summary import brief
 
@@ -121,5 +140,14 @@ def load(path: PathLike) -> Model:
     """Open a model that `Model.save` or `leastwrong fit --save` wrote."""
     from leastwrong.model import file
 
-    fitted = file.load(path)
+    return _as_model(file.load(path))
+
+
+def _unpickled(text: bytes) -> Model:
+    from leastwrong.model.file import decode
+
+    return _as_model(decode(text, "in the pickle"))
+
+
+def _as_model(fitted: Fitted) -> Model:
     return Model(**{field.name: getattr(fitted, field.name) for field in fields(fitted)})

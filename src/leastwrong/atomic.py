@@ -14,6 +14,8 @@ from leastwrong.wording import printable
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+_MOST_WAIT = 600  # seconds
+
 
 def _unwritable(path: PathLike, cause: str) -> LeastwrongError:
     return LeastwrongError(f"Cannot write {printable(str(path))}: {cause}. Choose another place.")
@@ -35,6 +37,30 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]
         if not os.access(path if path.exists() else path.parent, os.W_OK):
             raise _unwritable(output, "permission is denied")
         taken.add(path)
+
+
+@contextmanager
+def locked(path: PathLike) -> Iterator[None]:
+    """Wait until no other process or thread is changing `path`, and keep them out meanwhile."""
+    from filelock import SoftFileLock, Timeout
+
+    target = Path(os.path.realpath(path))
+    marker = target.with_name(f".{target.name[:100]}.lock")
+    # This kind leaves no file behind, and takes over from a process here that has died.
+    lock = SoftFileLock(marker, timeout=_MOST_WAIT, is_singleton=True)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise LeastwrongError(
+            f"Another update has held {printable(str(path))} for {_MOST_WAIT // 60} minutes. "
+            f"If none is running, delete {printable(str(marker))}."
+        ) from None
+    except OSError as error:
+        raise _unwritable(path, (error.strerror or str(error)).lower()) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @contextmanager

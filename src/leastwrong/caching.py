@@ -40,10 +40,6 @@ class Deferring:
         for name in list(self.__dict__["_later"]):
             getattr(self, name)
 
-    def __getstate__(self) -> dict[str, Any]:
-        self.settle()
-        return self.__dict__
-
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:

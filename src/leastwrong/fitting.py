@@ -18,8 +18,10 @@ from leastwrong.estimating.survey import take_survey
 from leastwrong.parallel import blas_for
 from leastwrong.solvers.descent.settings import Descent
 from leastwrong.solvers.penalised import Amount
+from leastwrong.sources.beside import Beside
 from leastwrong.sources.column import reading_of
-from leastwrong.sources.opening import Beside, is_array, open_table, reading_from
+from leastwrong.sources.forms import is_array
+from leastwrong.sources.opening import open_table, reading_from
 from leastwrong.sources.table import Table
 
 _DESCENT_OPTIONS = ("method", "rate", "steps", "scale", "start", "batch_size")
@@ -73,16 +75,17 @@ def fit(
     options = Options(descent, ridge or 0.0, lasso or 0.0, degree, holdout, errors, interval)
     _check(target, features, formula, degree, weights, counts, time, options)
     beside = Beside(data)
-    targets = _names(beside.name(target, "y", as_target=True))
+    targets = _names(beside.target(target, any_column=features is None and formula is None))
+    target_apart = bool(beside.values)  # then the table is the features, as if each were named
     request = Request(
         targets,
         None if features is None else _names(features),
         formula,
         _names(exclude),
-        choose=not beside.values and not is_array(data),
+        choose=not target_apart and not is_array(data),
         degree=None if degree == "auto" else int(degree),
         intercept=bool(intercept),
-        weights=beside.name(weights if counts is None else counts, "weights"),
+        weights=beside.weights(weights if counts is None else counts),
         counts=counts is not None,
         time=time,
         forward=holdout == "auto" or (holdout == "none" and options.tuned),

@@ -18,8 +18,8 @@ from leastwrong.moments.moments import Array
 from leastwrong.parallel import blas_for
 from leastwrong.solvers.descent.settings import Descent
 from leastwrong.solvers.penalised import Amount
-from leastwrong.sources.arrays import MemoryTable, is_sparse, open_array, with_columns
-from leastwrong.updating import extended, read_more
+from leastwrong.sources.arrays import MemoryTable, is_sparse, open_array, unmasked, with_columns
+from leastwrong.updating.update import extended, read_more
 
 with needs_extra("sklearn"):
     from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
@@ -93,7 +93,9 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
             check_is_fitted(self)
         named = hasattr(self, "feature_names_in_")
         if named or not _is_ready(X, 2) or X.shape[1] != self.n_features_in_:
-            X = validate_data(self, X, reset=False, accept_sparse=["csr", "csc"], **_AS_GIVEN)
+            X = validate_data(
+                self, unmasked(X), reset=False, accept_sparse=["csr", "csc"], **_AS_GIVEN
+            )
         with np.errstate(invalid="ignore"):
             predictions: Array = X @ self.coef_.T
             predictions += self.intercept_
@@ -112,6 +114,7 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
             judged=False,
             mergeable=partial,
         )
+        X, y, weights = unmasked(X), unmasked(y), unmasked(weights)
         adding = partial and hasattr(self, "_sums")
         checks = {"accept_sparse": "csr", **_AS_GIVEN}, {"ensure_2d": False, **_AS_GIVEN}
         ready = _is_ready(X, 2) and _is_ready(y, 1) and len(X) == len(y)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import shlex
 import unicodedata
 from collections.abc import Iterable
 
@@ -41,3 +42,8 @@ def rounded(value: float, digits: int = 3) -> str:
         return f"{value + 0.0:.{digits}g}"
     text = f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def excluding(names: Iterable[str]) -> str:
+    """The options that leave these columns out, ready to paste into a shell."""
+    return " ".join(f"--exclude {shlex.quote(printable(name))}" for name in names)

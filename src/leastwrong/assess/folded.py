@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.moments.rows import Rows
 from leastwrong.solvers.exact import assemble, fit_targets, is_underdetermined, shortened
-from leastwrong.solvers.factor import factorise
+from leastwrong.solvers.factor import Factor, factorise
 from leastwrong.solvers.system import System
 
 Split: TypeAlias = tuple[tuple[int, ...], int]  # the folds to learn from, and the fold to score
+
+_SHAKY_GROWTH = 1e8  # leaves seven of the cross-products' fifteen digits
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,8 @@ class FoldFits:
     misses: Array  # a combination of the design's columns for each fold; NaN if it is not scored
     squares: float  # of the held-out misses, weighted
     weight: float
-    untested: int = 0  # terms that only one fold's rows determine
+    # For some folds, the columns of which the sums learned from kept too few digits.
+    shaky: Mapping[int, NDArray[np.bool_]] = field(default_factory=dict)
 
     def misses_of(self, rows: Rows) -> Array:
         assert rows.folds is not None
@@ -49,7 +53,8 @@ def repeat(system: System, tests: list[Split], fit: Callable[[tuple[int, ...]], 
     misses = np.full((len(system.gram), len(system.grams)), np.nan)
     squares = weight = 0.0
     for train, test in tests:
-        vector = misses[:, test] = fit(train)
+        misses[:, test] = fit(train)
+        vector = system.about_origins(misses[:, [test]])[:, 0]
         with np.errstate(all="ignore"):
             squares += abs(float(vector @ system.grams[test] @ vector))
         weight += system.grams[test, 0, 0]
@@ -59,40 +64,41 @@ def repeat(system: System, tests: list[Split], fit: Callable[[tuple[int, ...]], 
 
 
 def least_squares(
-    plain: System, sharpened: System, tests: list[Split], left_out: Sequence[int], forward: bool
+    plain: System, sharpened: System, tests: list[Split], left_out: Sequence[int]
 ) -> FoldFits:
     """The held-out error of the exact fit.
 
-    A term that only the scored fold determines, such as a level with one row, cannot be learned.
-    It is taken from that fold at the price of a row, which for a lone row is the same as leaving
-    it unscored. A `forward` test goes without it: what is new tomorrow is part of the miss.
+    A term that the rows learned from do not determine is left out, as a fit of them would leave it.
     """
     # The minimum norm is in the design's own columns, so it cannot be taken in another basis.
     fewest = min((plain.rows[list(train)].sum() for train, _ in tests), default=0)
     system = plain if fewest < plain.size else sharpened
-    scored, size, prices = dict(tests), system.size, []
+    scored, size, shaky = dict(tests), system.size, {}
     learnable = ~system.skipped
     learnable[list(left_out)] = False
 
     def fit(train: tuple[int, ...]) -> Array:
-        part, gram = system.pooled(list(train)), system.grams[scored[train]]
+        part = system.pooled(list(train))
         factor = factorise(part)
         misses, rss = fit_targets(part, factor)
         if is_underdetermined(part):
             return shortened(assemble(part, factor, misses, rss), part).misses[:, 0]
-        if (free := factor.relations[:, learnable[~factor.kept]]).size:
-            free = free / np.sqrt(system.squares[:size] @ free**2)
-            values, axes = np.linalg.eigh(free.T @ gram[:size, :size] @ free)
-            free = free @ axes[:, values > 1e-10] / np.sqrt(values[values > 1e-10])
-            prices.extend(
-                [0 if forward else gram[0, 0] / system.rows[scored[train]]] * free.shape[1]
-            )
-            if not forward:
-                misses[:size] -= free @ (free.T @ gram[:size] @ misses)
+        shaky[scored[train]] = learnable & shaky_columns(factor)
+        lost = learnable & ~factor.kept
+        if lost.any() and system.basis is not None:
+            # Later columns of this basis hold some of the lost ones, fitted to all the rows.
+            free = factor.relations[:, lost[~factor.kept]]
+            hidden = system.original(misses)[:size][lost]
+            misses[:size] -= free @ np.linalg.lstsq(system.original(free)[lost], hidden)[0]
         return misses[:, 0]
 
-    fits = repeat(system, tests, fit)
-    return replace(fits, weight=fits.weight - sum(prices), untested=len(prices))
+    return replace(repeat(system, tests, fit), shaky=shaky)
+
+
+def shaky_columns(factor: Factor) -> NDArray[np.bool_]:
+    shaky = ~factor.kept
+    shaky[factor.kept] = factor.growth > _SHAKY_GROWTH
+    return shaky
 
 
 def average_squares(cross: Array, tests: list[Split]) -> float:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from leastwrong.assess.refusals import Mask, Refusals, Refused
 from leastwrong.moments.moments import Array
 from leastwrong.moments.rows import Rows
 from leastwrong.solvers.system import Spread
 
 _LONE = 1e-9  # a row with a leverage this near 1 determines a term alone
+_UNSTEADY = 1e-5  # and this near, the leave-one-out shortcut loses too many digits
 _MOST_NAMED = 5
 
 
@@ -29,13 +32,20 @@ class RowFit:
     mean: float  # of the shifted target, or of its exponential for a log target
     smear: float | None = None  # for a log target
     errors: str = "classical"
+    # For leave-one-out: the rows with no prediction, and those for which the shortcut is wrong.
+    refusals: Refusals | None = None
+    exceptions: Callable[[Examined], Mask] | None = None
+
+    def values(self, rows: Rows) -> Array:
+        """The target, on the scale of `in_units`."""
+        return rows.dense[:, -1] if self.smear is None else np.exp(rows.dense[:, -1])
 
     def in_units(self, rows: Rows, misses: Array) -> Array:
         """For a log target, these misses in the target's own units, over e to its origin."""
         if self.smear is None:
             return misses
         with np.errstate(over="ignore"):
-            return np.exp(rows.dense[:, -1]) * (1 - self.smear * np.exp(-misses))
+            return self.values(rows) * (1 - self.smear * np.exp(-misses))
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,11 @@ class Examined:
     leverage: Array | None = None  # of a row of unit weight
     own: Array | None = None  # of the row itself, or of one of its repeats
     unseen: Array | None = None  # the miss had the row been left out; NaN for a lone row
+
+
+def is_unsteady(seen: Examined) -> Mask:
+    assert seen.own is not None
+    return seen.own > 1 - _UNSTEADY
 
 
 def examine(fit: RowFit, rows: Rows) -> Examined:
@@ -62,9 +77,12 @@ def examine(fit: RowFit, rows: Rows) -> Examined:
 
 @dataclass(frozen=True)
 class RowSums:
-    squares: Array  # of leave-one-out misses, of the average's, and the weight of those rows
+    # Over the rows that would be answered: the squares of the leave-one-out misses, `exceptions`
+    # aside; those of the average's; and the weight.
+    squares: Array
+    refused: Refused
+    exceptions: list[Rows]
     lone: int
-    lone_rows: list[int]
     leverage: float  # the largest, lone rows aside
     drivers: list[tuple[float, int]]  # how hard a row pulls on the fit, and its position
     meat: Array | None  # the middle of the robust sandwich, in whitened coordinates
@@ -74,8 +92,9 @@ class RowSums:
         robust = self.meat is not None and self.lone_pull is not None
         return RowSums(
             self.squares + other.squares,
+            self.refused + other.refused,
+            self.exceptions + other.exceptions,
             self.lone + other.lone,
-            (self.lone_rows + other.lone_rows)[:_MOST_NAMED],
             max(self.leverage, other.leverage),
             sorted(self.drivers + other.drivers, reverse=True)[:_MOST_NAMED],
             self.meat + other.meat if robust else None,  # type: ignore[operator]
@@ -87,26 +106,29 @@ def summarise(fit: RowFit, seen: Examined) -> RowSums:
     rows, own, unseen, leverage = seen.rows, seen.own, seen.unseen, seen.leverage
     assert fit.spread and own is not None and unseen is not None and leverage is not None
     lone = np.isnan(unseen)
-    lone_rows = rows.positions[lone]
-    scored = rows.weighted(1.0 - lone)
     unit = 1.0 if fit.counts or rows.weights is None else rows.weights  # what leaves with a row
-    if len(lone_rows):
+    if lone.any():
         unseen, leverage = np.where(lone, 0, unseen), np.where(lone, 0, leverage)
-    held = fit.in_units(rows, unseen)
-    values = rows.dense[:, -1] if fit.smear is None else np.exp(rows.dense[:, -1])
-    plain = (values - fit.mean) / np.maximum(1 - unit / fit.weight, 1e-300)
+    answered, refused, exceptions = rows.each_weight, Refused(), []
+    if fit.refusals and (refusing := fit.refusals(rows)).any():
+        answered, refused = np.where(refusing, 0, answered), Refused.among(rows, refusing)
+    held = np.where(answered > 0, fit.in_units(rows, unseen), 0)
+    if fit.exceptions and len(apart := np.flatnonzero(fit.exceptions(seen) & (answered > 0))):
+        held[apart], exceptions = 0, [rows.take(apart)]
+    plain = (fit.values(rows) - fit.mean) / np.maximum(1 - unit / fit.weight, 1e-300)
     meat = lone_pull = None
     if fit.errors != "classical":
-        white = fit.spread.whitened(rows)
+        white, scored = fit.spread.whitened(rows), rows.weighted(1.0 - lone)
         pulls = (
             white
             * (np.sqrt(scored * unit) * (unseen if fit.errors == "hc3" else seen.misses))[:, None]
         )
         meat, lone_pull = pulls.T @ pulls, white[lone].T @ rows.weighted(white)[lone]
     return RowSums(
-        np.array([held * held @ scored, plain * plain @ scored, scored.sum()]),
-        len(lone_rows),
-        lone_rows[:_MOST_NAMED].tolist(),
+        np.array([held * held @ answered, plain * plain @ answered, answered.sum()]),
+        refused,
+        exceptions,
+        int(lone.sum()),
         float(leverage.max(initial=0)),
         _drivers(fit, seen, own, unseen * unit),
         meat,

@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from leastwrong.assess.folded import FoldFits, repeat, splits
+from leastwrong.assess.folded import FoldFits, repeat, shaky_columns, splits
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.parallel import in_order
 from leastwrong.solvers.exact import fit_targets
@@ -23,19 +23,21 @@ class Tuner:
     """Every degree with every penalty, simplest first. `powers` gives each column's power.
 
     Candidates are fitted once to each set of folds that is learned from: for the choice itself
-    and, if `nested`, for the choice inside each fold.
+    and, if `nested`, for the choice inside each fold. They are judged on `scored`: each fold's
+    cross-products, less the rows that would get no prediction.
     """
 
     def __init__(
         self,
         system: System,
+        scored: Array,
         forward: bool,
         powers: Indices | None,
         ridge: Amount,
         lasso: Amount,
         nested: bool,
     ) -> None:
-        self.system, self.masks = system, [system.skipped]
+        self.system, self.scored, self.masks = system, scored, [system.skipped]
         if powers is not None:
             self.masks = [system.skipped | (powers > d + 1) for d in range(max(1, powers.max()))]
         self.penalties = _grid(system, ridge, lasso)
@@ -63,20 +65,22 @@ class Tuner:
             [[fold in folds for fold in range(len(system.rows))] for folds in sets], float
         )
         grams = np.tensordot(chosen, system.grams, 1)
-        problems = (Standardised(grams, mask) for mask in self.masks)
+        problems = (Standardised(grams, mask, system.origins) for mask in self.masks)
         return np.concatenate([p.misses(p.paths(self.penalties)) for p in problems], axis=2)
 
     def _squares(self, misses: Array, grams: Array) -> Array:
         """By set of folds, degree and penalty."""
+        misses = self.system.about_origins(misses)
         squares = np.maximum(np.einsum("sij,sij->sj", misses, grams @ misses), 0)
         return np.asarray(squares.reshape(len(grams), len(self.masks), -1))
 
     def choose(self, folds: tuple[int, ...]) -> tuple[int, int, Array]:
         """From these folds alone: which degree, which penalty, and every candidate's MSE."""
-        system, tests = self.system, self.tests[folds]
+        system = self.system
+        tests = [(train, test) for train, test in self.tests[folds] if self.scored[test, 0, 0]]
         if not tests or len(self.masks) * len(self.penalties) == 1:
             return 0, 0, np.full((len(self.masks), len(self.penalties)), np.nan)
-        grams = system.grams[[test for _, test in tests]]
+        grams = self.scored[[test for _, test in tests]]
         squares, weights = (
             self._squares(np.array([self.fits[train] for train, _ in tests]), grams),
             grams[:, 0, 0],
@@ -90,11 +94,17 @@ class Tuner:
         return degree, int(penalty[degree]), errors
 
     def nested(self) -> FoldFits:
+        scored, shaky = dict(self.tests[self.everything]), {}
+
         def fit(train: tuple[int, ...]) -> Array:
             degree, penalty, _ = self.choose(train)
+            if self.penalties == [Penalty()]:
+                whole = replace(self.system, skipped=self.masks[degree])
+                learned = factorise(whole.pooled(list(train)))
+                shaky[scored[train]] = factorise(whole).kept & shaky_columns(learned)
             return np.asarray(self.fits[train][:, degree * len(self.penalties) + penalty])
 
-        return repeat(self.system, self.tests[self.everything], fit)
+        return replace(repeat(self.system, self.tests[self.everything], fit), shaky=shaky)
 
     def fitted_errors(self) -> Array:
         gram = self.system.gram
@@ -126,8 +136,10 @@ def _grid(system: System, ridge: Amount, lasso: Amount) -> list[Penalty]:
         ridges = np.geomspace(1e3, 1e-9, 49 if lasso != "auto" else 7).tolist()
     if lasso == "auto":
         # At the top every slope is zero, also in folds that pull somewhat harder.
-        top = 3 * np.abs(Standardised(system.gram[None], system.skipped).pull).max(initial=0) or 1.0
-        lassos = (
-            top * np.geomspace(1, 1e-5 if system.rows.sum() > system.size else 1e-2, 60)
-        ).tolist()
+        problem = Standardised(system.gram[None], system.skipped, system.origins)
+        top = 3 * np.abs(problem.whole_pull).max(initial=0) or 1.0
+        # With no intercept, most of the pull may be towards the target's mean.
+        least = min(top, 3 * np.abs(problem.pull).max(initial=0)) or top
+        bottom = least * (1e-5 if system.rows.sum() > system.size else 1e-2)
+        lassos = np.geomspace(top, bottom, 60).tolist()
     return [Penalty(float(r), float(a)) for r in ridges for a in lassos]

@@ -58,17 +58,16 @@ def calibrated(plan: Plan, sample: Batch) -> Plan:
     return replace(plan, bases=bases)
 
 
-def _shift(plan: Plan, mean: Array, low: Array, high: Array) -> Shift:
-    shift = Shift.around(mean, low, high)
-    # With no intercept to take up a shift, the fit is about the columns as they stand.
-    return shift if plan.intercept else Shift(np.zeros(len(mean)), shift.exponent)
+def design_shift(plan: Plan, shift: Shift) -> Shift:
+    """Sums are always taken about a shift. With no intercept to take it up, the fit is not."""
+    return shift if plan.intercept else Shift(np.zeros(len(shift.origin)), shift.exponent)
 
 
 def shift_for(plan: Plan, sample: Batch) -> Shift:
     unshifted = len(plan.features) if plan.sparse else 0
     pieces = Evaluator(plan, sample, strict=False).pieces(plan.dense[unshifted:])
     extent = _extent(Block(pieces, sample.size, 0).stacked()[:, 1:])
-    return _shift(plan, *(np.pad(extent, ((0, 0), (unshifted, 0))) if unshifted else extent))
+    return Shift.around(*(np.pad(extent, ((0, 0), (unshifted, 0))) if unshifted else extent))
 
 
 def corrected(plan: Plan, moments: Moments, sample: Batch) -> tuple[Plan, Shift] | None:
@@ -92,18 +91,18 @@ def corrected(plan: Plan, moments: Moments, sample: Batch) -> tuple[Plan, Shift]
     size = np.frexp(np.maximum(-low, high))[1]
     if finite and (np.abs(size - moments.shift.exponent) < 350).all():
         squares = moments.total.diagonal()[1:] / moments.weight
-        if not plan.intercept or ((squares <= 1e3 * moments.variance) | (low == high)).all():
+        if ((squares <= 1e3 * moments.variance) | (low == high)).all():
             return None
-    return plan, _shift(plan, mean, low, high)
+    return plan, Shift.around(mean, low, high)
+
+
+def _gaps(plan: Plan) -> list[str]:
+    return [t.name for t in plan.features if t.op == "blank" and column(t.name) in plan.place]
 
 
 def with_true_fills(plan: Plan, moments: Moments) -> tuple[Plan, Moments]:
-    """Move each stand-in to its column's mean over all the rows, without reading them again.
-
-    The filled cells all change by one amount, which is a multiple of the column that marks them.
-    """
-    gaps = [t.name for t in plan.features if t.op == "blank" and column(t.name) in plan.place]
-    if not gaps:
+    """Move each stand-in to its column's mean over all the rows, without reading them again."""
+    if not (gaps := _gaps(plan)):
         return plan, moments
     fills = dict(plan.fills)
     shift, sums = moments.shift, moments.total[0]
@@ -114,11 +113,19 @@ def with_true_fills(plan: Plan, moments: Moments) -> tuple[Plan, Moments]:
             excess = (shift.origin[j] - fills[name]) * sums[0] + sums[1 + j] / shift.scale[j]
             fills[name] += float(excess / known)
     moved = replace(plan, fills=fills)
-    blank = Batch({name: np.array([np.nan]) for name in gaps}, 1)
-    change = np.eye(len(moments.total))
+    return moved, refilled(moments, plan, moved)
+
+
+def refilled(moments: Moments, plan: Plan, moved: Plan) -> Moments:
+    """The moments of `plan`'s columns, as they are with the stand-ins of `moved`.
+
+    The filled cells all change by one amount, which is a multiple of the column that marks them.
+    """
+    blank = Batch({name: np.array([np.nan]) for name in _gaps(plan)}, 1)
+    shift, change = moments.shift, np.eye(len(moments.total))
     for j, expr in enumerate(plan.dense):
         if expr.op in ("column", "power") and (name := leaves(expr)[0].name) in blank.values:
             old, new = (Evaluator(p, blank).value(expr)[0] for p in (plan, moved))
             marker, step = plan.place[Expr("blank", name)], (new - old) * shift.scale[j]
             change[[0, 1 + marker], 1 + j] = step * shift.origin[marker], step
-    return moved, moments.combined(change)
+    return moments.combined(change)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from leastwrong.moments.folds import Folds
 from leastwrong.moments.moments import Array, Indices, Labels, LevelSums, Shift
 from leastwrong.moments.rows import Rows
 from leastwrong.sources.batch import Batch
-from leastwrong.sources.names import folded
+from leastwrong.sources.column import Column
 
 BASELINE, UNSEEN = 0, -1  # stand in for the place of a level that has no column
 
@@ -55,11 +56,11 @@ class Design:
 
     @classmethod
     def of(cls, plan: Plan, sums: LevelSums | None) -> Design:
-        """Spellings that differ in case or padding become one level, spelt the commonest way."""
+        """The spellings of one level are joined, and it is spelt the commonest way."""
         if sums is None:
             return cls(plan)
         shown = {
-            name: _shown(counts, plan.by_name[name].kind == "number")
+            name: _shown(counts, plan.by_name[name])
             for name, counts in spellings(plan, sums).items()
         }
         cells = []
@@ -76,25 +77,25 @@ class Design:
         return cls(plan, tuple(cells), baselines)
 
     @cached
-    def _layout(self) -> tuple[list[Slot], list[int], list[dict[str, int]]]:
+    def _layout(self) -> tuple[list[Slot], list[int], list[Indices]]:
         slots: list[Slot] = []
-        dense, lookups, cells = [0], [], iter(self.cells)
+        dense, grouped, cells = [0], [], iter(self.cells)
         for term in self.plan.terms:
             if not (categories := categories_in(term)):
                 slots.append(Slot(term))
                 dense.append(len(slots))
                 continue
             firsts = [(self.baselines or {}).get(c.name) if c.value else None for c in categories]
-            lookup = {}
+            places = []
             for text in next(cells):
                 levels = split_label(text, term)
                 if any(map(operator.eq, levels, firsts)):
-                    lookup[text] = BASELINE
+                    places.append(BASELINE)
                 else:
                     slots.append(Slot(term, levels))
-                    lookup[text] = len(slots)
-            lookups.append(lookup)
-        return slots, dense, lookups
+                    places.append(len(slots))
+            grouped.append(np.array([*places, UNSEEN]))  # so that UNSEEN, as an index, gives itself
+        return slots, dense, grouped
 
     @cached
     def slots(self) -> list[Slot]:
@@ -131,31 +132,49 @@ class Design:
             return slice(None)
         return np.r_[: len(plan.features), len(plan.dense) - len(plan.targets) : len(plan.dense)]
 
+    def _key(self, text: str, term: Expr) -> tuple[str, ...]:
+        pairs = zip(categories_in(term), split_label(text, term), strict=True)
+        return tuple(self.plan.by_name[part.name].key(level) for part, level in pairs)
+
     @cached
-    def _by_folded(self) -> list[dict[tuple[str, ...], int]]:
+    def _by_spelling(self) -> list[dict[str, int]]:
+        return [dict(zip(cells, range(len(cells)), strict=True)) for cells in self.cells]
+
+    @cached
+    def _by_key(self) -> list[dict[tuple[str, ...], int]]:
         return [
-            {_key(text, term): place for text, place in lookup.items()}
-            for term, lookup in zip(self.plan.grouped, self._layout[2], strict=True)
+            {self._key(text, term): index for index, text in enumerate(cells)}
+            for term, cells in zip(self.plan.grouped, self.cells, strict=True)
         ]
 
     @cached
-    def _last_placed(self) -> list[tuple[Labels, list[Indices]]]:
+    def _last_found(self) -> list[tuple[Labels, list[Indices]]]:
         return [((), [])]
 
-    def places_of(self, labels: Labels) -> list[Indices]:
-        """For each grouped term, the places of these labels."""
-        last, found = self._last_placed[0]
+    def cells_of(self, labels: Labels) -> list[Indices]:
+        """For each grouped term, which of its `cells` each of these labels is, or UNSEEN."""
+        last, found = self._last_found[0]
         if labels == last:  # the parts of a batch, or of a frame, share their labels
             return found
         found = []
         for group, (term, texts) in enumerate(zip(self.plan.grouped, labels, strict=True)):
-            lookup = self._layout[2][group]
-            places = np.fromiter(map(lookup.get, texts, repeat(UNSEEN)), np.int64, len(texts))
-            for i in np.flatnonzero(places == UNSEEN).tolist():
-                places[i] = self._by_folded[group].get(_key(texts[i], term), UNSEEN)
-            found.append(places)
-        self._last_placed[0] = labels, found
+            lookup = self._by_spelling[group]
+            cells = np.fromiter(map(lookup.get, texts, repeat(UNSEEN)), np.int64, len(texts))
+            for i in np.flatnonzero(cells == UNSEEN).tolist():
+                cells[i] = self._by_key[group].get(self._key(texts[i], term), UNSEEN)
+            found.append(cells)
+        self._last_found[0] = labels, found
         return found
+
+    def places_of(self, labels: Labels) -> list[Indices]:
+        """For each grouped term, the places of these labels."""
+        return list(map(np.take, self._layout[2], self.cells_of(labels)))
+
+    def _cells_in(self, block: Block) -> Indices:
+        """For each row and grouped term, which of its `cells` the row is in, or UNSEEN."""
+        assert block.codes is not None
+        lookups = (np.append(cells, UNSEEN) for cells in self.cells_of(block.labels))
+        return np.column_stack(list(map(np.take, lookups, block.codes.T)))
 
     def placed(self, block: Block) -> tuple[Indices, Array]:
         """For each row and grouped term, the place that it fills and the value there."""
@@ -188,13 +207,16 @@ class Design:
             matrix, tail = matrix.T[columns].T, None if tail is None else tail.T[columns].T
         matrix, tail = picked(matrix, kept), picked(tail, kept)
         positions = picked(positions, kept)
-        sparse, where = None, self.places if plan.grouped else slice(None)
+        sparse, cells, where = None, None, self.places if plan.grouped else slice(None)
         if plan.grouped:
             places, values = self.placed(block)
+            cells = picked(self._cells_in(block), kept)
             sparse = one_hot(picked(places, kept).clip(0), picked(values, kept), self.width)
         which = folds.of(positions, picked(block.time, kept)) if folds.count > 1 else None
         weights = picked(block.weights, kept)
-        return Rows(matrix, where, self.width, positions, sparse, weights, which, tail, batch.large)
+        return Rows(
+            matrix, where, self.width, positions, sparse, weights, which, tail, batch.large, cells
+        )
 
     def _tail(self, evaluator: Evaluator, block: Block, matrix: Array, shift: Shift) -> Array:
         """What rounding took from the shifted columns. This is exact, as the origin is coarse."""
@@ -238,10 +260,6 @@ class Design:
         return rows if kept is None else rows.take(kept)
 
 
-def _key(text: str, term: Expr) -> tuple[str, ...]:
-    return tuple(map(folded, split_label(text, term)))
-
-
 def spellings(plan: Plan, sums: LevelSums) -> dict[str, Counter[str]]:
     """For each category, how many rows have each spelling."""
     found: dict[str, Counter[str]] = {}
@@ -257,15 +275,26 @@ def spellings(plan: Plan, sums: LevelSums) -> dict[str, Counter[str]]:
     return found
 
 
-def _shown(counts: Counter[str], numeric: bool) -> dict[str, tuple[int, str]]:
+def _shown(counts: Counter[str], column: Column) -> dict[str, tuple[int, str]]:
     """For each spelling, its level's rank and the spelling that stands for that level."""
-    keys = {text: folded(text) for text in counts}
+    keys = {text: column.key(text) for text in counts}
     best: dict[str, str] = {}
     for text, key in keys.items():
         rival = best.setdefault(key, text)
         if (-counts[text], text) < (-counts[rival], rival):
             best[key] = text
-    named = sorted(best.keys() - {BLANK_LEVEL}, key=float if numeric else None)
-    order = chain(named, best.keys() & {BLANK_LEVEL})
-    levels = {key: (rank, " ".join(best[key].split())) for rank, key in enumerate(order)}
+    if column.matching == "loose":
+        best = {key: " ".join(text.split()) for key, text in best.items()}
+    levels = {key: (rank, best[key]) for rank, key in enumerate(in_level_order(best, column))}
     return {text: levels[key] for text, key in keys.items()}
+
+
+def in_level_order(keys: Collection[str], column: Column) -> list[str]:
+    """Those that the column's type declares, in its order; the rest, sorted; then the blank."""
+    left = set(keys) - {BLANK_LEVEL}
+    declared = [key for key in map(column.key, column.order) if key in left]
+    left.difference_update(declared)
+    rest = sorted(left, key=float if column.kind == "number" else None)
+    if column.matching != "loose":
+        rest.sort(key=str.casefold)
+    return [*declared, *rest, *[BLANK_LEVEL] * (BLANK_LEVEL in keys)]

@@ -26,6 +26,7 @@ from leastwrong.moments import extended
 from leastwrong.moments.block import Block
 from leastwrong.moments.moments import Array
 from leastwrong.sources.batch import Batch, Levels
+from leastwrong.sources.column import Column
 from leastwrong.wording import quoted
 
 _COPIED_CELLS = 500_000
@@ -141,12 +142,12 @@ class Evaluator:
         return weights
 
     def levels(self, name: str) -> Levels:
-        cells, kind = self.batch[name], self.plan.by_name[name].kind
+        cells, column = self.batch[name], self.plan.by_name[name]
         if not isinstance(cells, Levels):
             values, codes = np.unique(cells, return_inverse=True)
             known = values[np.isfinite(values)]
             codes = np.where(np.isfinite(values), np.isfinite(values).cumsum() - 1, -1)[codes]
-            cells = Levels(codes, [_level_name(value, kind) for value in known.tolist()])
+            cells = Levels(codes, [_level_name(value, column) for value in known.tolist()])
         if name in self.plan.fills:
             labels = list(dict.fromkeys([*cells.labels, BLANK_LEVEL]))
             return Levels(np.where(cells.codes < 0, labels.index(BLANK_LEVEL), cells.codes), labels)
@@ -186,10 +187,13 @@ def in_parts(plan: Plan, batch: Batch) -> Iterator[Batch]:
     return batch.split(step)
 
 
-def _level_name(value: float, kind: str) -> str:
-    if kind == "flag":
+def _level_name(value: float, column: Column) -> str:
+    if column.kind == "flag":
         return "yes" if value else "no"
-    return as_date(value) if kind == "date" else spelt(value)
+    if column.kind == "date":
+        return as_date(value)
+    text = spelt(value)
+    return text.zfill(column.width) if text.isdigit() else text
 
 
 def as_date(days: float) -> str:

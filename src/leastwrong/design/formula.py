@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 from collections.abc import Callable, Collection, Iterable
@@ -58,18 +59,29 @@ def _check_count(terms: int) -> None:
         raise _refusal(f"has over {MOST_TERMS:,} terms", "Use fewer interactions")
 
 
+def _plain(part: Expr) -> Expr:
+    """While parsing, the first power of a poly() is marked as one. It is its base all the same."""
+    return part.args[0] if part.op == "power" and part.value == 1 else part
+
+
 def _terms(terms: Iterable[Expr]) -> Terms:
     found: Terms = {}
     for term in terms:
-        found.setdefault(frozenset(parts_of(term)), term)
+        found.setdefault(frozenset(map(_plain, parts_of(term))), term)
         _check_count(len(found))
     return found
 
 
 def _crossed(left: Terms, right: Terms) -> Terms:
+    """A poly() is one variable, as a category is, so its powers never multiply each other."""
     _check_count(len(left) * len(right) // 20)  # so many pairs are never mostly repeats
-    pairs = ((*parts_of(a), *parts_of(b)) for a in left.values() for b in right.values())
-    return _terms(product_of(tuple(dict.fromkeys(pair))) for pair in pairs)
+    products = []
+    for a, b in itertools.product(left.values(), right.values()):
+        parts = tuple({_plain(part): part for part in (*parts_of(a), *parts_of(b))}.values())
+        bases = [part.args for part in parts if part.op == "power"]
+        if len(set(bases)) == len(bases):
+            products.append(product_of(parts))
+    return _terms(products)
 
 
 def _joined(*sets: Terms) -> Terms:
@@ -121,7 +133,8 @@ class _Parser:
         terms = self.sum()
         if self.tokens[-1]:
             raise self.unexpected("+, -, * or :")
-        in_order = sorted(terms.values(), key=lambda term: len(parts_of(term)))
+        plain = (product_of(tuple(map(_plain, parts_of(term)))) for term in terms.values())
+        in_order = sorted(plain, key=lambda term: len(parts_of(term)))
         return Formula(target, tuple(in_order), self.intercept)
 
     def sum(self) -> Terms:
@@ -180,6 +193,8 @@ class _Parser:
 
     def powers(self) -> Terms:
         base = self.arithmetic()
+        if not leaves(base):
+            raise _refusal("has a poly() with no column in it", "Write it as poly(x, 2)")
         if base.op not in FUNCTIONS and base.op != "column":
             base = Expr("I", args=(base,))
         self.expect(",")
@@ -191,7 +206,7 @@ class _Parser:
                 self.expect(token)
             if not self.take("TRUE", "T", "True"):
                 raise self.unexpected("TRUE")
-        return _terms([base, *(Expr("power", "", (base,), k) for k in range(2, degree + 1))])
+        return _terms(Expr("power", "", (base,), k) for k in range(1, degree + 1))
 
     def degree(self) -> int:
         if token := self.take(*map(str, range(1, MOST_DEGREE + 1))):

@@ -3,76 +3,71 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from typing import Literal
 
 import numpy as np
 
+from leastwrong.design.bands import SURE, banding, odds_by_name, odds_of_a_cut
 from leastwrong.moments.moments import Array
 from leastwrong.sources.names import words_of
 from leastwrong.wording import quoted
 
 _FEWEST_ROWS = 5  # fewer can agree by chance
+_TELLING_ROWS = 60  # fewer cannot tell rounding from noise of the same size
 _PROBES = 3
-_MOST_BANDS = 6
 _MOST_PAIRED = 300  # columns; every pair is tried
 
 
-def leaks(names: list[str], columns: Array, amounts: int, target: str, y: Array) -> dict[str, str]:
-    """For each such column, how it was made.
+def leaks(
+    names: list[str], columns: Array, amounts: int, target: str, y: Array
+) -> tuple[dict[str, str], list[str]]:
+    """For each such column, how it was made; and the columns that may be leaks or causes.
 
     `columns` has a row for each name. The first `amounts` are numbers, and the rest are labels.
     """
     if len(y) < _FEWEST_ROWS or not names or not y.min() < y.max():
-        return {}
+        return {}, []
     found: dict[int, str] = {}
+    doubtful = []
     numbers = columns[:amounts]
     with np.errstate(all="ignore"):
         versions = [("in another unit", y)] + [("on a log scale", np.log(y))] * bool(y.min() > 0)
         for how, version in versions:
             for i in _nearly_in_line(numbers, version):
-                if _in_line(numbers[i], version):
+                verdict = _in_line(numbers[i], version, np.delete(numbers, i, 0))
+                if verdict == "surely" or (verdict and _share_a_word(names[i], target)):
                     found.setdefault(i, f"it is {quoted(target)} {how}")
+                elif verdict:
+                    doubtful.append(i)
         for i, j, sign in _candidate_pairs(numbers, y) if 1 < amounts <= _MOST_PAIRED else ():
             if j not in found and _derived(
                 _is_quotient(names[i], target), numbers[i], numbers[j], y, sign
             ):
                 found.setdefault(i, f"it is {quoted(target)} {sign} {quoted(names[j])}")
-        for i in _bands(columns, y):
-            causes = np.delete(numbers, [j for j in (*found, i) if j < amounts], 0)
-            # Bands of another column, or the steps of an exact grid, were there before the target.
-            if not any(_bands(columns[[i]], cause) for cause in causes) and not _is_exact_line(
-                numbers, found, y
-            ):
-                found.setdefault(i, f"it only says how high {quoted(target)} is")
+        cuts = [i for i in banding(columns, y) if i not in found]
+        for i in cuts:
+            causes = np.delete(numbers, [j for j in (*found, *cuts) if j < amounts], 0)
+            if _is_exact_line(numbers, found, y):  # the steps of an exact grid
+                continue
+            labels = np.delete(columns, [*range(amounts), *cuts], 0)
+            odds = odds_of_a_cut(columns[i], y, causes, labels)
+            if any(banding(columns[[i]], cause) for cause in causes):
+                odds = min(odds, 0)  # they may as well have been cut from that column
+            odds += odds_by_name(names[i], target, len(y))
+            if odds > SURE:
+                found[i] = f"it only says how high {quoted(target)} is"
+            elif odds > -SURE:
+                doubtful.append(i)
         for leak in [i for i in found if i < amounts <= _MOST_PAIRED]:
             for i, j in _sums(numbers, leak):
                 if j not in found:
                     found.setdefault(i, f"it is {quoted(names[leak])} + {quoted(names[j])}")
-    return {names[i]: why for i, why in found.items()}
+    sure = {names[i]: why for i, why in found.items()}
+    return sure, [names[i] for i in sorted(set(doubtful) - found.keys())]
 
 
-def _bands(columns: Array, y: Array) -> list[int]:
-    """Columns that cut the target into a few bands which touch but never overlap: pass or fail."""
-    if len(y) < 6 * _FEWEST_ROWS:
-        return []
-    order = y.argsort()
-    probes = columns[:, order[np.arange(24) * (len(y) - 1) // 23]]
-    changes, found = (probes[:, 1:] != probes[:, :-1]).sum(axis=1), []
-    for i in np.flatnonzero((changes > 0) & (changes < _MOST_BANDS)).tolist():
-        values, ordered = columns[i, order], y[order]
-        starts = np.flatnonzero(values[1:] != values[:-1]) + 1
-        edges = np.array([0, *starts, len(y)])
-        if (
-            len(edges) - 1 == len(np.unique(values)) <= _MOST_BANDS
-            and np.diff(edges).min() >= _FEWEST_ROWS
-        ):
-            widths, gaps = (
-                ordered[edges[1:] - 1] - ordered[edges[:-1]],
-                ordered[starts] - ordered[starts - 1],
-            )
-            # Groups that truly differ this cleanly have room between them.
-            if (gaps > 0).all() and (gaps < 0.15 * np.minimum(widths[1:], widths[:-1])).all():
-                found.append(i)
-    return found
+def _share_a_word(name: str, other: str) -> bool:
+    return not set(words_of(name).split()).isdisjoint(words_of(other).split())
 
 
 def _is_exact_line(columns: Array, but: Collection[int], y: Array) -> bool:
@@ -84,12 +79,18 @@ def _is_exact_line(columns: Array, but: Collection[int], y: Array) -> bool:
 def _sums(columns: Array, leak: int) -> list[tuple[int, int]]:
     """Pairs where column i is the leaking one plus column j."""
     rest = columns - columns[leak]
-    near = np.isclose(rest[:, None, :_PROBES], columns[:, :_PROBES]).all(axis=2)
+    probes = columns[:, :_PROBES]
+    far = np.abs(rest[:, None, :_PROBES] - probes) > 1e-8 + 1e-5 * np.abs(probes)
     return [
         (i, j)
-        for i, j in np.argwhere(near).tolist()
-        if leak != i != j and np.allclose(rest[i], columns[j])
+        for i, j in np.argwhere(~far.any(axis=2)).tolist()
+        if leak != i != j and _agree(rest[i], columns[j])
     ]
+
+
+def _agree(ours: Array, theirs: Array) -> bool:
+    known = np.isfinite(ours + theirs)
+    return known.sum() >= _FEWEST_ROWS and np.allclose(ours[known], theirs[known])
 
 
 def _step(values: Array) -> float:
@@ -109,18 +110,41 @@ def _nearly_in_line(columns: Array, y: Array) -> list[int]:
     return np.flatnonzero(~(off >= 0.05 * np.abs(span)).any(axis=1)).tolist()
 
 
-def _in_line(x: Array, y: Array) -> bool:
-    """Whether x is a straight line in y, but for the rounding of one or the other."""
+def _in_line(x: Array, y: Array, others: Array) -> Literal["surely", "perhaps"] | None:
+    """Whether x is a straight line in y, but for the rounding of one or the other.
+
+    A strong cause with whole values also lies within a step of a line. But what is left of it is
+    smaller than rounding leaves, has longer tails, or follows the `others`.
+    """
     known = np.isfinite(x)
-    x, y = x[known], y[known]
+    x, y, others = x[known], y[known], others[:, known]
     if len(np.unique(y)) < 3 or len(x) < _FEWEST_ROWS or not np.ptp(x):
-        return False
+        return None
     across, up = (y - y.mean()) / np.ptp(y), (x - x.mean()) / np.ptp(x)
     slope = across @ up / (across @ across)
-    rounding = max(_step(x) / np.ptp(x), abs(slope) * _step(y) / np.ptp(y))
+    left, chance = up - slope * across, 1.5 / np.sqrt(len(x))
+    own, theirs = _step(x) / np.ptp(x), abs(slope) * _step(y) / np.ptp(y)
     # A few coarse values can lie within their rounding of a line by nature, so that is capped.
-    allowed = min(0.75 * rounding, 0.01 if len(x) >= 20 else 0.002) + 1e-6
-    return bool(np.abs(up - slope * across).max() <= allowed)
+    allowed = min((0.52 + chance) * (own + theirs), 0.01 if len(x) >= 20 else 0.002)
+    if (largest := np.abs(left).max()) > allowed + 1e-6:
+        return None
+    if largest <= 1e-6 or own <= 2 * theirs:
+        return "surely"
+    # Rounding errors are spread evenly over one step, so their deviation is that over root 12.
+    if left.std() * np.sqrt(12) < (0.95 - chance) * own or _follows_any(left, across, others):
+        return None
+    return "surely" if len(x) >= _TELLING_ROWS else "perhaps"
+
+
+def _follows_any(left: Array, across: Array, others: Array) -> bool:
+    """Whether one of the `others`, apart from its line in `across`, explains much of `left`."""
+    others = others[np.isfinite(others).all(axis=1)]
+    others = others - others.mean(axis=1, keepdims=True)
+    own = others - np.outer(others @ across / (across @ across), across)
+    lengths = (own**2).sum(axis=1)
+    apart = lengths > 0.1 * (others**2).sum(axis=1)  # or it is one more copy of the target
+    shares = (own[apart] @ left) ** 2 / lengths[apart] / (left @ left)
+    return bool((shares > max(0.1, 12 / len(left))).any())
 
 
 def _candidate_pairs(columns: Array, y: Array) -> list[tuple[int, int, str]]:

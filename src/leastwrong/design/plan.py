@@ -31,6 +31,7 @@ class Plan:
     fills: dict[str, float] = field(default_factory=dict)
     bases: dict[str, Base] = field(default_factory=dict)  # by the label of what is raised
     sparse: bool = False  # whether the features stay one sparse matrix
+    keeps_blanks: bool = False  # whether any feature that turns out to have blanks joins `fills`
 
     @cached
     def by_name(self) -> dict[str, Column]:

@@ -18,7 +18,7 @@ from leastwrong.design.expression import (
 from leastwrong.design.plan import Plan, columns_of
 from leastwrong.errors import LeastwrongError
 from leastwrong.sources.names import find_column
-from leastwrong.sources.table import Table
+from leastwrong.sources.table import Misjudged, Table
 from leastwrong.wording import quoted
 
 
@@ -44,7 +44,6 @@ class Request:
 class Planned:
     plan: Plan
     notes: list[str]
-    fills_blanks: bool = False
     unverified: tuple[str, ...] = ()  # left out for being empty in the sample
 
 
@@ -85,14 +84,18 @@ def make_plan(table: Table, request: Request, gappy: Collection[str] = ()) -> Pl
                 raise LeastwrongError(
                     f"{table.name} has no column left to predict from. Add one, or exclude fewer."
                 )
-    _check_roles(table, targets, terms if request.choose else [], weights + time, excluded)
+    # The columns of a bare array need no checks, and there may be a million of them.
+    by_name = request.choose or request.formula is not None or request.features is not None
+    _check_roles(table, targets, terms if by_name else [], weights + time, excluded)
     if chooses:
         from leastwrong.design.choosing import choose
 
         choice = choose(table, [term.name for term in terms], targets[0].name)
         terms, notes, unverified = choice.terms, choice.notes, choice.empty
         fills = {t.name: 0.0 for t in terms if t.name in choice.gappy or t.name in gappy}
-    if request.choose or request.formula or any(c.kind != "number" for c in table.columns.values()):
+    if by_name or any(c.kind != "number" or c.typed_as for c in table.columns.values()):
+        amounts = [*columns_of(targets), *weights, *time]
+        notes += _labels_kept(table, terms, amounts, request.formula is not None)
         terms = _coded(terms, table, intercept)
     if request.degree != 1 or fills:
         terms = _expanded(terms, table, request.degree or _most_degree(terms, table), fills)
@@ -113,8 +116,24 @@ def make_plan(table: Table, request: Request, gappy: Collection[str] = ()) -> Pl
         request.counts,
         next(iter(time), None),
         fills,
+        keeps_blanks=chooses,
     )
-    return Planned(plan, notes, chooses, unverified)
+    return Planned(plan, notes, unverified)
+
+
+def _labels_kept(
+    table: Table, terms: list[Expr], amounts: list[str], in_formula: bool
+) -> list[str]:
+    """Start again if the table must be read otherwise to keep its levels; or give the notes."""
+    names = columns_of(terms)
+    if all(t.op == "column" for t in terms) and not any(table.columns[n].typed_as for n in names):
+        return []
+    from leastwrong.design.labels import label_columns, on_labels
+
+    columns = label_columns(table, terms, amounts, amounts[0], in_formula)
+    if columns and (better := table.reading_as(columns)) is not table:
+        raise Misjudged(better)
+    return list(on_labels(table, names))
 
 
 def _check_roles(

@@ -14,10 +14,11 @@ from leastwrong.design.expression import label
 from leastwrong.estimating import notes
 from leastwrong.estimating.judging import Judged
 from leastwrong.estimating.options import Options
+from leastwrong.estimating.smearing import tilted
 from leastwrong.estimating.solving import Solved
 from leastwrong.model.fitted import Record
 from leastwrong.model.predictor import Predictor
-from leastwrong.moments.moments import Array
+from leastwrong.moments.moments import Array, Moments
 
 _BROKEN = 1e-3  # of a column's spread: a relation that is off by more has been broken
 
@@ -47,6 +48,8 @@ def conclude(solved: Solved, judged: Judged, options: Options) -> dict[str, Any]
                 options.errors,
                 judged.sums,
             )
+    if not plan.intercept:
+        errors[0] = np.nan
     own_units = not plan.log_target
     mse = (
         unscaled(rss / totals.weight, 2 * totals.exponent)
@@ -71,6 +74,7 @@ def conclude(solved: Solved, judged: Judged, options: Options) -> dict[str, Any]
         "flat_rmse": survey.flat_rmse,
         "holdout_rmse": judged.held.rmse,
         "holdout_method": solved.method if judged.held.rmse is not None else None,
+        "holdout_refused": judged.held.refused.count if solved.method else None,
         "baseline_rmse": judged.held.baseline,
         "degree": solved.degree,
         "degrees": solved.degrees,
@@ -81,11 +85,22 @@ def conclude(solved: Solved, judged: Judged, options: Options) -> dict[str, Any]
         "descent": _descent(solved, options),
         "notes": Later(lambda: remarks.everything),
         "findings": Later(lambda: remarks.findings),
+        "identity": Later(lambda: remarks.identity),
         "predictor": Later(lambda: _predictor(solved, judged)),
         "moments": survey.moments.pooled() if survey.route.solver != "wide" else None,
+        "tilted": Later(lambda: _tilted(solved)),
+        "additions": (),
         "sample": survey.passes and survey.passes.sample.batch,
         "trace": _trace(solved),
     }
+
+
+def _tilted(solved: Solved) -> Moments | None:
+    survey = solved.survey
+    if not (survey.plan.log_target and survey.passes and survey.route.solver != "wide"):
+        return None
+    moments = tilted(survey.passes, solved.solution.misses[:, 0], survey.moments.shift)
+    return moments if np.isfinite(moments.cross).all() else None
 
 
 def _listed(values: Array) -> list[float | None]:
@@ -133,16 +148,9 @@ def _trace(solved: Solved) -> Any:
 
 
 def _predictor(solved: Solved, judged: Judged) -> Predictor:
-    survey, solution, exact = solved.survey, solved.solution, solved.exact
+    survey, exact = solved.survey, solved.exact
     design, moments = survey.design, survey.moments
-    predictor = Predictor(
-        design,
-        survey.shift,
-        solution.coefficients[:, 0],
-        left_out=() if solution.shortest else solution.left_out,
-        smear=judged.smear,
-        ranges=judged.ranges(),
-    )
+    predictor = replace(solved.predictor(judged.smear), ranges=judged.ranges())
     if survey.held is not None:
         return predictor
     sd = np.sqrt(moments.variance)

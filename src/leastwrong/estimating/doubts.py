@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from leastwrong.assess import findings
@@ -15,13 +16,15 @@ _OVERFIT = 1.5  # times the fitted miss
 
 
 def places(table: Table, positions: list[int]) -> list[str]:
-    return [place.replace(f" of {table.name})", ")") for place in table.locate(positions)]
+    """A line needs no file's name after it. A sheet's row does, to tell it from the table's."""
+    ending = re.compile(rf"(?<=\(line )([0-9,]+) of {re.escape(table.name)}\)")
+    return [ending.sub(r"\1)", place) for place in table.locate(positions)]
 
 
 def doubts(solved: Solved, judged: Judged, target: str) -> list[str]:
     found: list[str | None] = [*_on_unseen_rows(solved, judged, target)]
     if (evidence := judged.evidence()) is None:
-        found.append(_identity(solved, target))
+        found.append(_exact_line(solved, target))
     elif solved.run is None or solved.run.outcome == "converged":  # or the misses show only that
         found += [_drivers(solved, judged), *_in_the_misses(solved, evidence, target)]
     return list(filter(None, found))
@@ -45,7 +48,7 @@ def _on_unseen_rows(solved: Solved, judged: Judged, target: str) -> Iterator[str
         yield f"On unseen rows the fit does no better than guessing the average {quoted(target)}."
 
 
-def _identity(solved: Solved, target: str) -> str | None:
+def _exact_line(solved: Solved, target: str) -> str | None:
     totals = solved.survey.totals
     several = len(solved.survey.plan.inputs) > 1 and totals.centred and solved.dof > 1
     if not several or solved.solution.rss[0] > 1e-20 * totals.total:

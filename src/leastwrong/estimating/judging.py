@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwrong.assess import rowwise
+from leastwrong.assess import refusals, rowwise
 from leastwrong.assess.findings import Evidence
 from leastwrong.assess.ranges import FEWEST_MISSES, Ranges, Spreading
 from leastwrong.assess.rowwise import Examined, RowFit, RowSums
 from leastwrong.caching import cached
 from leastwrong.estimating.holdout import UNTESTED, HeldOut, held_out
+from leastwrong.estimating.lone_rows import exceptions_for
 from leastwrong.estimating.options import Options
 from leastwrong.estimating.passes import Passes
 from leastwrong.estimating.solving import Solved
@@ -57,7 +58,7 @@ def judge(solved: Solved, options: Options) -> Judged:
         if fit.spread is not None:
             leverage = _sampled_leverage(fit.spread, rows)
 
-    held = held_out(solved, fit, sample, sums)
+    held = held_out(solved, options, fit, sample, sums)
     ordered = _Ordered(fit, sample.rows)
     return Judged(
         survey.in_units(squares / survey.totals.weight),
@@ -82,16 +83,30 @@ def _row_fit(solved: Solved, options: Options, passes: Passes) -> tuple[RowFit, 
     """Also gives the sum of the squared misses, which for a log target takes a pass."""
     survey, solution = solved.survey, solved.solution
     weight, misses, rss = survey.totals.weight, solution.misses[:, 0], float(solution.rss[0])
-    smear, squares, mean = None, rss, survey.moments.total[0, -1] / weight
+    smear, squares = None, rss
     if survey.plan.log_target:
         smear, squares = rowwise.smeared(
             passes(lambda rows: rowwise.log_sums(misses, rows))[0], weight
         )
-        mean = survey.moments.mean[survey.own_column] / math.exp(survey.shift.origin[-1])
-    counts, errors = survey.plan.counts, options.errors
-    return RowFit(
-        misses, solved.spread, counts, weight, rss, solution.rank, solved.dof, mean, smear, errors
-    ), squares
+    refused = exceptions = None
+    if solved.method == "loo":
+        refused = refusals.one_by_one(survey.design, survey.moments, survey.shift)
+        exceptions = exceptions_for(solved)
+    fit = RowFit(
+        misses,
+        solved.spread,
+        survey.plan.counts,
+        weight,
+        rss,
+        solution.rank,
+        solved.dof,
+        survey.target_mean(),
+        smear,
+        options.errors,
+        refused,
+        exceptions,
+    )
+    return fit, squares
 
 
 def _sampled_leverage(spread: Spread, rows: Rows) -> float:

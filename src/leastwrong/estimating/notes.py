@@ -14,11 +14,11 @@ from leastwrong.design.design import spellings
 from leastwrong.design.evaluate import as_date
 from leastwrong.design.expression import BLANK_LEVEL, Expr, label, leaves
 from leastwrong.estimating.doubts import doubts, places
+from leastwrong.estimating.identity import identity
 from leastwrong.estimating.judging import Judged
 from leastwrong.estimating.options import Options
 from leastwrong.estimating.solving import Solved
 from leastwrong.estimating.survey import Survey
-from leastwrong.sources.names import folded
 from leastwrong.wording import counted, listed, quoted, rounded
 
 _MOST_EXPLAINED = 3  # redundant columns
@@ -32,7 +32,13 @@ class Notes:
     target: str
 
     @cached
+    def identity(self) -> str | None:
+        return identity(self.solved)
+
+    @cached
     def findings(self) -> list[str]:
+        if self.identity:  # the misses of such a fit say nothing about the data
+            return [self.identity]
         return doubts(self.solved, self.judged, self.target)
 
     @property
@@ -106,7 +112,7 @@ def on_rows(survey: Survey) -> Iterator[str]:
         twins = [
             (keys[key], text)
             for text in counts
-            if keys.setdefault(key := folded(text), text) != text
+            if keys.setdefault(key := plan.by_name[name].key(text), text) != text
         ]
         if twins:
             example = " and ".join(map(quoted, twins[0]))
@@ -187,7 +193,7 @@ def _left_out(solved: Solved) -> Iterator[str]:
 
 
 def on_holdout(solved: Solved, judged: Judged, options: Options) -> Iterator[str]:
-    survey, sums, time = solved.survey, judged.sums, solved.survey.plan.time
+    survey, held, time = solved.survey, judged.held, solved.survey.plan.time
     if solved.method and judged.held.rmse is None:
         yield "There are too few rows, for so many terms, to test the fit on unseen ones."
     if solved.method == "kfold" and options.holdout == "loo":
@@ -196,23 +202,22 @@ def on_holdout(solved: Solved, judged: Judged, options: Options) -> Iterator[str
         yield f"{quoted(time)} has too few different values to test forward in time."
     if time and options.holdout in ("loo", "kfold"):
         yield f"--holdout {options.holdout} was used instead of a test forward in {quoted(time)}."
-    if judged.held.rmse is None or survey.passes is None:
+    if survey.passes is None:
         return
-    if solved.method == "loo" and sums and sums.lone:
-        rows = listed(
-            places(survey.passes.table, sums.lone_rows[:3]) + ["others"] * (sums.lone > 3)
-        )
+    if count := held.refused.count:
+        named = places(survey.passes.table, list(held.refused.positions))
         yield (
-            f"The held-out miss leaves out {counted(sums.lone, 'row')} that the others cannot "
-            f"predict, since {'it' if sums.lone == 1 else 'each'} alone determines a term: {rows}."
+            f"The held-out miss leaves out {counted(count, 'row')} that predict would refuse, for "
+            "a level or a blank that the rows learned from did not determine: "
+            f"{listed(named + ['others'] * (count > len(named)))}."
         )
-    if untested := judged.held.untested:
-        how = "each was taken from the tested rows, at the price of one of them"
-        if solved.method == "forward":
-            how = "the later rows were predicted without, which counts in the held-out miss"
+    if held.rmse is None:
+        return
+    if held.far_row is not None:
+        [row] = places(survey.passes.table, [held.far_row])
         yield (
-            f"In the test, the rows learned from did not determine {counted(untested, 'term')}, "
-            f"as with a new level: {how}."
+            f"Nearly all the held-out miss comes from {row}, "
+            "which is unlike the rows that it was predicted from."
         )
     if solved.method == "forward" and survey.route.folds.cuts and time:
         first = splits(survey.moments.rows, forward=True)[0][1]

@@ -23,7 +23,7 @@ from leastwrong.moments.folds import SAMPLED_RUN, Folds, sampled
 from leastwrong.moments.moments import Array, Indices, Moments, Shift
 from leastwrong.moments.rows import Rows, add_up
 from leastwrong.sources.batch import Batch, Levels, stack
-from leastwrong.sources.table import Table
+from leastwrong.sources.table import Table, changed
 from leastwrong.wording import quoted
 
 T = TypeVar("T")
@@ -83,9 +83,7 @@ def first_pass(
 ) -> Seen:
     """Samples one row in `stride`, or none for zero. Columns in `also` are only read."""
     seen = table.reduce([*plan.names, *also], partial(_see, plan, shift, folds, stride), Seen.merge)
-    if levels := seen.moments.levels:
-        return replace(seen, moments=replace(seen.moments, levels=levels.pruned()))
-    return seen
+    return replace(seen, moments=_pruned(seen.moments)) if seen.moments.levels else seen
 
 
 def _see(plan: Plan, shift: Shift, folds: Folds, stride: int, batch: Batch) -> Seen:
@@ -131,6 +129,7 @@ class Passes:
     sample: Sample
     whole: bool
     absorbed: int = 0  # levels that never become dense columns
+    count: int | None = None  # the usable rows that the first pass found
     _rows: dict[bool, Rows] = field(default_factory=dict)
 
     def sampled(self, precise: bool = False) -> Rows:
@@ -150,11 +149,43 @@ class Passes:
         design, shift, folds = self.design, self.shift, self.folds
         step = max(_REREAD_CELLS // (design.width - self.absorbed), 512, 2 * self.absorbed)
 
-        def over(batch: Batch) -> T:
-            parts = (design.rows(part, shift, folds, precise) for part in batch.split(step))
-            return reduce(merge, map(task, parts))
+        def add(ours: tuple[int, T], theirs: tuple[int, T]) -> tuple[int, T]:
+            return ours[0] + theirs[0], merge(ours[1], theirs[1])
 
-        return self.table.reduce(design.plan.names, over, merge)
+        def over(batch: Batch) -> tuple[int, T]:
+            parts = (design.rows(part, shift, folds, precise) for part in batch.split(step))
+            return reduce(add, ((len(rows), task(rows)) for rows in parts))
+
+        count, result = self.table.reduce(design.plan.names, over, add)
+        if self.count not in (None, count):  # a query, or Dask, may read a file behind our back
+            raise changed(self.table.name)
+        return result
+
+    def moments(self, change: Callable[[Rows], Rows], shift: Shift, folds: Folds) -> Moments:
+        """The moments of the usable rows, with the weights and targets that `change` gives them."""
+        design, own_shift, own_folds = self.design, self.shift, self.folds
+        step = max(4 * _REREAD_CELLS // len(design.plan.dense), 4 * design.width)
+
+        def of_part(batch: Batch) -> Moments:
+            rows = change(design.rows(batch, own_shift, own_folds))
+            weights, target = np.zeros((2, batch.size))
+            weights[rows.positions - batch.start] = rows.each_weight
+            values = np.ldexp(rows.dense[:, -1], own_shift.exponent[-1]) + own_shift.origin[-1]
+            target[rows.positions - batch.start] = values
+            block = Evaluator(design.plan, batch).block(design.plan.dense)
+            pieces = [*block.pieces[:-1], target[:, None]]
+            return accumulate(replace(block, pieces=pieces, weights=weights), shift, folds)
+
+        def over(batch: Batch) -> Moments:
+            return reduce(Moments.merge, map(of_part, batch.split(step)))
+
+        if self.whole:
+            return _pruned(over(self.sample.batch))
+        return _pruned(self.table.reduce(design.plan.names, over, Moments.merge))
+
+
+def _pruned(moments: Moments) -> Moments:
+    return replace(moments, levels=moments.levels.pruned()) if moments.levels else moments
 
 
 def sum_of_squares(misses: Array, rows: Rows) -> tuple[Array]:

@@ -9,19 +9,29 @@ from functools import partial
 
 import numpy as np
 
-from leastwrong.assess import folded
+from leastwrong.assess import folded, refusals
 from leastwrong.assess.folded import FoldFits
 from leastwrong.assess.inference import unscaled
 from leastwrong.caching import cached
+from leastwrong.errors import LeastwrongError
 from leastwrong.estimating.options import Options
 from leastwrong.estimating.passes import sum_of_squares
 from leastwrong.estimating.survey import Survey, with_terms
-from leastwrong.estimating.systems import system_of
+from leastwrong.estimating.systems import for_penalties, square_grams, system_of
 from leastwrong.model.fitted import DegreeTried, Method
+from leastwrong.model.predictor import Predictor
 from leastwrong.moments.moments import Array
 from leastwrong.solvers.descent.driver import Run
-from leastwrong.solvers.exact import solve_exactly
-from leastwrong.solvers.penalised import Amount, Penalty, at_least_zero, solve_lasso, with_ridge
+from leastwrong.solvers.exact import fit_targets, solve_exactly
+from leastwrong.solvers.factor import factorise
+from leastwrong.solvers.penalised import (
+    Amount,
+    Penalty,
+    at_least_zero,
+    solve_lasso,
+    through_zero,
+    with_ridge,
+)
 from leastwrong.solvers.system import Solution, Spread, System
 
 
@@ -48,6 +58,12 @@ class Solved:
         if self.exact.shortest and not self.penalty.ridge:
             return None
         return self.solution.spread or self.exact.spread
+
+    def predictor(self, smear: float) -> Predictor:
+        """Enough to predict with, without ranges or notes."""
+        survey, solution = self.survey, self.solution
+        left_out = () if solution.shortest else solution.left_out
+        return Predictor(survey.design, survey.shift, solution.coefficients[:, 0], left_out, smear)
 
     @cached
     def is_least_squares(self) -> bool:
@@ -81,14 +97,16 @@ def solve(survey: Survey, options: Options) -> Solved:
 
 def _with_penalty(survey: Survey, options: Options, system: System, penalty: Penalty) -> Solved:
     penalised = any(penalty) or options.positive
-    exact, sharpened = solve_exactly(
-        system, None if any(penalty) else survey.passes, options.shortest
-    )
+    centred = for_penalties(system, survey.design, survey.moments) if penalised else system
+    if not any(penalty) or (survey.passes and not system.intercept):
+        exact, sharpened = solve_exactly(system, survey.passes, options.shortest)
+    else:  # it only tells which terms are redundant, so sums about their means will do
+        exact, sharpened = solve_exactly(through_zero(centred), None, options.shortest)
     solution, run, method = exact, None, survey.route.method
     if penalised:
         settled = not any(penalty) and sharpened.basis is not None and not exact.left_out
         solution = (
-            at_least_zero(exact) if settled else _penalised(system, penalty, options.positive)
+            at_least_zero(exact) if settled else _penalised(centred, penalty, options.positive)
         )
         if survey.passes and (solution.rss < 1e-6 * system.squares[system.size :]).any():
             solution = replace(
@@ -113,14 +131,12 @@ def _with_penalty(survey: Survey, options: Options, system: System, penalty: Pen
             return descended_in_folds(survey, options.descent, penalty.ridge, run)
         tests = folded.splits(system.rows, method == "forward")
         if not penalised:
-            return folded.least_squares(
-                system, sharpened, tests, exact.left_out, method == "forward"
-            ), survey
+            return folded.least_squares(system, sharpened, tests, exact.left_out), survey
 
         def fit(train: tuple[int, ...]) -> Array:
-            return _penalised(system.pooled(list(train)), penalty, options.positive).misses[:, 0]
+            return _penalised(centred.pooled(list(train)), penalty, options.positive).misses[:, 0]
 
-        return folded.repeat(system, tests, fit), survey
+        return folded.repeat(centred, tests, fit), survey
 
     degree = options.degree if options.degree != "auto" else 1
     return Solved(survey, solution, exact, method, refit, penalty, degree, run=run)
@@ -130,7 +146,7 @@ def _penalised(system: System, penalty: Penalty, positive: bool) -> Solution:
     if penalty.lasso or positive:
         return solve_lasso(system, penalty, positive)
     ridged, added = with_ridge(system, penalty.ridge)
-    solution, _ = solve_exactly(ridged, None)
+    solution, _ = solve_exactly(through_zero(ridged), None)
     assert solution.spread is not None
     rank = solution.rank - float(added @ (solution.spread.factor**2).sum(axis=1))
     return replace(
@@ -146,8 +162,12 @@ def _tuned(survey: Survey, options: Options, system: System, lasso: Amount) -> S
         powers = np.array(
             [0, *(s.term.value if s.term.op == "power" else 1 for s in survey.design.slots)], int
         )
+        if not options.penalised:
+            _check_sums_suffice(survey, replace(system, skipped=system.skipped | (powers > 1)))
+    judged = for_penalties(system, survey.design, survey.moments) if options.penalised else system
     tuner = Tuner(
-        system,
+        judged,
+        _scored_grams(survey, judged),
         bool(survey.route.folds.cuts),
         powers,
         options.ridge,
@@ -171,4 +191,39 @@ def _tuned(survey: Survey, options: Options, system: System, lasso: Amount) -> S
     solved = _with_penalty(chosen, options, system, tuner.penalties[which])
     if solved.run and solved.run.outcome != "converged":
         return replace(solved, degree=degree, degrees=degrees)
-    return replace(solved, refit=lambda: (tuner.nested(), survey), degree=degree, degrees=degrees)
+
+    def refit() -> tuple[FoldFits, Survey]:
+        fits = tuner.nested()
+        if not options.penalised and factorise(system).rank < solved.exact.rank:
+            # The fit needed the rows to tell its terms apart, and so will each fold's.
+            fits = replace(fits, shaky=dict.fromkeys(fits.shaky, ~judged.skipped))
+        return fits, survey
+
+    return replace(solved, refit=refit, degree=degree, degrees=degrees)
+
+
+def _check_sums_suffice(survey: Survey, straight: System) -> None:
+    """A degree is chosen from the sums alone, so they must hold at least the straight fit."""
+    factor = factorise(straight)
+    if not (factor.doubtful & ~straight.whole).any():
+        return
+    from_sums = fit_targets(straight, factor)[1][0]
+    from_rows = solve_exactly(straight, survey.passes)[0].rss[0]
+    if from_sums > 1.1 * from_rows + 1e-9 * survey.totals.centred:
+        raise LeastwrongError(
+            "The features are too alike for --degree auto to compare curves. Give a --degree."
+        )
+
+
+def _scored_grams(survey: Survey, system: System) -> Array:
+    """Each fold's cross-products, without the rows that would get no prediction."""
+    design, moments, folds = survey.design, survey.moments, survey.route.folds
+    tests = folded.splits(moments.rows, bool(folds.cuts))
+    refused = refusals.in_folds(design, moments, survey.shift, tests)
+    if refused is None or survey.passes is None:
+        return system.grams
+    shift = survey.shift if system.origins is None else moments.shift
+    answered = survey.passes.moments(
+        lambda rows: rows.take(np.flatnonzero(~refused(rows))), shift, folds
+    )
+    return square_grams(design, answered) if answered.count else system.grams

@@ -5,13 +5,19 @@ from __future__ import annotations
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from leastwrong.assess.inference import Totals, finite, unscaled
 from leastwrong.caching import cached
-from leastwrong.design.calibrate import calibrated, corrected, shift_for, with_true_fills
+from leastwrong.design.calibrate import (
+    calibrated,
+    corrected,
+    design_shift,
+    shift_for,
+    with_true_fills,
+)
 from leastwrong.design.design import Design
 from leastwrong.design.evaluate import Evaluator
 from leastwrong.design.plan import Plan
@@ -36,7 +42,7 @@ class Survey:
     """What is known about the rows before anything is solved."""
 
     design: Design
-    shift: Shift
+    shift: Shift  # of the design; the moments have their own, which differs with no intercept
     moments: Moments  # of the plan's dense columns, or only of the last ones if rows are `held`
     route: Route
     dropped: int
@@ -71,6 +77,15 @@ class Survey:
             return finite(math.sqrt(mse) * math.exp(self.shift.origin[-1]))
         return unscaled(math.sqrt(mse), self.totals.exponent)
 
+    def target_mean(self, folds: Any = slice(None)) -> float:
+        """In these folds, of the shifted target; or for a log target, of its exponential."""
+        j, shift = self.own_column, self.moments.shift
+        sums = self.moments.cross[folds, 0].sum(axis=0)
+        if self.plan.log_target:
+            mean = shift.origin[j] + sums[j] / sums[0] / shift.scale[j]
+            return float(mean / math.exp(self.shift.origin[-1]))
+        return float(sums[j] / sums[0] + (shift.origin[j] - self.shift.origin[j]) * shift.scale[j])
+
     @cached
     def totals(self) -> Totals:
         moments, plan = self.moments, self.plan
@@ -81,7 +96,7 @@ class Survey:
             moments.weight,
             0.0 if plan.counts else moments.log_weight,
             centred,
-            centred if plan.intercept else float(moments.total[-1, -1]),
+            centred if plan.intercept else centred + self.target_mean() ** 2 * moments.weight,
             int(self.shift.exponent[-1]),
         )
 
@@ -98,12 +113,20 @@ def take_survey(table: Table, request: Request, options: Options, fewest: int = 
     gappy: set[str] = set()
     while True:
         planned = make_plan(table, request, gappy)
-        plan, shift, route, seen, held = _read(table, planned, options)
-        unexpected = seen.blanks.keys() & set(plan.inputs) - gappy if planned.fills_blanks else None
-        if not unexpected:
-            break
+        read = _read(table, planned, options)
+        unexpected = read.seen.blanks.keys() & set(read.plan.inputs) - gappy
+        if not (unexpected and read.plan.keeps_blanks):
+            return _survey(table, read, planned.notes, fewest)
         gappy |= unexpected
 
+
+def survey_again(table: Table, plan: Plan, options: Options) -> Survey:
+    """The survey of other rows, for the same terms."""
+    return _survey(table, _read(table, Planned(plan, []), options), [], fewest=1)
+
+
+def _survey(table: Table, read: _Pass, notes: list[str], fewest: int) -> Survey:
+    plan, shift, route, seen, held = read
     _check(table, seen, fewest, plan)
     moments = seen.moments if route.folds.count > 1 else seen.moments.pooled()
     if held is None:
@@ -113,8 +136,8 @@ def take_survey(table: Table, request: Request, options: Options, fewest: int = 
     absorbed = (
         sizes_of(plan, design.cells)[1] - 1 if route.solver != "square" and design.cells else 0
     )
-    passes = Passes(table, design, shift, route.folds, seen.sample, whole, absorbed)
-    notes = table.notes(plan.names) + planned.notes
+    passes = Passes(table, design, shift, route.folds, seen.sample, whole, absorbed, moments.count)
+    notes = table.notes(plan.names) + notes
     return Survey(
         design, shift, moments, route, seen.rows - moments.count, seen.blanks, notes, passes, held
     )
@@ -133,7 +156,7 @@ def _read(table: Table, planned: Planned, options: Options) -> _Pass:
     if wide:
         from leastwrong.estimating.wide import hold_rows
 
-        shift, seen, held = hold_rows(table, plan, shift, route.folds, stride)
+        shift, seen, held = hold_rows(table, plan, design_shift(plan, shift), route.folds, stride)
         return _Pass(plan, shift, route, seen, held)
 
     for left in range(_MOST_CORRECTIONS, -1, -1):
@@ -148,7 +171,7 @@ def _read(table: Table, planned: Planned, options: Options) -> _Pass:
             plan, shift = better
         elif route.folds in (made, Folds()):
             break
-    return _Pass(plan, shift, route, seen)
+    return _Pass(plan, design_shift(plan, moments.shift), route, seen)
 
 
 def in_folds(survey: Survey) -> Survey:
@@ -156,7 +179,7 @@ def in_folds(survey: Survey) -> Survey:
     if survey.route.folds.count > 1 or (passes := survey.passes) is None:
         return survey
     folds = folds_for(survey.plan, survey.totals.rows)
-    moments = first_pass(passes.table, survey.plan, survey.shift, folds, 0).moments
+    moments = first_pass(passes.table, survey.plan, survey.moments.shift, folds, 0).moments
     return replace(survey, moments=moments, passes=replace(passes, folds=folds, _rows={}))
 
 
@@ -210,6 +233,6 @@ def check_sums(moments: Moments) -> None:
 def with_terms(survey: Survey, plan: Plan) -> Survey:
     """The survey for a plan with fewer dense terms, without reading anything."""
     moments = survey.moments.of_columns([survey.plan.place[expr] for expr in plan.dense])
-    design = replace(survey.design, plan=plan)
-    passes = survey.passes and replace(survey.passes, design=design, shift=moments.shift, _rows={})
-    return replace(survey, design=design, shift=moments.shift, moments=moments, passes=passes)
+    design, shift = replace(survey.design, plan=plan), design_shift(plan, moments.shift)
+    passes = survey.passes and replace(survey.passes, design=design, shift=shift, _rows={})
+    return replace(survey, design=design, shift=shift, moments=moments, passes=passes)

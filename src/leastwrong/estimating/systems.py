@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,20 +51,43 @@ def sparse_grams(design: Design, moments: Moments) -> Any:
     return coo_array((values, (rows, columns)), shape=(len(cross) * design.width, design.width))
 
 
+def square_grams(design: Design, moments: Moments) -> Array:
+    """The same as a stack of dense matrices."""
+    if not design.plan.grouped:
+        return _dense_part(design, moments)[1]
+    stacked: Array = sparse_grams(design, moments).toarray()
+    return stacked.reshape(-1, design.width, design.width)
+
+
+def cross_times(design: Design, moments: Moments, vector: Array) -> Array:
+    """The cross-products of moments that have one fold, times a combination of the columns."""
+    grams = (
+        sparse_grams(design, moments) if design.plan.grouped else square_grams(design, moments)[0]
+    )
+    return np.asarray(grams @ vector)
+
+
+def for_penalties(system: System, design: Design, moments: Moments) -> System:
+    """A penalty needs each column's variance, which sums about zero may have lost."""
+    if design.plan.intercept:
+        return system
+    grams, origins = square_grams(design, moments), Units(design, moments.shift).origins
+    return replace(system, grams=grams, squares=np.einsum("fii->i", grams), origins=origins)
+
+
 def system_of(design: Design, moments: Moments, units: Units, absorb: bool = False) -> System:
     plan, size = design.plan, design.size
     absorbed = None
     rest: Any = slice(None)
-    if not plan.grouped:
-        grams = _dense_part(design, moments)[1]
-    elif not absorb:
-        grams = sparse_grams(design, moments).toarray().reshape(-1, design.width, design.width)
+    if not plan.intercept:
+        moments = moments.shifted(units.shift)
     if absorb:
         gram = sparse_grams(design, moments.pooled()).tocsr()
         squares = gram.diagonal()
         grams, absorbed = _absorbing(design, gram)
         rest = absorbed.rest[: -len(plan.targets)]
     else:
+        grams = square_grams(design, moments)
         squares = np.einsum("fii->i", grams)
 
     dense, count = design.places[1 : 1 + len(plan.features)], len(plan.features)

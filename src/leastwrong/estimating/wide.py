@@ -100,7 +100,7 @@ def _products(survey: Survey, fold: int | None) -> Products:
         ]
         return Products.of_rows(parts, int(survey.moments.rows[fold]))
     moments = survey.moments.pooled(slice(None) if fold is None else [fold])
-    gram = sparse_grams(survey.design, moments).tocsr()
+    gram = sparse_grams(survey.design, moments.shifted(survey.shift)).tocsr()
     return Products(gram.__matmul__, gram.diagonal, moments.count)
 
 

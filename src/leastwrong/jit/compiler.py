@@ -65,6 +65,17 @@ class Compiled:
 _compile = cache(Compiled)
 
 
+@cache
+def can_compile() -> bool:
+    """Some systems forbid executable memory, and there a kernel would crash the process."""
+    try:
+        binding.check_jit_execution()
+    except OSError:
+        return False
+    return True
+
+
 def compiled(kernel: Callable[..., None]) -> Compiled:
+    """Ask `can_compile` first."""
     with shared.lock:  # LLVM compiles one module at a time
         return _compile(kernel)

@@ -4,24 +4,31 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import fields
+import os
+from contextlib import nullcontext
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
 import msgspec
 import numpy as np
 
-from leastwrong.atomic import PathLike, replacing
+from leastwrong.atomic import PathLike, locked, replacing
 from leastwrong.design.expression import FUNCTIONS, OPERATORS, Expr
 from leastwrong.errors import LeastwrongError
 from leastwrong.model.fitted import Fitted, Record
 from leastwrong.wording import printable, quoted
 
-FORMAT, VERSION = "leastwrong-model", 1
+FORMAT, VERSION = "leastwrong-model", 2
 MOST_BYTES = 2_000_000_000
 _NODES = {*FUNCTIONS, *OPERATORS, "column", "flag", "blank", "category", "number", "power", ":"}
 _SAVED = [field.name for field in fields(Fitted) if field.metadata.get("saved", True)]
-_ENGINE = ("predictor", "moments")  # for the program, so not laid out for reading
+_ENGINE = (
+    "predictor",
+    "moments",
+    "tilted",
+    "additions",
+)  # for the program, so not laid out for reading
 
 
 def _checksum(content: dict[str, Any]) -> str:
@@ -41,7 +48,7 @@ def _decoded(kind: Any, value: Any) -> Any:
     return np.array(value, np.int64 if np.dtype[np.int64] in get_args(kind) else np.float64)
 
 
-def save(model: Fitted, path: PathLike) -> None:
+def encode(model: Fitted) -> bytes:
     saved = {name: getattr(model, name) for name in _SAVED}
     content = msgspec.json.decode(msgspec.json.encode(saved, enc_hook=_encoded))
     head = {"format": FORMAT, "format_version": VERSION, "checksum": _checksum(content)}
@@ -52,8 +59,30 @@ def save(model: Fitted, path: PathLike) -> None:
             text if key in _ENGINE else msgspec.json.format(text, indent=2).replace(b"\n", b"\n  ")
         )
         lines.append(b'  "%s": %s' % (key.encode(), text))
-    with replacing(path) as stream:
-        stream.write(b"{\n" + b",\n".join(lines) + b"\n}\n")
+    return b"{\n" + b",\n".join(lines) + b"\n}\n"
+
+
+def save(model: Fitted, path: PathLike) -> None:
+    text = encode(model)
+    replaces_its_source = model.source == Path(os.path.realpath(path)) and model.additions
+    with locked(path) if replaces_its_source else nullcontext():
+        if replaces_its_source:
+            _check_nothing_is_lost(model, path)
+        with replacing(path) as stream:
+            stream.write(text)
+
+
+def _check_nothing_is_lost(model: Fitted, path: PathLike) -> None:
+    """Another update may have been saved there since this model's parent was loaded."""
+    try:
+        saved = load(path).additions
+    except LeastwrongError:  # nothing there can be lost
+        return
+    if saved != model.additions[: len(saved)]:
+        raise LeastwrongError(
+            f"{printable(str(path))} has been updated since it was loaded, and saving over it "
+            "would lose those rows. Load it again, and repeat this update."
+        )
 
 
 def load(path: PathLike) -> Fitted:
@@ -62,12 +91,17 @@ def load(path: PathLike) -> Fitted:
         with Path(path).open("rb") as stream:
             start = stream.read(64)
             text = start + stream.read(MOST_BYTES) if b"{" in start else b"[]"
-        content = json.loads(text)
     except OSError as error:
         cause = (error.strerror or "").lower()
         raise LeastwrongError(
             f"Cannot read the model {name}: {cause}. Save one with fit --save."
         ) from None
+    return replace(decode(text, name), source=Path(os.path.realpath(path)))
+
+
+def decode(text: bytes, name: str) -> Fitted:
+    try:
+        content = json.loads(text)
     except (ValueError, RecursionError):
         raise _damaged(name, "it is not whole JSON") from None
     if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
@@ -79,8 +113,10 @@ def load(path: PathLike) -> Fitted:
             "reads. Upgrade leastwrong."
         )
     try:
-        if version != VERSION or checksum != _checksum(content):
+        if version not in (1, VERSION) or checksum != _checksum(content):
             raise ValueError("it was changed after it was saved")
+        if version == 1:
+            content = _from_version_1(content)
         kinds = get_type_hints(Fitted)
         model = Fitted(
             **{k: msgspec.convert(content[k], kinds[k], dec_hook=_decoded) for k in _SAVED}
@@ -96,6 +132,14 @@ def load(path: PathLike) -> Fitted:
     ) as error:
         raise _damaged(name, printable(str(error))[:100]) from None
     return model
+
+
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    plan = content["predictor"]["design"]["plan"]
+    plan["keeps_blanks"] = bool(plan["fills"])  # only chosen features were ever filled
+    if levels := (content["moments"] or {}).get("levels"):
+        levels["rows"] = [levels.pop("counts")]
+    return content | {"holdout_refused": None, "identity": None, "tilted": None, "additions": []}
 
 
 def _damaged(name: str, cause: str) -> LeastwrongError:

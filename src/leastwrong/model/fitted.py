@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -35,6 +36,14 @@ class DegreeTried:
     holdout_rmse: float | None
 
 
+@dataclass(frozen=True)
+class Addition:
+    """A table that went into a model, known by a hash so that it can be recognised again."""
+
+    rows: int  # with those left out
+    fingerprint: str
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Fitted(Deferring):
     """A figure that does not exist, or overflows, is None.
@@ -55,6 +64,7 @@ class Fitted(Deferring):
     flat_rmse: float | None  # of guessing the average, on the rows used
     holdout_rmse: float | None
     holdout_method: Method | None
+    holdout_refused: int | None  # rows that the test left unscored, as `predict` would refuse them
     baseline_rmse: float | None  # of guessing the average, on unseen rows
     degree: int
     degrees: tuple[DegreeTried, ...]
@@ -65,10 +75,14 @@ class Fitted(Deferring):
     descent: Record | None
     notes: list[str]
     findings: list[str]  # those of the notes that question the fit
+    identity: str | None  # the finding that the target is a sum of its features
     predictor: Predictor
     moments: Moments | None  # for updates
+    tilted: Moments | None  # for updates of a log target's smearing factor
+    additions: tuple[Addition, ...]  # of an updated model: the first table, and each one since
     sample: Batch | None = field(default=None, metadata={"saved": False})
     trace: Trace | None = field(default=None, metadata={"saved": False})
+    source: Path | None = field(default=None, metadata={"saved": False})  # the file it came from
 
     @property
     def features(self) -> list[str]:
@@ -169,7 +183,8 @@ class Fitted(Deferring):
 _REPORTED = (
     *("target", "features", "rows", "rows_dropped", "intercept", "coefficients"),
     *("std_errors", "t_values", "p_values", "errors", "rss", "mse", "rmse", "r2", "flat_rmse"),
-    *("holdout_rmse", "holdout_method", "baseline_rmse", "interval", "degree", "ridge", "lasso"),
+    *("holdout_rmse", "holdout_method", "holdout_refused", "baseline_rmse"),
+    *("interval", "degree", "ridge", "lasso"),
     *("dof", "sigma", "adjusted_r2", "f_statistic", "f_p_value", "aic", "bic"),
     *("descent", "notes", "findings"),
 )

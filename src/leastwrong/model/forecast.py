@@ -69,15 +69,6 @@ def _forecast(predictor: Predictor, batch: Batch, level: float, enough: float | 
                     np.isnan(cells) & ~failed,
                     f"{quoted(name)} is blank, and was treated like the blanks seen",
                 )
-    for name, cells_by_row in batch.unreadable.items():
-        if name in predictor.needed:  # an unreadable cell is no blank, even where blanks are filled
-            rows = list(cells_by_row)
-            prediction[rows], fitted[rows], failed[rows], notes.codes[rows] = (
-                np.nan,
-                np.nan,
-                True,
-                0,
-            )
     if failed.any():
         for rows_failed, text in _causes(predictor, batch, block):
             notes.add(rows_failed & failed & (notes.codes == 0), text)

@@ -12,11 +12,12 @@ from leastwrong.design.plan import columns_of
 from leastwrong.errors import LeastwrongError
 from leastwrong.model.fitted import check_share
 from leastwrong.model.predictor import Predictor
+from leastwrong.model.row_forms import from_positions, from_series, is_labelled_row, is_positional
 from leastwrong.parallel import in_order
 from leastwrong.sources.batch import Batch, Levels, stack
 from leastwrong.sources.column import Column, Reading
 from leastwrong.sources.names import find_column
-from leastwrong.sources.opening import is_array, open_table, reading_from
+from leastwrong.sources.opening import open_table, reading_from
 from leastwrong.sources.table import Table
 
 if TYPE_CHECKING:
@@ -31,12 +32,18 @@ def one_row(predictor: Predictor, new: Any) -> Sequence[float] | None:
     if type(new) is np.ndarray and new.size == len(names) and new.dtype.kind in "fiu":
         new = new.tolist()
     if type(new) is dict:
+        if len(new) > len(names) and not all(map(np.isscalar, new.values())):
+            return None
         new = [new.get(name) for name in names]
     if type(new) is list and len(new) == 1 and type(new[0]) is list:
         new = new[0]
     if type(new) is not list or len(new) != len(names):
         return None
-    return new if all(isinstance(value, float | int) for value in new) else None
+    return new if all(isinstance(value, float) or _is_small_int(value) for value in new) else None
+
+
+def _is_small_int(value: Any) -> bool:
+    return isinstance(value, int) and value.bit_length() < 64
 
 
 def is_small_matrix(predictor: Predictor, new: Any) -> bool:
@@ -60,9 +67,10 @@ def open_new(
 ) -> Table:
     """Rows to predict or, with `answers`, rows whose target is known."""
     plan, beside = predictor.plan, {}
+    new = from_series(plan, new)
     if target is not None:
         beside[columns_of(plan.targets)[0]] = target
-    elif answers and is_array(new):
+    elif answers and is_positional(new):
         raise LeastwrongError("An array holds only the features. Pass the known answers after it.")
     if weights is not None:
         if plan.weights is None:
@@ -70,7 +78,9 @@ def open_new(
                 "The model was fitted without weights. Drop them, or fit it again."
             )
         beside[plan.weights] = weights
-    known = known_columns(predictor, answers and not is_array(new))
+    known: Sequence[Column] = known_columns(predictor, answers)
+    if is_positional(new):
+        new, known = from_positions(new, known_columns(predictor, False), known)
     return open_table(new, reading, known, lenient=not answers, beside=beside)
 
 
@@ -126,6 +136,8 @@ def forecast_frame(
         name: np.array(cells.labels, object)[cells.codes] if isinstance(cells, Levels) else cells
         for name, cells in made.values.items()
     }
+    if is_labelled_row(predictor.plan, new):
+        return pd.DataFrame(columns, index=None if new.name is None else [new.name])
     return pd.DataFrame(columns, index=new.index if len(new.index) == made.size else None)
 
 

@@ -114,7 +114,11 @@ class Predictor:
                 )
                 return sums + float(self.coefficients[0] - shift.origin * shift.scale @ slopes)
             parts = list(map(self._fitted, in_parts(self.plan, batch)))
-        return np.concatenate(parts) if len(parts) > 1 else parts[0]
+        sums = np.concatenate(parts) if len(parts) > 1 else parts[0]
+        for name, cells in batch.unreadable.items():
+            if name in self.needed:  # an unreadable cell is no blank, even where blanks are filled
+                sums[list(cells)] = np.nan
+        return sums
 
     def _fitted(self, batch: Batch) -> Array:
         features, shift, slopes = self.live
@@ -141,6 +145,8 @@ class Predictor:
     def line(self) -> tuple[float, list[tuple[float, float]], float] | None:
         """For `predict_row`: the start, each input's origin and slope, and the target's origin."""
         if not self.plan.plain or self.left_out or self.shift.rescales or self.plan.log_target:
+            return None
+        if not all(self.plan.by_name[name].takes_numbers_as_given for name in self.needed):
             return None
         _, shift, slopes = self.live
         pairs = list(zip(shift.origin.tolist(), slopes.tolist(), strict=True))

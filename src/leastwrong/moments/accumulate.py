@@ -81,9 +81,9 @@ def _level_sums(block: Block, weighted: Array, rows: Indices) -> LevelSums:
     assert block.codes is not None
     starts = np.cumsum([0, *map(len, block.labels)])
     codes, values = block.codes + starts[:-1], block.values
-    counts = np.bincount(codes.ravel(), minlength=starts[-1])
-    size, folds = len(counts), len(rows)
+    size, folds = int(starts[-1]), len(rows)
     by_fold = codes + np.repeat(np.arange(folds) * size, rows)[:, None]
+    counts = np.bincount(by_fold.ravel(), minlength=folds * size).reshape(folds, size)
     sums = one_hot(by_fold, values, folds * size).T
     mixed = (sums @ weighted).reshape(folds, size, weighted.shape[1])
     if values is None and codes.shape[1] == 1:  # one category: a level meets only itself

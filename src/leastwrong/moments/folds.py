@@ -14,7 +14,7 @@ FOLDS = 10
 SAMPLED_RUN = 8  # neighbours share cache lines, and show whether misses follow one another
 
 
-def _scrambled(values: NDArray[Any]) -> NDArray[np.uint64]:
+def scrambled(values: NDArray[Any]) -> NDArray[np.uint64]:
     """The SplitMix64 mixing function."""
     bits: NDArray[np.uint64] = (values.astype(np.uint64) + np.uint64(1)) * np.uint64(
         0x9E3779B97F4A7C15
@@ -27,16 +27,16 @@ def _scrambled(values: NDArray[Any]) -> NDArray[np.uint64]:
 
 def chances(positions: Indices, seed: int) -> Array:
     """A number from 0 to 1 for each row, the same however the rows are batched."""
-    return _scrambled(positions.astype(np.uint64) + _scrambled(np.array([seed]))) / 2.0**64
+    return scrambled(positions.astype(np.uint64) + scrambled(np.array([seed]))) / 2.0**64
 
 
-_SHUFFLES = _scrambled(np.arange(256 * FOLDS)).reshape(-1, FOLDS).argsort(axis=1)
+_SHUFFLES = scrambled(np.arange(256 * FOLDS)).reshape(-1, FOLDS).argsort(axis=1)
 
 
 def _dealt(runs: Indices, count: int) -> Indices:
     """Every ten runs are dealt to the ten folds in a shuffled order, so folds are of one size."""
     hand, card = np.divmod(runs, FOLDS)
-    folds: Indices = _SHUFFLES[_scrambled(hand) >> np.uint64(56), card]
+    folds: Indices = _SHUFFLES[scrambled(hand) >> np.uint64(56), card]
     return np.maximum(folds - (FOLDS - count), 0)
 
 
@@ -71,7 +71,7 @@ def sampled(start: int, size: int, stride: int) -> Indices:
     """The sampled positions among these rows: one in `stride`, in short runs at hashed places."""
     stretch = stride * SAMPLED_RUN
     stretches = np.arange(start // stretch, -(-(start + size) // stretch))
-    places = (_scrambled(stretches) % np.uint64(stride)).astype(np.int64)
+    places = (scrambled(stretches) % np.uint64(stride)).astype(np.int64)
     firsts = stretches * stretch + places * SAMPLED_RUN
     positions = (firsts[:, None] + np.arange(SAMPLED_RUN)).ravel()
     return positions[(positions >= start) & (positions < start + size)]

@@ -54,27 +54,32 @@ class LevelSums:
     """Cross-products of sparse columns, such as a category's levels, which grow as rows arrive."""
 
     labels: Labels
-    counts: Indices  # rows with each label
+    rows: Indices  # fold, label
     mixed: Array  # fold, sparse column, dense column
     # Sparse by sparse, as a list of entries: each one's fold, row and column, and its value.
     where: Indices
     own: Array
 
+    @cached
+    def counts(self) -> Indices:
+        """The rows with each label."""
+        return np.asarray(self.rows.sum(axis=0))
+
     def merge(self, other: LevelSums) -> LevelSums:
         labels = self.labels
         mine = theirs = np.arange(len(self.counts))
         if other.labels == labels:
-            counts, mixed = self.counts + other.counts, self.mixed + other.mixed
+            rows, mixed = self.rows + other.rows, self.mixed + other.mixed
         else:
             labels, mine, theirs = _united(labels, other.labels)
-            counts = np.zeros(sum(map(len, labels)), np.int64)
-            mixed = np.zeros((len(self.mixed), len(counts), self.mixed.shape[2]))
-            counts[mine], mixed[:, mine] = self.counts, self.mixed
-            counts[theirs] += other.counts
+            rows = np.zeros((len(self.rows), sum(map(len, labels))), np.int64)
+            mixed = np.zeros((*rows.shape, self.mixed.shape[2]))
+            rows[:, mine], mixed[:, mine] = self.rows, self.mixed
+            rows[:, theirs] += other.rows
             mixed[:, theirs] += other.mixed
         entries = np.hstack([self._renumbered(mine), other._renumbered(theirs)])
-        where, own = _summed(entries, np.concatenate([self.own, other.own]), len(counts))
-        return LevelSums(labels, counts, mixed, where, own)
+        where, own = _summed(entries, np.concatenate([self.own, other.own]), rows.shape[1])
+        return LevelSums(labels, rows, mixed, where, own)
 
     def _renumbered(self, index: Indices) -> Indices:
         return np.vstack([self.where[:1], index[self.where[1:]]])
@@ -86,13 +91,14 @@ class LevelSums:
         parts = np.split(seen, np.cumsum([len(group) for group in self.labels[:-1]], dtype=int))
         labels = tuple(tuple(compress(*pair)) for pair in zip(self.labels, parts, strict=True))
         where = self._renumbered(seen.cumsum() - 1)
-        return LevelSums(labels, self.counts[seen], self.mixed[:, seen], where, self.own)
+        return LevelSums(labels, self.rows[:, seen], self.mixed[:, seen], where, self.own)
 
     def pooled(self, folds: Any) -> LevelSums:
         kept = np.isin(self.where[0], np.arange(len(self.mixed))[folds])
         entries = self.where[:, kept] * np.array([[0], [1], [1]])
         where, own = _summed(entries, self.own[kept], len(self.counts))
-        return replace(self, mixed=self.mixed[folds].sum(0, keepdims=True), where=where, own=own)
+        rows, mixed = (part[folds].sum(0, keepdims=True) for part in (self.rows, self.mixed))
+        return LevelSums(self.labels, rows, mixed, where, own)
 
 
 def _united(first: Labels, second: Labels) -> tuple[Labels, Indices, Indices]:

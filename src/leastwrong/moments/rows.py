@@ -27,6 +27,7 @@ class Rows:
     folds: Indices | None = None
     tail: Array | None = None  # what rounding took from `dense`, in a precise pass
     large: bool = False  # whether its table is large enough to repay compiling a kernel
+    cells: Indices | None = None  # row, grouped term: which of the design's cells it is in
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -48,6 +49,10 @@ class Rows:
         """These rows' weighted cross-products times a vector."""
         return self.transposed_times(self.weighted(self.times(vector)))
 
+    @property
+    def each_weight(self) -> Array:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def weighted(self, vectors: Array) -> Array:
         return vectors if self.weights is None else (vectors.T * self.weights).T
 
@@ -60,7 +65,7 @@ class Rows:
         return squared.transposed_times(self.weighted(np.ones(len(self))))
 
     def take(self, rows: Indices) -> Rows:
-        parts = ("dense", "positions", "sparse", "weights", "folds", "tail")
+        parts = ("dense", "positions", "sparse", "weights", "folds", "tail", "cells")
         return replace(self, **{part: picked(getattr(self, part), rows) for part in parts})
 
     def in_folds(self, folds: Sequence[int]) -> Rows:

@@ -42,7 +42,7 @@ class Content:
     shape: str  # "line", "curve" or "model"
     title: str
     rows: str
-    warning: str | None  # a descent that stopped short
+    warning: str | None  # a descent that stopped short, or a fit that is no prediction
     answer: list[str]
     comparisons: list[Comparison]
     effects: list[Effect]
@@ -60,6 +60,7 @@ def describe(model: Fitted, most_effects: int) -> Content:
     short = model.descent is not None and model.descent.outcome != "converged"
     notes = list(map(printable, model.notes))
     findings = list(map(printable, model.findings))
+    warnings = notes[:short] + [printable(model.identity or "")] * bool(model.identity)
     found, count = effects(model, most_effects)
     needed = model.predictor.needed
     names = [shortened(printable(name), 40) for name in needed[:4]]
@@ -75,7 +76,7 @@ def describe(model: Fitted, most_effects: int) -> Content:
         shape,
         f"Predicting {target.name} from {inputs or 'its average'}",
         rows,
-        notes[0] if short and notes else None,
+        " ".join(warnings) or None,
         _answer(model, target, shape),
         _comparisons(model),
         found,
@@ -83,8 +84,8 @@ def describe(model: Fitted, most_effects: int) -> Content:
         count - len(found),
         _degrees(model, target),
         _method(model, target),
-        findings,
-        [note for note in notes[short:] if note not in findings],
+        [finding for finding in findings if finding not in warnings],
+        [note for note in notes if note not in findings and note not in warnings],
     )
 
 
@@ -102,7 +103,7 @@ def _cleaned(model: Fitted, miss: float) -> float:
 
 def _comparisons(model: Fitted) -> list[Comparison]:
     found = []
-    if model.holdout_rmse is not None and model.holdout_method:
+    if model.holdout_rmse is not None and model.holdout_method and not model.identity:
         miss, test = _cleaned(model, model.holdout_rmse), _TESTS[model.holdout_method]
         found.append(Comparison("new rows", test, miss, model.baseline_rmse))
     if model.rmse is not None:
@@ -113,7 +114,7 @@ def _comparisons(model: Fitted) -> list[Comparison]:
 def _answer(model: Fitted, target: Measure, shape: str) -> list[str]:
     """The error on unseen rows first, since that is what tomorrow will be like."""
     said = []
-    if model.holdout_rmse is not None:
+    if model.holdout_rmse is not None and not model.identity:
         miss, baseline = _cleaned(model, model.holdout_rmse), model.baseline_rmse
         rows = "a later row" if model.holdout_method == "forward" else "a new row"
         sentence = f"On {rows}, this {shape} typically misses by {target.amount(miss)}"
@@ -136,7 +137,7 @@ def _answer(model: Fitted, target: Measure, shape: str) -> list[str]:
             )
         else:
             said.append(f"On the known rows, it typically misses by {target.amount(miss)}.")
-    if model.holdout_rmse is None:
+    if model.holdout_rmse is None and not model.identity:
         said.append("It has not been tested on new rows, where it will probably miss by more.")
     return said
 

@@ -13,6 +13,7 @@ from leastwrong.design.expression import Expr, label, parts_of
 from leastwrong.design.units import Units
 from leastwrong.model.fitted import Fitted
 from leastwrong.moments.moments import Array
+from leastwrong.show.dust import DUST
 from leastwrong.show.layout import shortened
 from leastwrong.show.levels import LevelUse, level_use
 from leastwrong.show.measures import Measure, figure
@@ -54,6 +55,8 @@ class _Reader:
             sizes[columns] = 0
             sizes[columns[0]] = influence
         sizes = np.nan_to_num(np.append(sizes, [use.influence for use in self.levels]))
+        if predictor.sd is not None:
+            sizes[sizes < DUST * predictor.sd[-1] * predictor.shift.scale[-1]] = 0
         order = np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes))].tolist()
         found = []
         for j in order:

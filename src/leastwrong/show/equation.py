@@ -11,6 +11,7 @@ import numpy as np
 from leastwrong.design.design import Slot
 from leastwrong.design.expression import label, leaves
 from leastwrong.model.fitted import Fitted
+from leastwrong.show.dust import dusted, reaches
 from leastwrong.show.measures import digits_for
 from leastwrong.wording import listed, printable, rounded
 
@@ -24,7 +25,7 @@ class Equation:
     @classmethod
     def of(cls, model: Fitted, most: int | None = None) -> Equation:
         """The first `most` terms. A coefficient that overflows is infinite."""
-        design, raw = model.predictor.design, model.coefficients
+        design, raw = model.predictor.design, dusted(model)
         live = [j for j, name in enumerate(design.names) if raw.get(name, 0) != 0]
         terms: list[tuple[float, Slot | None]] = [
             (
@@ -34,9 +35,11 @@ class Equation:
             for j in live[:most]
         ]
         omitted = len(live) - len(terms)
-        if model.intercept != 0 or not terms:
-            terms.insert(0, (math.inf if model.intercept is None else model.intercept, None))
-        return cls(terms, omitted, _digits(model, terms))
+        places = [1 + j for j in live[:most]]
+        if (intercept := raw["intercept"]) != 0 or not terms:
+            terms.insert(0, (math.inf if intercept is None else intercept, None))
+            places.insert(0, 0)
+        return cls(terms, omitted, _digits(model, [value for value, _ in terms], places))
 
     def pieces(self, product: Callable[[float, Slot | None], str]) -> list[str]:
         """Each term with its sign. `product` writes a term whose coefficient is positive."""
@@ -46,21 +49,14 @@ class Equation:
         ]
 
 
-def _digits(model: Fitted, terms: list[tuple[float, Slot | None]]) -> int:
+def _digits(model: Fitted, values: list[float], places: list[int]) -> int:
     """Large terms that cancel, as with dates and powers, need more digits than the usual three."""
-    predictor = model.predictor
-    if predictor.low is None or predictor.high is None or predictor.sd is None:
+    reach, sd = reaches(model), model.predictor.sd
+    if reach is None or sd is None:
         return 4
-    reach, largest = np.maximum(np.abs(predictor.low), np.abs(predictor.high)), 0.0
-    for value, slot in terms:
-        size = abs(value)
-        if slot and not slot.levels:
-            expr = slot.term
-            base, power = (expr.args[0], expr.value) if expr.op == "power" else (expr, 1)
-            with np.errstate(over="ignore", invalid="ignore"):
-                size = float(size * reach[predictor.plan.place[base]] ** power)
-        largest = max(largest, size)
-    return max(3, digits_for(largest, float(predictor.sd[-1]) / 2))
+    with np.errstate(over="ignore", invalid="ignore"):
+        largest = float(np.fmax.reduce(np.abs(values) * reach[places], initial=0))
+    return max(3, digits_for(largest, float(sd[-1]) / 2))
 
 
 def equation_text(model: Fitted, most: int) -> str | None:

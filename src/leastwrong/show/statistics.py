@@ -7,6 +7,7 @@ from itertools import islice
 
 from leastwrong.model.fitted import Fitted
 from leastwrong.show.content import Table
+from leastwrong.show.dust import dusted, is_exact
 from leastwrong.show.measures import ABSENT, figure
 from leastwrong.wording import counted, printable
 
@@ -21,12 +22,13 @@ class Statistics:
 def statistics(model: Fitted, most: int) -> Statistics:
     """With the first `most` terms."""
     plan = model.predictor.plan
-    estimates = [("intercept", model.intercept)] * plan.intercept
-    estimates += islice(model.coefficients.items(), most)
+    estimates = list(islice(dusted(model).items(), not plan.intercept, 1 + most))
     header: tuple[str, ...] = ("term", "coefficient")
     rows: list[tuple[str, ...]] = [(printable(name), figure(v, 6)) for name, v in estimates]
     remarks = []
-    if any(error is not None for error in model.std_errors.values()):
+    if is_exact(model):
+        remarks.append("The fit is exact, so it has no standard errors or tests to speak of.")
+    elif any(error is not None for error in model.std_errors.values()):
         header += ("std. error", "t", "p-value", "95% interval")
         intervals = model.confidence_intervals()
         for k, (name, _) in enumerate(estimates):
@@ -80,6 +82,8 @@ def _figures(model: Fitted) -> list[tuple[str, str]]:
         "AIC": model.aic,
         "BIC": model.bic,
     }
+    if is_exact(model):  # the rest would be figures of the computer's rounding
+        values = {"typical miss": 0, "RSS": 0, "R²": model.r2, "degrees of freedom": model.dof}
     found = {name: figure(value, 5) for name, value in values.items() if value is not None}
     if "F statistic" in found:
         chance = _chance(model.f_p_value)

@@ -42,6 +42,9 @@ class System:
     exponents: Indices  # a column times 2**exponent is in the data's units
     basis: Array | None = None  # the columns as combinations of the original ones
     absorbed: Absorbed | None = None
+    # With no intercept, a penalised fit takes `grams` about these origins, which keeps their
+    # digits. Its coefficients are still for the columns as they stand.
+    origins: Array | None = None
 
     @cached
     def gram(self) -> Array:
@@ -60,6 +63,14 @@ class System:
         return replace(
             self, grams=self.grams[folds].sum(0)[None], rows=self.rows[folds].sum()[None]
         )
+
+    def about_origins(self, vectors: Array) -> Array:
+        """Combinations of the columns as they stand, as combinations of those in `grams`."""
+        if self.origins is None:
+            return vectors
+        moved = vectors.copy()
+        moved[..., 0, :] += self.origins @ vectors
+        return moved
 
     def original(self, vectors: Array) -> Array:
         """Combinations of the first of these columns, as combinations of the design's."""

@@ -43,6 +43,14 @@ class MemoryTable(Table):
     def sample(self, names: Sequence[str]) -> Batch:
         return self._sample
 
+    def reading_as(self, columns: Sequence[Column]) -> Table:
+        from leastwrong.sources.cells.judging import Judge
+        from leastwrong.sources.judged import JudgedTable
+
+        ready = Batch({name: self.batch[name] for name in self.columns}, self.rows)
+        judge = Judge(finite=False, typed=True)
+        return JudgedTable(self.name, self.columns, ready, {}, judge).reading_as(columns)
+
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         batch = self.batch
         width = max(1, len(names))
@@ -67,12 +75,17 @@ def is_sparse(data: object) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
 
 
+def unmasked(data: Any) -> Any:
+    """What a masked array hides is blank."""
+    if hasattr(data, "mask") and isinstance(data, np.ma.MaskedArray):
+        return np.where(data.mask, np.nan, data.data)
+    return data
+
+
 def as_numbers(data: Any, what: str) -> NDArray[Any]:
     """`data` as an array of a real numeric type, copied only if it is not one yet."""
-    if hasattr(data, "mask") and isinstance(data, np.ma.MaskedArray):
-        data = np.where(data.mask, np.nan, data.data)
     try:
-        array = np.asarray(data)
+        array = np.asarray(unmasked(data))
         if array.dtype.kind == "M":
             return np.asarray((array - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
         if array.dtype.kind in "OUS":
@@ -107,26 +120,31 @@ def _numbered(width: int, single: bool) -> tuple[dict[str, Column], dict[str, in
     return {name: Column(name, single=single) for name in index}, index
 
 
-def open_array(data: Any, known: Sequence[Column] = ()) -> MemoryTable:
-    """A matrix whose columns are x0, x1, ..., or the `known` features of a model, in order."""
-    matrix = data.tocsr() if is_sparse(data) else as_numbers(data, "X")
-    if matrix.ndim < 2:  # the values of a lone feature, or one row for a model with several
-        matrix = matrix.reshape((1, -1) if len(known) > 1 else (-1, 1))
-    if matrix.ndim > 2 or matrix.dtype.kind == "c" or not matrix.shape[1]:
+def as_matrix(array: Any, known: Sequence[Column]) -> Any:
+    """Rows by columns. If a model's features are `known`, there must be a column for each."""
+    if array.ndim < 2:  # the values of a lone feature, or one row for a model with several
+        array = array.reshape((1, -1) if len(known) > 1 else (-1, 1))
+    if array.ndim > 2 or array.dtype.kind == "c" or not array.shape[1]:
         raise LeastwrongError(
-            f"X has shape {matrix.shape} and type {matrix.dtype}. "
+            f"X has shape {array.shape} and type {array.dtype}. "
             "Pass real numbers, as rows by one or more columns."
         )
-    if not known:
-        columns, index = _numbered(matrix.shape[1], is_single(matrix))
-    elif matrix.shape[1] != len(known) or any(c.kind == "category" for c in known):
+    if known and array.shape[1] != len(known):
         raise LeastwrongError(
             f"The model needs {listed(quoted(c.name) for c in known)}, which an array of "
-            f"{counted(matrix.shape[1], 'column')} does not give. Pass a frame or a dict with "
-            "those names, or for numbers an array with those columns in that order."
+            f"{counted(array.shape[1], 'column')} does not give. Pass a frame or a dict with "
+            "those names, or an array with those columns in that order."
         )
-    else:
+    return array
+
+
+def open_array(data: Any, known: Sequence[Column] = ()) -> MemoryTable:
+    """A matrix whose columns are x0, x1, ..., or the `known` features of a model, in order."""
+    matrix = as_matrix(data.tocsr() if is_sparse(data) else as_numbers(data, "X"), known)
+    if known:
         columns, index = {c.name: c for c in known}, {c.name: j for j, c in enumerate(known)}
+    else:
+        columns, index = _numbered(matrix.shape[1], is_single(matrix))
     return MemoryTable("X", columns, Batch({}, matrix.shape[0], matrix=(index, matrix)))
 
 

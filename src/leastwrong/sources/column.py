@@ -6,8 +6,12 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from leastwrong.errors import LeastwrongError, check_choice
+from leastwrong.sources.names import folded
 
-Kind = Literal["number", "date", "flag", "category", "empty"]
+# A "key" is a number made from each cell's text. It is quicker than levels for counting repeats.
+Kind = Literal["number", "date", "flag", "category", "empty", "key"]
+# Which spellings are one level: those alike but for case and padding, but for padding, or none.
+Matching = Literal["loose", "trimmed", "exact"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,19 @@ class Column:
     first_year: int | None = None  # two-digit years lie in the hundred that start with this one
     unit_word: str = ""  # follows each number, as in "72.5 kg"
     duration: bool = False  # written as 44:06 or 1:44:06, and read as minutes
+    matching: Matching = "loose"
+    order: tuple[str, ...] = ()  # the levels as the column's type declares them
+    width: int = 0  # whole numbers are padded with zeros to this many digits, as in 02139
+    # In a source whose columns have types: that this one's is text, and whether only digits.
+    typed_as: Literal["text", "digits"] | None = None
+
+    @property
+    def takes_numbers_as_given(self) -> bool:
+        return self.kind == "number" and not self.missing
+
+    def key(self, level: str) -> str:
+        """What the spellings of one level have in common."""
+        return folded(level) if self.matching == "loose" else level
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,6 +15,7 @@ from leastwrong.sources.arrays import as_vector, open_array, with_columns
 from leastwrong.sources.batch import Batch, stack
 from leastwrong.sources.column import Column, Reading
 from leastwrong.sources.frames import frame_batch, open_frame
+from leastwrong.sources.inputs import unchanging
 from leastwrong.sources.partitioned import Partitioned, Reader, gathered, later
 from leastwrong.sources.table import Misjudged, Table
 
@@ -71,6 +73,13 @@ class _Frame(Partitioned):
             parts, len(self.frame.columns), lambda part, rows: part.iloc[rows], len
         )
         self._sampled = pd.concat([s for s in samples if len(s)] or samples)
+        # Partitions that know different levels are joined as plain text.
+        categorical = self.frame.select_dtypes("category").columns
+        self._sampled = self._sampled.astype(dict.fromkeys(categorical, "category"))
+        self._judge(reading, known)
+
+    def _judge(self, reading: Reading, known: Sequence[Column]) -> None:
+        self._reading, self._known = reading, known
         self.judged = open_frame(self._sampled, known, False, reading)
         self.own = dict(zip(self.judged.columns, self.frame.columns, strict=True))
         # A text column that is blank in the sample may hold anything further on.
@@ -80,6 +89,12 @@ class _Frame(Partitioned):
             else column
             for name, column in self.judged.columns.items()
         }
+
+    def reading_as(self, columns: Sequence[Column]) -> Table:
+        known = {column.name: column for column in (*self._known, *columns)}
+        table = copy(self)
+        table._judge(self._reading, list(known.values()))
+        return table
 
     def sample(self, names: Sequence[str]) -> Batch:
         return frame_batch(self._sampled, [self.columns[name] for name in names], 0)
@@ -171,6 +186,9 @@ class _Files(Partitioned):
         self.sizes = self.each(lambda part: part.count(), self.parts)
         self.rows, self.sampled_whole = local.rows, local.sampled_whole
 
+    def reading_as(self, columns: Sequence[Column]) -> Table:
+        return _Files(self.local.reading_as(columns), self.scheduler)
+
     def sample(self, names: Sequence[str]) -> Batch:
         return self.local.sample(names)
 
@@ -184,7 +202,8 @@ class _Files(Partitioned):
         if not any(self.sizes):
             return self.local.reduce(names, task, merge)
         try:
-            return super().reduce(names, task, merge)
+            with unchanging(self.local.files):
+                return super().reduce(names, task, merge)
         except Misjudged as revision:
             raise Misjudged(_Files(revision.table, self.scheduler)) from None  # type: ignore[arg-type]
 

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from leastwrong.atomic import PathLike
+from leastwrong.forking import check_polars
 from leastwrong.sources.batch import Batch, Cells, stack
 from leastwrong.sources.cells.judging import Judge, remarks_on
 from leastwrong.sources.cells.parsing import as_text, parse
@@ -18,7 +19,7 @@ from leastwrong.sources.column import Column, Reading
 from leastwrong.sources.formats.opening import open_source
 from leastwrong.sources.formats.source import Chunk, Source, joined
 from leastwrong.sources.headers import placeholder
-from leastwrong.sources.inputs import expand, open_input
+from leastwrong.sources.inputs import Input, expand, open_input, unchanging
 from leastwrong.sources.parts import Part, Surprise
 from leastwrong.sources.progress import progress
 from leastwrong.sources.survey import draw_sample, judge_files, match_files
@@ -34,14 +35,16 @@ def open_files(
     paths: Sequence[PathLike], reading: Reading, known: Sequence[Column] = (), lenient: bool = False
 ) -> FileTable:
     """Files, folders, globs or "-". `known` are a model's columns; `lenient` blanks bad cells."""
+    check_polars()
     files, names = expand(paths), [column.name for column in known]
     alike = len({file.name for file in files}) < len(files)
     inputs = [open_input(file, str(file) if alike else file.name) for file in files]
     inputs = [
         file for file in inputs if file.size
     ] or inputs  # a job with no rows leaves an empty file
-    sources = tuple(open_source(file, reading, names, lenient) for file in inputs)
-    return FileTable(_Request(sources, reading, tuple(known), lenient))
+    with unchanging(inputs):
+        sources = tuple(open_source(file, reading, names, lenient) for file in inputs)
+        return FileTable(_Request(sources, reading, tuple(known), lenient, tuple(inputs)))
 
 
 def open_query(
@@ -50,6 +53,7 @@ def open_query(
     """A lazy Polars frame, which may be larger than memory, streams like a file."""
     from leastwrong.sources.formats.columnar import open_columnar
 
+    check_polars()
     source = open_columnar("the frame", query)
     return FileTable(_Request((source,), reading, tuple(known), lenient, markers=False))
 
@@ -62,6 +66,7 @@ class _Request:
     reading: Reading
     known: tuple[Column, ...]
     lenient: bool
+    files: tuple[Input, ...] = ()
     markers: bool = True
     surprise: Surprise = field(default_factory=Surprise)
 
@@ -95,7 +100,7 @@ class FileTable(Table):
 
     def __init__(self, request: _Request) -> None:
         sources, reading = request.sources, request.reading
-        self._request = request
+        self._request, self.files = request, request.files
         self.name = sources[0].name if len(sources) == 1 else f"the {len(sources):,} files"
         parts = match_files(sources, request.known)
         self._sample = sample = draw_sample(parts)
@@ -105,7 +110,8 @@ class FileTable(Table):
             reading,
             {column.name: column for column in request.known},
             request.lenient,
-            separator=separators.pop() if len(separators) == 1 else None,
+            separator=sources[0].separator if len(separators) == 1 else None,
+            typed=all(source.typed for source in sources),
         )
         markers = request.markers and "none" not in reading.missing
         self._verdicts, ranges = judge_files(parts, sample, judge, request.surprise, markers)
@@ -130,6 +136,11 @@ class FileTable(Table):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FileTable, (self._request,)
+
+    def reading_as(self, columns: Sequence[Column]) -> FileTable:
+        known = {column.name: column for column in (*self._request.known, *columns)}
+        with unchanging(self.files):
+            return FileTable(replace(self._request, known=tuple(known.values())))
 
     def parts(self) -> list[Part]:
         """Stretches of the table, in order, that other processes can read by themselves."""
@@ -175,7 +186,8 @@ class FileTable(Table):
     def _read(self, names: Sequence[str], typed: bool) -> Iterator[tuple[Chunk, Batch]]:
         self._check(names)
         start = 0
-        with progress(self.name, self.rows) as advance:
+        reread = () if self.sampled_whole else self.files
+        with unchanging(reread), progress(self.name, self.rows) as advance:
             chunks = self._chunks(list(self.columns) if typed else names, quickly=not typed)
             # Each batch costs something for every level known, which its rows must repay.
             for chunk in chunks if typed else joined(chunks, self._reader.levels_known):

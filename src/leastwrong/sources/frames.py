@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from leastwrong.errors import LeastwrongError, RowError
+from leastwrong.forking import check_polars
 from leastwrong.sources.arrays import MemoryTable, as_vector
 from leastwrong.sources.batch import Batch, Cells
 from leastwrong.sources.column import AS_FOUND, Column, Reading
@@ -38,7 +40,7 @@ def open_frame(
     given, size, notes = _named_columns(frame)
     if not given:
         raise LeastwrongError("The frame has no columns. Give one with a column for each name.")
-    given |= {name: as_vector(values, size, name) for name, values in (beside or {}).items()}
+    given |= {name: _as_column(values, size, name) for name, values in (beside or {}).items()}
     models = {}
     if known:
         matched = match_known(given, known, _NAME)
@@ -49,9 +51,7 @@ def open_frame(
     others = {}
     for name, cells in given.items():
         model = models.get(name)
-        plain = not reading.missing and (
-            not model or (model.kind == "number" and not model.missing)
-        )
+        plain = not reading.missing and (not model or model.takes_numbers_as_given)
         if plain and _is_numbers(cells):
             columns[name] = model or Column(name, single=_is_single(cells))
             values[name] = cells
@@ -62,7 +62,7 @@ def open_frame(
     from leastwrong.sources.cells.judging import Judge
     from leastwrong.sources.judged import JudgedTable
 
-    judge = Judge(reading, models, lenient, finite=False)
+    judge = Judge(reading, models, lenient, finite=False, typed=True)
     series = {name: _series(cells) for name, cells in others.items()}
     return JudgedTable(_NAME, columns, Batch(values, size), series, judge, notes)
 
@@ -78,7 +78,7 @@ def frame_batch(frame: Any, columns: Sequence[Column], start: int) -> Batch:
                 f"A partition has no column {quoted(column.name)}. Give them all the same columns."
             )
         cells = given[matched[column.name]]
-        if column.kind == "number" and not column.missing and _is_numbers(cells):
+        if column.takes_numbers_as_given and _is_numbers(cells):
             values[column.name] = cells
             continue
         from leastwrong.sources.cells.parsing import parse
@@ -93,6 +93,35 @@ def frame_batch(frame: Any, columns: Sequence[Column], start: int) -> Batch:
                 "Correct the cell, or give the column its proper type.",
             )
     return Batch(values, size, start)
+
+
+def _as_column(values: Any, size: int, name: str) -> Any:
+    """Values that came beside a frame are read as they would be inside it."""
+    with suppress(ValueError):  # ragged, which `as_vector` explains
+        if (cells := np.asarray(values)).dtype.kind in "OU" and cells.shape == (size,):
+            return cells
+    return as_vector(values, size, name)
+
+
+def columns_holding(frame: Any, values: Any) -> list[str]:
+    """The names of the frame's columns that have exactly these values."""
+    given, size, _ = _named_columns(frame)
+    try:
+        wanted = np.asarray(_as_column(values, size, ""))
+    except LeastwrongError:
+        return []
+
+    def equal(cells: Any, rows: slice) -> bool:
+        ours, theirs = wanted[rows], np.asarray(cells[rows])
+        if ours.dtype.kind in "fiub" and theirs.dtype.kind in "fiub":
+            return np.array_equal(ours, theirs, equal_nan=True)
+        return np.array_equal(ours.astype(str), theirs.astype(str))
+
+    return [
+        name
+        for name, cells in given.items()
+        if equal(cells, slice(8)) and equal(cells, slice(None))
+    ]
 
 
 def _is_numbers(cells: Any) -> bool:
@@ -117,6 +146,8 @@ def _named_columns(frame: Any) -> tuple[dict[str, Any], int, list[str]]:
         cells = [_view(series) for series in frame.get_columns()]
     elif isinstance(frame, Mapping):
         names, (cells, size) = frame, _equally_long(frame)
+    elif isinstance(frame, np.ndarray):
+        return _named_columns({name: frame[name] for name in frame.dtype.names or ()})
     elif isinstance(frame, list | tuple) and all(isinstance(row, Mapping) for row in frame):
         names = dict.fromkeys(name for row in frame for name in row)
         return _named_columns({name: [row.get(name) for row in frame] for name in names})
@@ -136,6 +167,7 @@ def _as_polars(frame: Any) -> Any:
     import narwhals
     import polars as pl
 
+    check_polars()
     wrapped = narwhals.from_native(frame, pass_through=True)
     if isinstance(wrapped, narwhals.LazyFrame):
         wrapped = wrapped.collect()
@@ -179,6 +211,7 @@ def _series(cells: Any) -> pl.Series:
     """Any column as a Polars series, without needing PyArrow."""
     import polars as pl
 
+    check_polars()
     if isinstance(cells, pl.Series):
         return cells
     if isinstance(cells, np.ma.MaskedArray):
@@ -199,6 +232,8 @@ def _series(cells: Any) -> pl.Series:
         for cell in cells
     ]
     types = {type(cell) for cell in objects if cell is not None}
+    if len(types) > 1 and all(issubclass(kind, int | np.integer) for kind in types):
+        objects, types = [None if cell is None else int(cell) for cell in objects], {int}
     if len(types) == 1 and not issubclass(types.pop(), complex | np.complexfloating):
         series = pl.Series(objects, strict=False)
         if series.dtype != pl.Object and series.null_count() == sum(o is None for o in objects):
@@ -217,7 +252,9 @@ def _from_pandas(array: Any) -> pl.Series:
     if isinstance(dtype, pd.CategoricalDtype):
         labels = as_text(_series(dtype.categories.to_numpy()))
         codes = pl.Series(array.codes)
-        return labels.cast(pl.Enum(labels.drop_nulls().unique())).gather(codes.set(codes < 0, None))
+        return labels.cast(pl.Enum(labels.drop_nulls().unique(maintain_order=True))).gather(
+            codes.set(codes < 0, None)
+        )
     if isinstance(dtype, pd.PeriodDtype):
         return _from_pandas(array.to_timestamp())
     if isinstance(array, pd.arrays.ArrowExtensionArray):

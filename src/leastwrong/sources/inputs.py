@@ -20,6 +20,7 @@ from typing import IO, Any, cast
 
 from leastwrong.atomic import PathLike
 from leastwrong.errors import LeastwrongError
+from leastwrong.sources.table import changed
 from leastwrong.wording import printable
 
 _TABLE_NAME = re.compile(r"\.(csv|tsv|tab|dat|data|txt|parquet|pq|xls[xmb]?|ods)(\.gz)?$", re.I)
@@ -124,6 +125,7 @@ class Input:
     content: Path | bytes | _Spool
     size: int  # as stored
     packed: bool = False
+    stamp: tuple[int, ...] | None = None  # of a file, when it was first opened
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -172,6 +174,33 @@ def _reading(name: str) -> Iterator[None]:
         raise damaged(name, "gzip") from None
 
 
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    """What any write, replacement or removal alters."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@contextmanager
+def unchanging(files: Sequence[Input]) -> Iterator[None]:
+    """Wrap a read. A change is the true cause of any fault that it met, so that is reported."""
+
+    def check() -> None:
+        for file in files:
+            if isinstance(file.content, Path) and _stamp(file.content) != file.stamp:
+                raise changed(file.name)
+
+    check()
+    try:
+        yield
+    except Exception:
+        check()
+        raise
+    check()
+
+
 def damaged(name: str, form: str) -> LeastwrongError:
     return LeastwrongError(f"{name} is a damaged or incomplete {form} file. Save or copy it again.")
 
@@ -193,5 +222,6 @@ def open_input(path: Path, name: str) -> Input:
             with path.open("rb") as stream:
                 content = _Spool(stream)
         size = content.stat().st_size if isinstance(content, Path) else content.size
+        stamp = _stamp(content) if isinstance(content, Path) else None
         with Input(name, content, size).stored() as stream:
-            return Input(name, content, size, packed=stream.read(2) == b"\x1f\x8b")
+            return Input(name, content, size, stream.read(2) == b"\x1f\x8b", stamp)

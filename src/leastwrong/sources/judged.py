@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from leastwrong.errors import LeastwrongError
+from leastwrong.forking import check_polars
 from leastwrong.sources.arrays import MemoryTable
 from leastwrong.sources.batch import Batch
 from leastwrong.sources.cells.judging import Judge, remarks_on
@@ -31,7 +34,7 @@ class JudgedTable(Table):
         self._cells, self._judge, self._notes = cells, judge, notes
         self._verdicts = judge.verdicts(cells, lambda _, row: self.locate([row])[0])
         self.columns = {**columns, **{name: v.column for name, v in self._verdicts.items()}}
-        self._values = dict(ready.values)
+        self._ready, self._values = ready, dict(ready.values)
         self._unreadable: dict[str, dict[int, str]] = {}
         self.sampled_whole = self._parsed(()).sampled_whole
 
@@ -45,6 +48,19 @@ class JudgedTable(Table):
         unreadable = {name: texts for name, texts in self._unreadable.items() if name in names}
         batch = Batch({name: self._values[name] for name in names}, self.rows, 0, unreadable)
         return MemoryTable(self.name, self.columns, batch)
+
+    def reading_as(self, columns: Sequence[Column]) -> Table:
+        check_polars()
+        known, ready = {column.name: column for column in columns}, dict(self._ready.values)
+        cells = {name: pl.Series(np.asarray(ready.pop(name))) for name in known if name in ready}
+        return JudgedTable(
+            self.name,
+            self.columns,
+            Batch(ready, self.rows),
+            {**self._cells, **cells},
+            replace(self._judge, known={**self._judge.known, **known}),
+            self._notes,
+        )
 
     def sample(self, names: Sequence[str]) -> Batch:
         return self._parsed(names).sample(names)

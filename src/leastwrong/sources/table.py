@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from leastwrong.errors import LeastwrongError
 from leastwrong.parallel import in_order
 from leastwrong.sources.batch import Batch
 from leastwrong.sources.column import Column
@@ -43,7 +44,17 @@ class Table(ABC):
         """`task`, told whether this is a large table. The choice is the same on every run."""
         if self.rows * len(names) < self.large_cells:
             return task
-        return lambda batch: task(replace(batch, large=True))
+
+        def with_kernels(batch: Batch) -> T:
+            from leastwrong.jit.compiler import can_compile
+
+            return task(replace(batch, large=can_compile()))
+
+        return with_kernels
+
+    def reading_as(self, columns: Sequence[Column]) -> Table:
+        """The same rows, with some columns read as these say. A table that cannot gives itself."""
+        return self
 
     def notes(self, names: Sequence[str]) -> list[str]:
         """Everything that was skipped or assumed in reading these columns."""
@@ -60,3 +71,10 @@ class Misjudged(Exception):
     def __init__(self, table: Table) -> None:
         super().__init__(table)
         self.table = table
+
+
+def changed(name: str) -> LeastwrongError:
+    return LeastwrongError(
+        f"The rows of {name} changed while they were being read. "
+        "Run this again when nothing is writing to them."
+    )

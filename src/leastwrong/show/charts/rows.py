@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from leastwrong.design.design import in_level_order
 from leastwrong.design.evaluate import Evaluator
-from leastwrong.design.expression import BLANK_LEVEL, Expr, column
+from leastwrong.design.expression import Expr, column
 from leastwrong.errors import LeastwrongError
 from leastwrong.model.fitted import Fitted
 from leastwrong.model.forecast import forecast
@@ -19,7 +20,6 @@ from leastwrong.show.layout import shortened
 from leastwrong.show.measures import Measure
 from leastwrong.sources.batch import Batch, Levels
 from leastwrong.sources.column import AS_FOUND
-from leastwrong.sources.names import folded
 from leastwrong.sources.opening import reading_from
 from leastwrong.wording import printable
 
@@ -144,13 +144,15 @@ def _along(dots: Dots, name: str, group: str | None) -> Chart:
 
 def _levels(dots: Dots, name: str) -> list[tuple[str, Any]]:
     """Each level's name, and which rows have it."""
-    cells: Levels = Evaluator(dots.model.predictor.plan, dots.batch, strict=False).levels(name)
-    found: dict[str, tuple[str, list[int]]] = {}
+    plan = dots.model.predictor.plan
+    cells: Levels = Evaluator(plan, dots.batch, strict=False).levels(name)
+    codes: dict[str, list[int]] = {}
     for code, text in enumerate(cells.labels):
-        found.setdefault(folded(text), (text.strip(), []))[1].append(code)
+        codes.setdefault(plan.by_name[name].key(text), []).append(code)
+    levels = (codes[key] for key in in_level_order(codes, plan.by_name[name]))
     return [
-        (shortened(printable(text), 24), np.isin(cells.codes, codes))
-        for key, (text, codes) in sorted(found.items(), key=lambda p: (p[0] == BLANK_LEVEL, p[0]))
+        (shortened(printable(cells.labels[level[0]].strip()), 24), np.isin(cells.codes, level))
+        for level in levels
     ]
 
 

@@ -17,7 +17,6 @@ from leastwrong.design.design import BASELINE, split_label
 from leastwrong.design.expression import BLANK_LEVEL, Expr, categories_in, label, parts_of
 from leastwrong.model.fitted import Fitted
 from leastwrong.sources.column import Column
-from leastwrong.sources.names import folded
 
 Key: TypeAlias = str | float  # a level's text, or its number if its column holds numbers
 
@@ -139,14 +138,17 @@ class Dialect(ABC):
         column, inner = self.plan.by_name[categories[0].name], categories[1:]
         cases = {level: self._levels(inner, v) if inner else v for level, v in tree.items()}
         blank = cases.pop(BLANK_LEVEL, None) if column.name in self.plan.fills else None
-        keyed: dict[Key, str]
         if column.kind == "category":
-            keyed, taken = dict(zip(cases, cases.values(), strict=True)), set(map(folded, cases))
+            # Codes may have lost their leading zeros on the way.
+            padded = [t for t in cases if t.isdigit() and len(t) == column.width]
+            others = {text.lstrip("0") or "0": cases[text] for text in padded}
             if blank is not None:
-                texts = (*_BLANK_TEXTS, *column.blanks)
-                keyed |= {text: blank for text in texts if folded(text) not in taken}
-            return self.look_up(column, None, keyed)
-        keyed = {_as_number(level, column): value for level, value in cases.items()}
+                texts = _BLANK_TEXTS if column.matching == "loose" else ("",)
+                others |= dict.fromkeys((*texts, *column.blanks), blank)
+            taken = set(map(column.key, cases))
+            cases |= {text: v for text, v in others.items() if column.key(text) not in taken}
+            return self.look_up(column, None, dict(cases.items()))
+        keyed: dict[Key, str] = {_as_number(level, column): value for level, value in cases.items()}
         if blank is None:
             return self.look_up(column, self.number(column), keyed)
         keyed[_BLANK_NUMBER] = blank

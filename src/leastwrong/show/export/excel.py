@@ -19,6 +19,7 @@ _EPOCH = 25569  # Excel's number for 1970-01-01
 # From Excel's specifications and limits.
 _MOST_CHARACTERS, _MOST_TEXT, _MOST_NESTED, _MOST_CHOICES = 8_192, 255, 64, 254
 _MOST_COLUMNS = 16_384
+_LEVEL = {"loose": "LOWER(TRIM({}))", "trimmed": "TRIM({})", "exact": '{}&""'}
 _STRINGS = re.compile(r'("(?:[^"]|"")*")')
 
 
@@ -83,11 +84,13 @@ class Excel(Dialect):
         return f"ISERROR({self._read(column, True)})"
 
     def look_up(self, column: Column, number: str | None, cases: Mapping[Key, str]) -> str:
-        keys = ",".join(_string(k.lower()) if isinstance(k, str) else repr(k) for k in cases)
+        spelt = str.lower if column.matching == "loose" else str
+        keys = ",".join(_string(spelt(k)) if isinstance(k, str) else repr(k) for k in cases)
         if number:
             place = f"MATCH({number},{{{keys}}},0)"
         else:  # MATCH on the text itself would take * and ? in a cell for wildcards
-            place = f"MATCH(TRUE,EXACT(LOWER(TRIM({self._cell(column)})),{{{keys}}}),0)"
+            level = _LEVEL[column.matching].format(self._cell(column))
+            place = f"MATCH(TRUE,EXACT({level},{{{keys}}}),0)"
         values = ",".join(cases.values())
         if "(" not in values:
             return f"INDEX({{{values}}},1,{place})"

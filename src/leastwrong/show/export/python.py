@@ -11,40 +11,50 @@ from leastwrong.sources.column import Column
 from leastwrong.sources.names import folded
 
 _HELPERS = {
+    "typed": '''
+def typed(cell):
+    """The cell as text. A blank is empty, and the number 3.0 is 3."""
+    if isinstance(cell, str):
+        return cell
+    return "" if str(cell) in ("None", "nan", "NaT", "<NA>") else str(cell).removesuffix(".0")
+''',
     "text": '''
 def text(cell):
-    """Letter case and padding do not count, and a blank is empty."""
-    return "" if cell is None or cell != cell else " ".join(str(cell).split()).casefold()
+    """Letter case and padding do not count."""
+    return unicodedata.normalize("NFC", " ".join(typed(cell).split()).casefold())
 ''',
     "number": """
 def number(cell, blanks=()):
-    value = math.nan if text(cell) in ("", "na", "n/a", "?") else float(cell)
-    return math.nan if value in blanks else value
+    if text(cell) in ("", "na", "n/a", "?", *blanks):
+        return math.nan
+    return math.nan if float(cell) in blanks else float(cell)
 """,
     "flag": """
-def flag(cell):
-    words = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
-    return words[text(cell)] if text(cell) in words else number(cell)
+def flag(cell, blanks=()):
+    if text(cell) in ("", "na", "n/a", "?", *blanks):
+        return math.nan
+    return float(("no", "yes", "false", "true", "n", "y", "f", "t", "0", "1").index(text(cell)) % 2)
 """,
     "days": '''
-def days(cell):
+def days(cell, blanks=()):
     """Since 1970-01-01, from a date, a datetime or text such as 2024-03-01."""
-    if text(cell) in ("", "na", "n/a", "?"):
+    if text(cell) in ("", "na", "n/a", "?", *blanks):
         return math.nan
-    moment = datetime.datetime.fromisoformat(str(cell).strip())
+    moment = datetime.datetime.fromisoformat(typed(cell).strip())
     return moment.replace(tzinfo=moment.tzinfo or datetime.timezone.utc).timestamp() / 86400
 ''',
     "clock": '''
-def clock(cell):
+def clock(cell, blanks=()):
     """The fraction of a day, from a time, text such as 18:30, or that fraction."""
-    return days("1970-01-01 " + text(cell)) if ":" in text(cell) else number(cell)
+    return days("1970-01-01 " + text(cell)) if ":" in text(cell) else number(cell, blanks)
 ''',
     "filled": """
 def filled(value, fill):
     return fill if math.isnan(value) else value
 """,
 }
-_NEEDS = {"flag": ("number",), "clock": ("days", "number")}
+_NEEDS = {"clock": ("days", "number")}
+_LEVEL = {"loose": "text({})", "trimmed": "typed({}).strip()", "exact": "typed({})"}
 _PREDICT = '''
 def predict(row):
     """The prediction for a mapping from column names to values, or None if there is none."""
@@ -60,7 +70,7 @@ class Python(Dialect):
         "abs": "abs({})",
         "^": "math.pow({}, {})",
     }
-    used = frozenset({"text"})
+    used = frozenset({"typed", "text"})
 
     def _call(self, helper: str, *arguments: str) -> str:
         self.used |= {helper, *_NEEDS.get(helper, ())}
@@ -69,9 +79,9 @@ class Python(Dialect):
     def number(self, column: Column) -> str:
         cell = f"row[{column.name!r}]"
         special = {"date": "days", "flag": "flag", "time": "clock"}
-        if helper := special.get(column.kind) or special.get(column.unit):
-            return self._call(helper, cell)
-        return self._call("number", cell, *[repr(tuple(column.missing))] * bool(column.missing))
+        helper = special.get(column.kind) or special.get(column.unit, "number")
+        blanks = (*column.missing, *map(folded, column.blanks))
+        return self._call(helper, cell, repr(blanks)) if blanks else self._call(helper, cell)
 
     def filled(self, column: Column, fill: float) -> str:
         return self._call("filled", self.number(column), literal(fill))
@@ -80,8 +90,8 @@ class Python(Dialect):
         return f"math.isnan({self.number(column)})"
 
     def look_up(self, column: Column, number: str | None, cases: Mapping[Key, str]) -> str:
-        pairs = (f"{folded(k) if isinstance(k, str) else k!r}: {v}" for k, v in cases.items())
-        key = number or f"text(row[{column.name!r}])"
+        pairs = (f"{column.key(k) if isinstance(k, str) else k!r}: {v}" for k, v in cases.items())
+        key = number or _LEVEL[column.matching].format(f"row[{column.name!r}]")
         return f"{{{', '.join(pairs)}}}.get({key}, math.nan)"
 
     def total(self, terms: list[str]) -> str:
@@ -91,7 +101,7 @@ class Python(Dialect):
         return "sum([\n" + "".join(f"{' ' * 12}{item},\n" for item in items) + " " * 8 + "])"
 
     def finished(self, prediction: str) -> str:
-        imports = "import datetime\n" * ("days" in self.used) + "import math\n"
+        imports = "import datetime\n" * ("days" in self.used) + "import math\nimport unicodedata\n"
         helpers = [code for name, code in _HELPERS.items() if name in self.used]
         return "\n".join([imports, *helpers, _PREDICT.format(prediction)])
 

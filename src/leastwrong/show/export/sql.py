@@ -16,6 +16,7 @@ from leastwrong.wording import quoted
 
 _CHAIN = 100  # additions in a row: SQLite refuses an expression that is 1,000 deep
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_LEVEL = {"loose": "LOWER(TRIM({}))", "trimmed": "TRIM({})", "exact": "{}"}
 _EPOCHS = {"date": 2440587.5, "time": 2451544.5}  # SQLite puts a bare time on 2000-01-01
 
 
@@ -72,18 +73,24 @@ class Sql(Dialect):
                     found.setdefault((name, folded(text)), []).append(text.strip(" "))
         return found
 
+    def _usual_spellings(self, column: Column, level: str) -> list[str]:
+        """SQLite's LOWER leaves all but A to Z alone, so these are listed."""
+        usual = [level, level.lower(), level.upper(), level.title()]
+        usual += self._seen.get((column.name, folded(level)), [])
+        return [text for text in usual if folded(text) == folded(level)]
+
     def look_up(self, column: Column, number: str | None, cases: Mapping[Key, str]) -> str:
         whens: dict[str, str] = {}
         for key, value in cases.items():
             if not isinstance(key, str):
                 whens[repr(key)] = value
-                continue
-            # SQLite's LOWER leaves all but A to Z alone, so the usual spellings are listed.
-            usual = [key, key.lower(), key.upper(), key.title()]
-            for text in usual + self._seen.get((column.name, folded(key)), []):
-                if folded(text) == folded(key):
+            elif column.matching != "loose":
+                whens[_string(key)] = value
+            else:
+                for text in self._usual_spellings(column, key):
                     whens.setdefault(_string(text.translate(_ASCII_LOWER)), value)
-        number = number or f"LOWER(TRIM(COALESCE(CAST({_name(column)} AS TEXT), '')))"
+        cell = f"COALESCE(CAST({_name(column)} AS TEXT), '')"
+        number = number or _LEVEL[column.matching].format(cell)
         return f"(CASE {number} {' '.join(f'WHEN {k} THEN {v}' for k, v in whens.items())} END)"
 
     def total(self, terms: list[str]) -> str:

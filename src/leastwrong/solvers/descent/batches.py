@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from leastwrong.jit.compiler import Float, Floats, Int, Ints, compiled
+from leastwrong.errors import LeastwrongError
+from leastwrong.jit.compiler import Float, Floats, Int, Ints, can_compile, compiled
 from leastwrong.jit.language import LANES, Code
 from leastwrong.moments.folds import chances
 from leastwrong.moments.moments import Array
@@ -96,6 +97,11 @@ class Batches:
 
     def sweep(self, gradient: Array) -> Array:
         """How far the settings move in a sweep from an anchor with this gradient."""
+        if not can_compile():
+            raise LeastwrongError(
+                "The minibatch method runs compiled code, which this system forbids. "
+                "Use another --method."
+            )
         rows = max(1, min(_SWEEP_ROWS, len(self.pool)) // self.size) * self.size
         if len(self.order) < rows:
             self.order = self.generator.permutation(len(self.pool))

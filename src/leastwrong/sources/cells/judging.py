@@ -14,8 +14,9 @@ from typing import Any, cast
 import polars as pl
 
 from leastwrong.sources.cells.evidence import Evidence, examine
-from leastwrong.sources.cells.numbers import read_numbers, units, without_word
+from leastwrong.sources.cells.numbers import padded_width, read_numbers, units, without_word
 from leastwrong.sources.cells.parsing import as_text, complaint, parse, typed_column
+from leastwrong.sources.cells.words import blank_values
 from leastwrong.sources.column import Column, Reading
 from leastwrong.wording import listed, quoted
 
@@ -36,6 +37,7 @@ class Judge:
     lenient: bool = False
     finite: bool = True  # whether an infinite value is a problem
     separator: str | None = None  # of a text file, whose columns were all written alike
+    typed: bool = False  # whether the source gives each column a type, as a frame does
 
     def verdicts(
         self, cells: Mapping[str, pl.Series], place: Callable[[str, int], str]
@@ -54,6 +56,8 @@ class Judge:
                 if name in shown
                 else self._typed(name, column)
             )
+            if name in shown and name not in self.known:
+                verdict = self._as_stored(verdict, column)
             if not verdict.column.problem:
                 problem = self._problem(verdict.column, column, shown.get(name), place)
                 verdict = replace(verdict, column=replace(verdict.column, problem=problem))
@@ -112,6 +116,20 @@ class Judge:
         unsettled = bool(shown.doubtful) and not shown.spelling
         return Verdict(self._with_blanks(column), tuple(filter(None, remarks)), unsettled)
 
+    def _as_stored(self, verdict: Verdict, cells: pl.Series) -> Verdict:
+        """Add what a column of text shows of being labels: leading zeros, and its very type."""
+        column, remarks = verdict.column, verdict.remarks
+        numbers = column.kind == "number"
+        column = replace(column, width=padded_width(cells) if numbers else 0)
+        if self.typed:
+            # A word such as '?' explains why numbers became text, unless they have leading zeros.
+            filled = cells.filter(~blank_values(cells, column.blanks)) if column.width else cells
+            digits = numbers and filled.str.contains("^[0-9]*$").all()
+            column = replace(column, typed_as="digits" if digits else "text")
+            if column.kind in ("number", "date"):
+                remarks = (f"as {column.kind}s, although the cells are stored as text", *remarks)
+        return replace(verdict, column=column, remarks=remarks)
+
     def _remark_on_mark(
         self, mark: str | None, shown: Evidence, others: Collection[str | None]
     ) -> str:
@@ -154,7 +172,7 @@ class Judge:
         place: Callable[[str, int], str],
     ) -> str | None:
         name = column.name
-        if column.kind in ("category", "empty") or (
+        if column.kind in ("category", "empty", "key") or (
             shown and shown.clean and column.decimal != ","
         ):
             return None

@@ -92,3 +92,10 @@ def in_other_unit(cells: pl.Series, unit: str) -> pl.Series:
 def units(cells: pl.Series) -> pl.Series:
     """The currency or percent sign of each cell, or null."""
     return cells.str.extract(f"%|{CURRENCY}", 0)
+
+
+def padded_width(cells: pl.Series) -> int:
+    """If some whole numbers have leading zeros, the digits of the shortest. Otherwise zero."""
+    if not cells.filter(cells.str.starts_with("0")).str.contains("^0[0-9]+$").any():
+        return 0
+    return int(cells.filter(cells.str.contains("^[0-9]+$")).str.len_bytes().to_numpy().min())

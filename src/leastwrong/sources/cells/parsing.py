@@ -12,7 +12,7 @@ from leastwrong.sources.batch import Cells
 from leastwrong.sources.cells.dates import as_days, read_dates, read_durations, read_times
 from leastwrong.sources.cells.numbers import in_other_unit, read_numbers, unit_words, without_word
 from leastwrong.sources.cells.vocabulary import Vocabulary
-from leastwrong.sources.cells.words import blank_values, read_flags
+from leastwrong.sources.cells.words import blank_labels, blank_values, read_flags
 from leastwrong.sources.column import Column
 from leastwrong.wording import quoted
 
@@ -34,8 +34,12 @@ def typed_column(name: str, cells: pl.Series) -> Column | None:
         return Column(name, "flag")
     if dtype == pl.Null:
         return Column(name, "empty")
-    if dtype in (pl.Categorical, pl.Enum):
-        return Column(name, "category")
+    if isinstance(dtype, pl.Enum):
+        order = tuple(dtype.categories.to_list())
+        spelt_by_us = set(order) <= {"true", "false"}  # so a file's True is the same level
+        return Column(name, "category", matching="loose" if spelt_by_us else "exact", order=order)
+    if dtype == pl.Categorical:
+        return Column(name, "category", matching="exact")
     problem = (
         f"Column {quoted(name)} holds {dtype.base_type()} values, not numbers, dates or text. "
         "Leave it out with --exclude."
@@ -62,7 +66,9 @@ def parse(
 ) -> tuple[Cells, NDArray[Any]]:
     """The values, and the rows that are blank because they are unreadable (or not `finite`)."""
     if column.kind == "category":
-        return (vocabulary or Vocabulary()).levels(as_text(cells), column.blanks), _NO_ROWS
+        return (vocabulary or Vocabulary()).levels(_as_labels(cells, column), column), _NO_ROWS
+    if column.kind == "key":
+        return _keys(as_text(cells), column), _NO_ROWS
     typed = typed_column(column.name, cells)
     if typed and (typed.kind == column.kind or (typed.kind, column.kind) == ("flag", "number")):
         if cells.dtype.is_temporal():
@@ -82,6 +88,24 @@ def parse(
     if column.missing:
         values = np.where(np.isin(values, column.missing), np.nan, values)
     return values, unreadable
+
+
+def _as_labels(cells: pl.Series, column: Column) -> pl.Series:
+    labels = as_text(cells)
+    if column.matching == "trimmed":
+        labels = labels.str.strip_chars()
+    if column.width:  # a spreadsheet, or a frame of numbers, has dropped the zeros
+        padded = labels.str.zfill(column.width)
+        labels = padded.zip_with(labels.str.contains("^[0-9]+$"), labels)
+    return labels
+
+
+def _keys(cells: pl.Series, column: Column) -> NDArray[Any]:
+    """A hash that a float holds exactly, or NaN for a blank. '4' and '4.0' have the same."""
+    hashes = cells.str.strip_chars().str.strip_suffix(".0").hash() // 2**11
+    loose = column.matching == "loose"
+    blank = blank_values(cells, column.blanks) if loose else blank_labels(cells, column)
+    return hashes.cast(pl.Float64).set(blank, None).to_numpy()
 
 
 def _from_text(cells: pl.Series, column: Column) -> tuple[NDArray[Any], NDArray[Any]]:

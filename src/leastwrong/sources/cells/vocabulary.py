@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import polars as pl
 
 from leastwrong.sources.batch import Levels
-from leastwrong.sources.cells.words import blank_text
+from leastwrong.sources.cells.words import blank_labels
+from leastwrong.sources.column import Column
 
 _MOST_KEPT = 2_000_000  # labels; a column with more hardly repeats, so keeping them gains nothing
 
@@ -22,7 +21,7 @@ class Vocabulary:
         self.labels: tuple[str, ...] = ()
         self._enum = pl.Enum([])
 
-    def levels(self, cells: pl.Series, blanks: Sequence[str]) -> Levels:
+    def levels(self, cells: pl.Series, column: Column) -> Levels:
         if len(self.labels) > _MOST_KEPT:
             self._forget()
         coded = cells.cast(self._enum, strict=False) if self.labels else None
@@ -30,7 +29,7 @@ class Vocabulary:
             new = (cells if coded is None else cells.filter(coded.is_null())).unique(
                 maintain_order=True
             )
-            new = new.filter(~blank_text(new, blanks))
+            new = new.filter(~blank_labels(new, column))
             if coded is None or len(new):
                 self.labels += tuple(new.to_list())
                 self._enum = pl.Enum(pl.concat([self._enum.categories, new]))

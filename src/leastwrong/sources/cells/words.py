@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from leastwrong.sources.column import Column
+
 _SHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!")
 # In text these are matched exactly: 'Na' is sodium, and 'None' is a kind of garage.
 TEXT_BLANKS = (
@@ -25,6 +27,14 @@ SHORT_FLAGS = {"y": 1.0, "n": 0.0, "t": 1.0, "f": 0.0, "1": 1.0, "0": 0.0}
 
 def blank_text(cells: pl.Series, more: Sequence[str]) -> pl.Series:
     return cells.str.strip_chars().is_in([*TEXT_BLANKS, *more]).fill_null(True)
+
+
+def blank_labels(cells: pl.Series, column: Column) -> pl.Series:
+    """Where levels are kept as they are, 'NA' and '-' are levels like any other."""
+    if column.matching == "loose":
+        return blank_text(cells, column.blanks)
+    blanks = column.blanks if column.matching == "exact" else ("", *column.blanks)
+    return cells.is_in(list(blanks)).fill_null(True)
 
 
 def blank_values(cells: pl.Series, more: Sequence[str]) -> pl.Series:

@@ -31,6 +31,7 @@ class Columnar:
     stop: int
     notes: Sequence[str] = ()
     separator: None = None
+    typed: bool = True
 
     @property
     def size(self) -> int:

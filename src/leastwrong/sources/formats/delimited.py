@@ -80,6 +80,10 @@ class Delimited:
         return None if self.sheet else self.shape.separator
 
     @property
+    def typed(self) -> bool:
+        return False
+
+    @property
     def notes(self) -> Sequence[str]:
         if self.text.encoding != "cp1252":
             return self.shape.notes

@@ -80,6 +80,10 @@ class Source(Protocol):
     def separator(self) -> str | None:
         """Of a text file."""
 
+    @property
+    def typed(self) -> bool:
+        """Whether each column comes with a type."""
+
     def chunks(self, names: Sequence[str], numbers: Mapping[str, Column]) -> Iterator[Chunk]:
         """Every row. Columns in `numbers` may come already parsed, where that is faster."""
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwrong.design.calibrate import shift_for, with_true_fills
+from leastwrong.design.calibrate import design_shift, refilled, shift_for, with_true_fills
 from leastwrong.design.design import Design
 from leastwrong.design.plan import Plan
 from leastwrong.design.units import Units
@@ -20,38 +20,71 @@ from leastwrong.estimating.judging import Judged, classical_ranges
 from leastwrong.estimating.options import Options
 from leastwrong.estimating.passes import Passes, Seen, first_pass, sum_of_squares
 from leastwrong.estimating.route import choose_route
+from leastwrong.estimating.smearing import evenly_tilted, smear_of, tilted
 from leastwrong.estimating.solving import Solved, solve
 from leastwrong.estimating.survey import Survey, check_sums, sizes_of
 from leastwrong.estimating.systems import system_of
-from leastwrong.model.fitted import Fitted
+from leastwrong.model.fitted import Addition, Fitted
 from leastwrong.moments.folds import Folds
 from leastwrong.moments.moments import Moments
-from leastwrong.moments.rows import Rows
 from leastwrong.solvers.factor import factorise
 from leastwrong.sources.names import find_column
 from leastwrong.sources.table import Table
+from leastwrong.updating.blanks import keeping_blanks, with_markers
+from leastwrong.updating.repeats import check_new, fingerprint
 from leastwrong.wording import counted, listed
 
 _MOST_GROWTH = 1e9  # of the cross-products' errors: about six digits are left
 
 
-def update(model: Fitted, table: Table) -> dict[str, Any]:
-    """The fields of the model for the old rows and the table's together."""
+def update(model: Fitted, table: Table, again: bool) -> dict[str, Any]:
+    """The fields of the model for the old rows and the table's together.
+
+    Rows that the model has already had are refused, unless they are to count `again`.
+    """
     if model.moments is None:
         raise LeastwrongError(
             "This model has too many terms to keep its sums. Fit it again on all the rows."
         )
     options = Options(ridge=model.ridge, lasso=model.lasso, degree=model.degree, holdout="none")
-    plan = model.predictor.plan
+    plan = old_plan = model.predictor.plan
     seen = read_more(plan, table)
-    survey, passes = extended(plan, model.moments, seen, table, options)
+    if plan.keeps_blanks and (gappy := seen.blanks.keys() & set(plan.inputs)):
+        plan = keeping_blanks(plan, model.moments, gappy)
+        seen = read_more(plan, table)
+    old = with_markers(model.moments, old_plan, plan)
+    survey, passes = extended(plan, old, seen, table, options)
+    additions = model.additions or (
+        Addition(model.rows + model.rows_dropped, fingerprint(plan, old)),
+    )
+    if not again:
+        check_new(table, plan, old, additions, seen)
+
     solved = solve(survey, options)
     if solved.is_least_squares:
         solved = _remeasured(solved, model, passes)
-    fields = conclude(solved, _judged(solved, model, passes), options)
+    ranges, all_tilted = partial(classical_ranges, solved), None
+    if plan.log_target:
+        misses = solved.solution.misses[:, 0]
+        earlier = refilled(with_markers(_tilted(model), old_plan, plan), plan, survey.plan)
+        all_tilted = earlier.merge(tilted(passes, misses, survey.moments.shift))
+        smear = smear_of(
+            survey.design, all_tilted.shifted(survey.shift), misses, survey.totals.weight
+        )
+        judged = Judged(None, smear, ranges)
+    else:
+        judged = Judged(survey.in_units(solved.solution.rss[0] / survey.totals.weight), 1.0, ranges)
+
+    fields = conclude(solved, judged, options)
+    findings = [model.identity] if model.identity else []
     return fields | {
         "rows_dropped": model.rows_dropped + survey.dropped,
-        "notes": [*_changes(model, seen), *fields["notes"].compute()],
+        "notes": [*_changes(model, seen), *fields["notes"].compute(), *findings],
+        "findings": [*fields["findings"].compute(), *findings],
+        "identity": model.identity,
+        "tilted": all_tilted,
+        "additions": (*additions, Addition(seen.rows, fingerprint(plan, seen.moments))),
+        "source": model.source,
     }
 
 
@@ -78,27 +111,24 @@ def extended(
     route = choose_route(plan, options, (), moments.count, *sizes, False)
     dropped = seen.rows - seen.moments.count
     notes = table.notes(plan.names)
-    survey = Survey(design, moments.shift, moments, route, dropped, seen.blanks, notes, None)
-    passes = Passes(table, design, moments.shift, Folds(), seen.sample, False)
+    shift = design_shift(plan, moments.shift)
+    survey = Survey(design, shift, moments, route, dropped, seen.blanks, notes, None)
+    passes = Passes(table, design, shift, Folds(), seen.sample, False, count=seen.moments.count)
     if not (options.ridge or options.lasso):
         _check_digits(survey, passes)
     return survey, passes
 
 
-def _judged(solved: Solved, model: Fitted, passes: Passes) -> Judged:
-    survey, misses = solved.survey, solved.solution.misses[:, 0]
-    ranges = partial(classical_ranges, solved)
-    if not survey.plan.log_target or model.moments is None:
-        return Judged(survey.in_units(solved.solution.rss[0] / survey.totals.weight), 1.0, ranges)
-
-    def sums(rows: Rows) -> tuple[float, float]:
-        missed = rows.times(misses)
-        return rows.weighted(missed).sum(), rows.weighted(np.exp(missed)).sum()
-
-    # Misses add up to zero, so the new rows' say how far the old rows' have moved on average.
-    (moved, added), old = passes(sums), model.moments.weight
-    carried = old * model.predictor.smear * math.exp(-moved / old * survey.plan.intercept)
-    return Judged(None, float(carried + added) / survey.totals.weight, ranges)
+def _tilted(model: Fitted) -> Moments:
+    if model.tilted is not None:
+        return model.tilted
+    if model.moments is None or model.sigma is None or model.dof is None:
+        raise LeastwrongError(
+            "This model lacks the sums that keep a log target's predictions right through an "
+            "update. Fit it again on all the rows."
+        )
+    rss = math.ldexp(model.sigma, -int(model.moments.shift.exponent[-1])) ** 2 * model.dof
+    return evenly_tilted(model.moments, model.predictor.smear, rss)
 
 
 def _check_digits(survey: Survey, passes: Passes) -> None:
@@ -134,7 +164,7 @@ def _remeasured(solved: Solved, model: Fitted, passes: Passes) -> Solved:
         and survey.route.solver == "square"
     )
     if (
-        solution.rss[0] > 1e-5 * survey.moments.total[-1, -1]
+        solution.rss[0] > 1e-5 * survey.totals.total
         or not same
         or sigma is None
         or model.moments is None
@@ -163,9 +193,7 @@ def _changes(model: Fitted, seen: Seen) -> Iterator[str]:
             + ("" if model.ridge or model.lasso else " (these are classical)")
         )
     if model.predictor.plan.log_target:
-        absent.append(
-            "the typical miss (and the smearing factor is carried forward, so approximate)"
-        )
+        absent.append("the typical miss")
     yield (
         f"An update cannot give what needs the old rows: {listed(absent)}. "
         "Fit again on all the rows for those."

@@ -1,0 +1,100 @@
+"""Find a target that is a sum or difference of its features: bookkeeping, and no prediction."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from leastwrong.estimating.solving import Solved
+from leastwrong.moments.moments import Array
+from leastwrong.sources.arrays import spread_rows
+from leastwrong.wording import excluding, listed, printable, quoted
+
+_MOST_PARTS = 40  # features that are tried
+_MOST_ROWS = 400  # that the sum is sought in
+_MOST_TRIMS = 12
+
+
+def identity(solved: Solved) -> str | None:
+    """What to say in place of the promised miss, if the sum holds exactly in most rows."""
+    survey = solved.survey
+    plan, passes = survey.plan, survey.passes
+    if passes is None or passes.sample.batch.matrix or plan.predicted.op != "column":
+        return None
+    if len(plan.inputs) < 2 or solved.solution.rss[0] > survey.totals.centred / 2:
+        return None
+    batch, target = passes.sample.batch, plan.predicted.name
+    names = _candidates(solved)
+    table = np.column_stack([batch.numbers(name) for name in (*names, target)])
+    full = np.isfinite(table).mean(axis=0) > 0.8
+    names, table = (
+        [n for n, kept in zip(names, full, strict=False) if kept],
+        table[:, [*full[:-1], True]],
+    )
+    table = table[np.isfinite(table).all(axis=1)]
+    if len(names) < 2 or len(table) < 4:
+        return None
+    single = any(plan.by_name[name].single for name in (*names, target))
+    with np.errstate(all="ignore"):
+        found = _sum_in(table[:, :-1], table[:, -1], 1e-6 if single else 1e-12)
+    if found is None:
+        return None
+
+    signs, share = found
+    added, taken = ([n for n, s in zip(names, signs, strict=True) if s == sign] for sign in (1, -1))
+    parts = " + ".join(added) + "".join(f" - {name}" for name in taken)
+    where = "every row" if share == 1 else f"{min(share, 0.99):.0%} of the rows"
+    # A total gives the target away, and so does each of the target's own parts.
+    culprits = added or taken
+    culprits = culprits[: len(plan.inputs) - 1]
+    fix = f"leave {listed(map(quoted, culprits), 12)} out of the features"
+    if plan.keeps_blanks:
+        fix = f"add {excluding(culprits)}"
+    return (
+        f"This is no prediction but an identity: {printable(target)} = {printable(parts.strip())} "
+        f"in {where}. To predict it from what is known beforehand, {fix}."
+    )
+
+
+def _candidates(solved: Solved) -> list[str]:
+    """The columns of numbers that the fit uses: those with a slope nearest to 1 or -1 first."""
+    survey, plan = solved.survey, solved.survey.plan
+    slopes = survey.units.rescaled(solved.solution.coefficients[:, 0])
+    distance = {
+        term.name: abs(abs(slopes[place]) - 1)
+        for term, place in zip(plan.features, survey.design.places[1:].tolist(), strict=False)
+    }
+    names = [n for n in solved.predictor(1.0).needed if plan.by_name[n].kind == "number"]
+    most = min(_MOST_PARTS, survey.totals.rows - 2)
+    nearest = set(sorted(names, key=lambda name: distance.get(name, 1))[:most])
+    return [name for name in names if name in nearest]
+
+
+def _sum_in(parts: Array, y: Array, rounding: float) -> tuple[Array, float] | None:
+    """The sign of each part in a sum that gives y, and the share of the rows where it does.
+
+    The exceptions may pull a fit far off, so it is made again on the rows that it suits best.
+    """
+    some = spread_rows(len(y), _MOST_ROWS)
+    sizes = np.abs(parts).max(axis=0) + 1e-300
+    design, answers = parts[some] / sizes, y[some]
+    suited, last = np.arange(len(some)), np.inf
+    for _ in range(_MOST_TRIMS):
+        slopes = np.linalg.lstsq(design[suited], answers[suited])[0]
+        signs = np.where(np.abs(np.abs(slopes / sizes) - 1) < 0.2, np.sign(slopes), 0)
+        if share := _share_exact(parts * signs, y, rounding):
+            return signs, share
+        residuals = np.abs(answers - design @ slopes)
+        suited = residuals.argsort()[: (len(some) + parts.shape[1]) // 2 + 1]
+        if not (typical := residuals[suited].mean()) < 0.9 * last:
+            break
+        last = typical
+    return None
+
+
+def _share_exact(parts: Array, y: Array, rounding: float) -> float:
+    """Zero unless it is most rows. Those with nothing to add, as in 0 = 0 + 0, do not count."""
+    exact = np.abs(parts.sum(axis=1) - y) <= rounding * np.abs(parts).sum(axis=1)
+    telling = exact[np.count_nonzero(parts, axis=1) > 1]
+    enough = 3 if exact.all() else 8
+    convincing = telling.sum() >= enough and telling.mean() > 0.5 and exact.mean() > 0.5
+    return float(exact.mean()) if convincing else 0.0
