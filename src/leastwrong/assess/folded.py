@@ -48,6 +48,14 @@ def splits(rows: Indices, forward: bool, among: Sequence[int] | None = None) -> 
     ]
 
 
+def learned_from(tests: Sequence[Split], folds: int) -> Array:
+    """For each fold, 1 for those that it is predicted from; for one that is not scored, for all."""
+    learned = np.ones((folds, folds))
+    for train, test in tests:
+        learned[test] = np.bincount(train, minlength=folds)
+    return learned
+
+
 def repeat(system: System, tests: list[Split], fit: Callable[[tuple[int, ...]], Array]) -> FoldFits:
     """Score a procedure, which gives the misses of its fit to some folds as a combination."""
     misses = np.full((len(system.gram), len(system.grams)), np.nan)

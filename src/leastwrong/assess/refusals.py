@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from leastwrong.assess.folded import Split
+from leastwrong.assess.folded import Split, learned_from
 from leastwrong.design.design import Design
 from leastwrong.moments.moments import Array, Indices, Moments, Shift
 from leastwrong.moments.rows import Rows
@@ -40,9 +40,9 @@ def in_folds(
     design: Design, moments: Moments, shift: Shift, tests: Sequence[Split]
 ) -> Refusals | None:
     """None if every row of these tests would be answered."""
-    learned = np.ones((len(moments.rows),) * 2)  # scored fold, fold that it is predicted from
-    for train, test in tests:
-        learned[test] = np.isin(np.arange(len(learned)), train)
+    if not (design.plan.grouped or design.plan.fills):
+        return None
+    learned = learned_from(tests, len(moments.rows))
     new_cells = [(rows > 0) & (learned @ rows == 0) for rows in _cell_rows(design, moments)]
     markers, weights = _blank_weights(design, moments)
     new_blanks = (weights > 0) & (learned @ weights == 0)

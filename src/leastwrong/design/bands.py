@@ -39,6 +39,11 @@ def banding(columns: Array, y: Array) -> list[int]:
     return found
 
 
+def could_be_cut_from(bands: Array, values: Array) -> bool:
+    """A column with only a few values is no measurement to cut, but rather made from the bands."""
+    return bool(banding(bands[None], values)) and len(np.unique(values)) > 2 * _MOST_BANDS
+
+
 def odds_by_name(name: str, target: str, rows: int) -> float:
     """A name such as `passed` or `price band` counts for a cut, but less than a clear cause."""
     words = set(words_of(name).split())

@@ -277,7 +277,7 @@ def spellings(plan: Plan, sums: LevelSums) -> dict[str, Counter[str]]:
 
 def _shown(counts: Counter[str], column: Column) -> dict[str, tuple[int, str]]:
     """For each spelling, its level's rank and the spelling that stands for that level."""
-    keys = {text: column.key(text) for text in counts}
+    keys = dict(zip(counts, map(column.key, counts), strict=True))
     best: dict[str, str] = {}
     for text, key in keys.items():
         rival = best.setdefault(key, text)

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from leastwrong.design.bands import SURE, banding, odds_by_name, odds_of_a_cut
+from leastwrong.design.bands import SURE, banding, could_be_cut_from, odds_by_name, odds_of_a_cut
 from leastwrong.moments.moments import Array
 from leastwrong.sources.names import words_of
 from leastwrong.wording import quoted
@@ -51,7 +51,7 @@ def leaks(
                 continue
             labels = np.delete(columns, [*range(amounts), *cuts], 0)
             odds = odds_of_a_cut(columns[i], y, causes, labels)
-            if any(banding(columns[[i]], cause) for cause in causes):
+            if any(could_be_cut_from(columns[i], cause) for cause in causes):
                 odds = min(odds, 0)  # they may as well have been cut from that column
             odds += odds_by_name(names[i], target, len(y))
             if odds > SURE:

@@ -34,7 +34,11 @@ class Tally:
         values = cells.codes[cells.codes >= 0] if isinstance(cells, Levels) else cells
         values = np.asarray(values, float)
         values = values[np.isfinite(values)] + 0.0  # which makes -0.0 plain zero
-        hashes, counts = np.unique(scrambled(values.view(np.uint64)), return_counts=True)
+        hashes = scrambled(values.view(np.uint64))
+        if len(hashes) > 8 * _MOST_KEPT:  # if most values differ, the lowest few hashes will do
+            lowest = hashes[hashes < np.uint64(2**64 // len(hashes) * 2 * _MOST_KEPT)]
+            hashes = lowest if np.count_nonzero(np.diff(np.sort(lowest))) >= _MOST_KEPT else hashes
+        hashes, counts = np.unique(hashes, return_counts=True)
         low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
         return cls(hashes[:_MOST_KEPT], counts[:_MOST_KEPT].astype(float), len(values), low, high)
 

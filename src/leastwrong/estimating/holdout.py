@@ -99,7 +99,7 @@ def _in_folds(solved: Solved, options: Options, fit: RowFit) -> HeldOut:
     repeatable = survey.route.solver == "square" and (
         solved.run is None or solved.run.outcome == "converged"
     )
-    swamped = [test for test in tests if repeatable and _is_swamped(survey, fits, test)]
+    swamped = _swamped(survey, fits, tests) if repeatable else []
 
     if not (refused or swamped or survey.plan.log_target):  # the sums say it all
         ends = np.array([0, -1])
@@ -144,23 +144,22 @@ def _row_by_row(
     return survey.passes(sums)
 
 
-def _is_swamped(survey: Survey, fits: FoldFits, test: Split) -> bool:
-    """Whether the sums lost a feature that does vary in the rows learned from."""
+def _swamped(survey: Survey, fits: FoldFits, tests: list[Split]) -> list[Split]:
+    """The tests in which the sums lost a feature that does vary in the rows learned from."""
     assert survey.passes is not None
-    (train, scored), count = test, len(survey.plan.features)
-    cross, features = survey.moments.cross, np.arange(1, 1 + count)
-    sums, squares = (
-        cross[:, 0][list(train)].sum(axis=0),
-        cross.diagonal(0, 1, 2)[list(train)].sum(axis=0),
-    )
-    lost = (squares - sums**2 / sums[0] < _SWAMPED * squares)[features]
-    if scored in fits.shaky:
-        lost |= fits.shaky[scored][survey.design.places[features]]
+    count, cross = len(survey.plan.features), survey.moments.cross
+    features, learned = np.arange(1, 1 + count), folded.learned_from(tests, len(cross))
+    sums, squares = learned @ cross[:, 0], learned @ cross.diagonal(0, 1, 2)
+    lost = (squares - sums**2 / sums[:, :1] < _SWAMPED * squares)[:, features]
+    for scored, shaky in fits.shaky.items():
+        lost[scored] |= shaky[survey.design.places[features]]
     lost &= survey.moments.variance[:count] > 0
-    if not lost.any():
-        return False
-    low, high = ends_of(survey.passes.sampled().in_folds(train).dense[:, features[lost]])
-    return bool((low < high).any())
+    sample, found = survey.passes.sampled(), []
+    for train, scored in tests if lost.any() else ():
+        low, high = ends_of(sample.in_folds(train).dense[:, features[lost[scored]]])
+        if (low < high).any():
+            found.append((train, scored))
+    return found
 
 
 def _in(survey: Survey, chosen: Sequence[int]) -> Chosen:

@@ -7,6 +7,7 @@ import numpy as np
 from leastwrong.estimating.solving import Solved
 from leastwrong.moments.moments import Array
 from leastwrong.sources.arrays import spread_rows
+from leastwrong.sources.batch import Batch
 from leastwrong.wording import excluding, listed, printable, quoted
 
 _MOST_PARTS = 40  # features that are tried
@@ -23,23 +24,18 @@ def identity(solved: Solved) -> str | None:
     if len(plan.inputs) < 2 or solved.solution.rss[0] > survey.totals.centred / 2:
         return None
     batch, target = passes.sample.batch, plan.predicted.name
-    names = _candidates(solved)
-    table = np.column_stack([batch.numbers(name) for name in (*names, target)])
-    full = np.isfinite(table).mean(axis=0) > 0.8
-    names, table = (
-        [n for n, kept in zip(names, full, strict=False) if kept],
-        table[:, [*full[:-1], True]],
-    )
-    table = table[np.isfinite(table).all(axis=1)]
-    if len(names) < 2 or len(table) < 4:
-        return None
+    names, some = _candidates(solved), batch.take(spread_rows(batch.size, _MOST_ROWS))
+    names = [name for name in names if np.isfinite(some.numbers(name)).mean() > 0.8]
     single = any(plan.by_name[name].single for name in (*names, target))
+    rounding = 1e-6 if single else 1e-12
     with np.errstate(all="ignore"):
-        found = _sum_in(table[:, :-1], table[:, -1], 1e-6 if single else 1e-12)
-    if found is None:
-        return None
+        signs = _signs(*_complete(some, names, target), rounding) if len(names) > 1 else None
+        if signs is None:
+            return None
+        values, y = _complete(batch, names, target)
+        if not (share := _share_exact(values * signs, y, rounding)):
+            return None
 
-    signs, share = found
     added, taken = ([n for n, s in zip(names, signs, strict=True) if s == sign] for sign in (1, -1))
     parts = " + ".join(added) + "".join(f" - {name}" for name in taken)
     where = "every row" if share == 1 else f"{min(share, 0.99):.0%} of the rows"
@@ -69,23 +65,30 @@ def _candidates(solved: Solved) -> list[str]:
     return [name for name in names if name in nearest]
 
 
-def _sum_in(parts: Array, y: Array, rounding: float) -> tuple[Array, float] | None:
-    """The sign of each part in a sum that gives y, and the share of the rows where it does.
+def _complete(batch: Batch, names: list[str], target: str) -> tuple[Array, Array]:
+    table = np.array([batch.numbers(name) for name in (*names, target)]).T
+    table = table[np.isfinite(table).all(axis=1)]
+    return table[:, :-1], table[:, -1]
+
+
+def _signs(values: Array, y: Array, rounding: float) -> Array | None:
+    """For each column, 1, -1 or 0: its part in a sum that gives y in most rows.
 
     The exceptions may pull a fit far off, so it is made again on the rows that it suits best.
     """
-    some = spread_rows(len(y), _MOST_ROWS)
-    sizes = np.abs(parts).max(axis=0) + 1e-300
-    design, answers = parts[some] / sizes, y[some]
-    suited, last = np.arange(len(some)), np.inf
-    for _ in range(_MOST_TRIMS):
-        slopes = np.linalg.lstsq(design[suited], answers[suited])[0]
-        signs = np.where(np.abs(np.abs(slopes / sizes) - 1) < 0.2, np.sign(slopes), 0)
-        if share := _share_exact(parts * signs, y, rounding):
-            return signs, share
-        residuals = np.abs(answers - design @ slopes)
-        suited = residuals.argsort()[: (len(some) + parts.shape[1]) // 2 + 1]
-        if not (typical := residuals[suited].mean()) < 0.9 * last:
+    rows, count = values.shape
+    sizes = np.abs(values).max(axis=0, initial=1e-300)
+    scaled, suited, last = values / sizes, np.arange(rows), np.inf
+    for _ in range(_MOST_TRIMS if rows > count + 1 else 0):
+        design = scaled[suited]
+        gram = design.T @ design + 1e-14 * rows * np.eye(count)  # which a column of zeros needs
+        slopes = np.linalg.solve(gram, design.T @ y[suited]) / sizes
+        signs = np.where(np.abs(np.abs(slopes) - 1) < 0.2, np.sign(slopes), 0)
+        if np.count_nonzero(signs) > 1 and _share_exact(values * signs, y, rounding):
+            return signs
+        residuals = np.abs(y - values @ slopes)
+        suited = residuals.argsort()[: (rows + count) // 2 + 1]
+        if not (typical := residuals[suited].mean()) < 0.85 * last:
             break
         last = typical
     return None

@@ -109,10 +109,11 @@ def on_rows(survey: Survey) -> Iterator[str]:
         return
     for name, counts in spellings(plan, moments.levels).items():
         keys: dict[str, str] = {}
+        key_of = plan.by_name[name].key
         twins = [
             (keys[key], text)
             for text in counts
-            if keys.setdefault(key := plan.by_name[name].key(text), text) != text
+            if keys.setdefault(key := key_of(text), text) != text
         ]
         if twins:
             example = " and ".join(map(quoted, twins[0]))

@@ -136,8 +136,9 @@ class Standardised:
         One more unknown, the last, is how far the fit overshoots the `goal`.
         """
         size, threshold, offsets = len(slopes), penalty.lasso / 2, self.offsets[problem]
-        ridged = self.matrix[problem] + penalty.ridge * np.eye(size)
-        matrix = np.block([[ridged, offsets[:, None]], [offsets, -1]])
+        matrix = np.full((size + 1, size + 1), -1.0)
+        matrix[:size, :size] = self.matrix[problem] + penalty.ridge * np.eye(size)
+        matrix[size, :size] = matrix[:size, size] = offsets
         pull, slopes = np.append(self.pull[problem], self.goal[problem]), np.append(slopes, 0)
         signs = np.sign(slopes)
         slack = 1e-12 * max(np.abs(pull[:size]).max(initial=0), threshold * (not self.intercept))

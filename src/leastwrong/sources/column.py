@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -40,9 +41,10 @@ class Column:
     def takes_numbers_as_given(self) -> bool:
         return self.kind == "number" and not self.missing
 
-    def key(self, level: str) -> str:
-        """What the spellings of one level have in common."""
-        return folded(level) if self.matching == "loose" else level
+    @property
+    def key(self) -> Callable[[str], str]:
+        """Gives what the spellings of one level have in common."""
+        return folded if self.matching == "loose" else str
 
 
 @dataclass(frozen=True)
