@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-CASES = json.loads(Path(__file__).with_name("cases.json").read_text())
+CASES = json.loads(Path(__file__).with_name("cases.json").read_text("utf-8"))
 
 
 def assert_contains(actual, expected, tolerance):
@@ -23,7 +23,9 @@ def assert_contains(actual, expected, tolerance):
 @pytest.mark.parametrize("case", CASES, ids=[case["name"] for case in CASES])
 def test_case(case, run, fit_json, tmp_path):
     table, model = tmp_path / "table.csv", tmp_path / "model.json"
-    table.write_text(case["table"])
+    pieces = [[case["table"], 1]] if isinstance(case["table"], str) else case["table"]
+    text = "".join(piece * times for piece, times in pieces)
+    table.write_bytes(text.encode(case.get("encoding", "utf-8")))
     if "refusal" in case:
         result = run("fit", table, *case["args"], "--save", model)
         assert (result.exit_code, result.stdout, model.exists()) == (1, "", False)

@@ -58,6 +58,20 @@ def test_the_target_in_another_unit_is_caught(decimals):
             assert features({"height": height, "pounds": pounds, "y": y}) == ["height"]
 
 
+def test_a_leak_with_a_cell_typed_over_is_caught():
+    other, y = np.random.default_rng(0).uniform(0, 1_000, (2, 200)).round(2)
+    euros = (0.92 * y).round(2)
+    euros[7] += 1
+    assert features({"other": other, "euros": euros, "y": y}) == ["other"]
+
+
+def test_a_switch_that_holds_the_target_at_zero_stays():
+    generator = np.random.default_rng(0)
+    temp, is_open = generator.uniform(1, 30, 365), generator.random(365) < 0.9
+    y = is_open * np.ceil(generator.exponential(10 * temp))
+    assert features({"temp": temp, "open": is_open, "y": y}) == ["temp", "open"]
+
+
 def test_a_doubtful_column_is_kept_with_a_note():
     y, other = np.linspace(0, 1, 30), np.random.default_rng(0).normal(size=30)
     model = lw.fit({"other": other, "big one": y > 0.5, "y": y}, "y")
@@ -88,7 +102,8 @@ def test_numbers_that_are_labels_get_levels(name, numbers):
 
 
 @pytest.mark.parametrize(
-    "name", ["stores", "store size", "number of stores", "lines of code", "sales per shop", "rooms"]
+    "name",
+    ["stores", "store size", "number of stores", "lines of code", "sales per shop", "school"],
 )
 def test_amounts_with_such_a_word_keep_their_slope(name):
     assert list(lw.fit(chain(name, range(1, 9)), "y").coefficients) == [name, "temp"]
@@ -166,6 +181,14 @@ def test_a_total_that_holds_the_target_is_an_identity(rows, exceptions):
     assert not lw.fit(rents(rows, 1), "rent").identity
 
 
+def test_a_blank_adds_nothing_to_a_total():
+    table = rents(500, 0.05)
+    table.loc[::4, "all in"] -= table.fees[::4]
+    table["fees"] = table.fees.mask(table.index % 4 == 0)
+    assert lw.fit(table, "rent").identity
+    assert lw.fit(table, "rent", ridge=5).identity
+
+
 def test_the_headline_of_a_sum_says_it_is_no_prediction(run, fit_json, tmp_path):
     generator, path = np.random.default_rng(0), tmp_path / "bikes.csv"
     temp = generator.uniform(0, 30, 200).round(1)
@@ -179,7 +202,7 @@ def test_the_headline_of_a_sum_says_it_is_no_prediction(run, fit_json, tmp_path)
     assert "no prediction" in page.read_text()
     assert "new row" not in text
     assert not re.search(r"e-\d\d", text + run("export", saved, "--to", "latex").stdout)
-    assert "no prediction" in str(lw.load(saved).update(table[:5].assign(cnt=0)).summary())
+    assert "no prediction" in str(lw.load(saved).update(path, again=True).summary())
     advice = shlex.split(headline.partition(" add ")[2].rstrip("."))
     assert fit_json(path, "-y", "cnt", *advice)["features"] == ["temp", "sky"]
 

@@ -219,6 +219,23 @@ def test_a_curve_is_scored_on_its_furthest_row(degree, method):
     assert model.holdout_rmse > 100
 
 
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("options", [{"lasso": 0.02}, {"ridge": 0.02}])
+def test_a_column_of_zeros_does_no_work_without_an_intercept(seed, options):
+    table = houses(31, seed)[["a", "y"]].assign(pool=0.0)
+    table["w"], table.loc[28, "pool"] = np.random.default_rng(seed).uniform(0.2, 4, 31), 1
+    assert_promise_kept(table, "kfold", formula="y ~ a + pool + 0", weights="w", **options)
+
+
+@pytest.mark.parametrize("holdout", ["loo", "kfold"])
+def test_a_miss_that_overflows_is_not_passed_over(holdout):
+    table = houses(30).assign(y=lambda t: np.exp(t.y / 2))
+    table.loc[7, "a"] = 1e5
+    model = lw.fit(table, formula="log(y) ~ a", holdout=holdout)
+    assert model.holdout_rmse is None
+    assert any("too large to hold" in note for note in model.notes)
+
+
 def far_from_zero(rows=100):
     generator = np.random.default_rng(0)
     X = 1e7 + 10 * generator.normal(size=(rows, 3))

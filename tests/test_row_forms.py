@@ -30,6 +30,10 @@ def test_a_labelled_series_is_one_row_matched_by_name():
     assert model.predict(pd.Series({"HP": 100, "Wt": 3})) == pytest.approx([wanted @ [1, 3, 100]])
     assert model.predict(table.iloc[2]) == model.predict(table)[2:3]
     pd.testing.assert_frame_equal(model.forecast(table.iloc[2]), model.forecast(table.iloc[2:3]))
+    tuples = list(table[:3].itertuples())
+    for rows in (tuples, [table.iloc[k] for k in range(3)]):
+        np.testing.assert_array_equal(model.predict(rows), model.predict(table[:3]))
+    assert model.forecast(tuples[2])["prediction"][0] == model.predict(table)[2]
     assert model.update(table.iloc[2]).rows == 41
     with pytest.raises(lw.LeastwrongError, match="no column 'wt'"):
         model.predict(pd.Series({"hp": 100, "weight": 3}))
@@ -118,6 +122,7 @@ def test_weights_apart_leave_the_features_to_be_chosen():
 def test_a_frame_beside_a_target_is_named_features():
     table, names = untidy(), ["hp", "id", "make"]
     assert lw.fit(table[names], table.mpg).to_dict() == lw.fit(table, "mpg", names).to_dict()
+    assert lw.fit(table[["wt", "w"]], table.mpg, weights=table.w).features == ["wt", "w"]
     assert lw.fit({"x": [1, 2, 4]}, [1, 2, 4]).coefficients == {"x": 1}
     assert lw.fit({"x": [1, 2, 4]}, ["$2", "$4", "$8"]).coefficients == {"x": 2}
 
@@ -138,7 +143,7 @@ CELLS = {
     "gappy": st.sampled_from([None, -999, 2, "2O"]) | st.floats(-9, 9),
     "day": st.sampled_from([None, "2024-03-01", 20240301, "2023-12-31 06:00", "soon"]),
     "open": st.sampled_from([None, "yes", "No", True, 0, 7]),
-    "shop": st.sampled_from([None, "west", " WEST", "east", "moon"]),
+    "shop": st.sampled_from([None, "?", "west", " WEST", "east", "moon"]),
     "gene": st.sampled_from(["AA", "Aa", "aa", "NA", "aA"]),
     "zip": st.sampled_from(["02139", 2139, 10001, "10001", 99999]),
 }

@@ -86,6 +86,16 @@ def test_anything_in_c_keeps_its_levels(form, levels, tmp_path):
     assert_levels_kept(model, table, tmp_path)
 
 
+@pytest.mark.parametrize("levels", [[0.5, 1.0, 1.5], list(pd.date_range("2024-01-01", periods=3))])
+def test_declared_numbers_and_dates_match_as_a_file_writes_them(levels, tmp_path):
+    table = groups(levels).astype({"g": "category"})
+    model, exported = lw.fit(table, "y"), {}
+    exec(model.export("python"), exported)
+    from_file = model.predict(saved_as("csv")(table[:3], tmp_path))
+    for found in (from_file, [exported["predict"]({"g": level}) for level in levels]):
+        np.testing.assert_allclose(found, [0, 10, 20], atol=1e-9)
+
+
 def test_a_spelling_that_the_sample_misses_is_a_level(tmp_path):
     rows = ["3.1,1,some words\n", "3.2,2,some words\n"] * 300_000
     rows[300_001] = rows[300_003] = "3.10,9,some words\n"

@@ -49,11 +49,11 @@ def test_an_update_that_was_killed_blocks_no_other(run, tmp_path):
 
 
 def test_saving_does_not_undo_another_programs_update(tmp_path):
-    lw.fit(sales(), "y").save(path := tmp_path / "model.json")
-    ours, theirs = lw.load(path), lw.load(path)
+    (ours := lw.fit(sales(), "y")).save(path := tmp_path / "model.json")
+    theirs = lw.load(path)
     for seed in (1, 2):
         (theirs := theirs.update(sales(5, seed))).save(path)
-    with pytest.raises(lw.LeastwrongError, match="updated since it was loaded"):
+    with pytest.raises(lw.LeastwrongError, match="update that this model lacks"):
         ours.update(sales(5, 3)).save(path)
     assert lw.load(path).rows == 70
 
@@ -102,6 +102,32 @@ def test_rows_that_are_only_alike_are_added():
     ):
         model = model.update(other)
     assert model.rows == 72
+
+
+def test_tables_with_the_same_sums_or_blanks_are_not_the_same():
+    first = {"x": [1, 5, 6], "y": [1, 5, 6]}
+    assert lw.fit(first, "y").update({"x": [2, 3, 7], "y": [2, 3, 7]}).rows == 6
+    gappy = {"x": [1, 2, None, 4], "y": [0, 1, 1, 0]}
+    assert lw.fit(gappy, "y").update(gappy | {"x": [30, 9, None, 2]}).rows == 8
+    assert lw.fit(first | {"n": 1}, "y", counts="n").update(first | {"n": 3}).dof == 10
+
+
+def test_one_file_among_several_is_recognised(tmp_path):
+    files = [tmp_path / f"{k}.csv" for k in range(6)]
+    for k, path in enumerate(files):
+        sales(20, min(k, 4)).to_csv(path, index=False)
+    model = lw.fit(files[:2], "y").update(files[2:4])
+    for again in (files[1], files[3], [files[4], files[2]], files[4:]):
+        with pytest.raises(lw.LeastwrongError, match="--again"):
+            model.update(again)
+    assert model.update(files[4]).rows == 100
+
+
+def test_an_identity_that_new_rows_break_is_dropped():
+    table = sales(200)
+    model = lw.fit(table[:20].assign(y=table.a + table.b), "y")
+    assert model.identity
+    assert not model.update(table[20:]).identity
 
 
 def test_a_model_of_the_first_release_knows_its_rows_when_given_twice():

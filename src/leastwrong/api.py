@@ -11,7 +11,7 @@ import numpy as np
 from leastwrong.atomic import PathLike
 from leastwrong.model.fitted import Fitted, Record, check_share
 from leastwrong.model.new_rows import forecast_frame, is_small_matrix, names_in, one_row, open_new
-from leastwrong.model.row_forms import from_series
+from leastwrong.model.row_forms import by_labels
 from leastwrong.moments.moments import Array
 from leastwrong.sources.column import reading_of
 from leastwrong.sources.opening import reading_from
@@ -31,7 +31,7 @@ class Model(Fitted):
     def predict(self, new: Any, **reading: Any) -> Array:
         """The prediction for each row, or NaN where there is none; `forecast` says why."""
         predictor = self.predictor
-        new = from_series(predictor.plan, new)
+        new = by_labels(predictor.plan, new)
         if not reading and (row := one_row(predictor, new)) is not None:
             return predictor.predict_row(row)
         if not reading and is_small_matrix(predictor, new):

@@ -29,6 +29,10 @@ class RowError(LeastwrongError):
         return str(self.at(f"row {self.position + 1}"))
 
 
+class NoSuchColumnError(LeastwrongError):
+    """A name that the table lacks, to which the table may have advice to add."""
+
+
 class DivergenceError(LeastwrongError):
     """Gradient descent went uphill. `trace` holds its steps and `rate_limit` a stable rate."""
 

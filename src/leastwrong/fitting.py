@@ -75,13 +75,14 @@ def fit(
     options = Options(descent, ridge or 0.0, lasso or 0.0, degree, holdout, errors, interval)
     _check(target, features, formula, degree, weights, counts, time, options)
     beside = Beside(data)
-    targets = _names(beside.target(target, any_column=features is None and formula is None))
+    unnamed = features is None and formula is None
+    targets = _names(beside.target(target, any_column=unnamed))
     target_apart = bool(beside.values)  # then the table is the features, as if each were named
     request = Request(
         targets,
         None if features is None else _names(features),
         formula,
-        _names(exclude),
+        _names(exclude) + (beside.index_names() if target_apart and unnamed else ()),
         choose=not target_apart and not is_array(data),
         degree=None if degree == "auto" else int(degree),
         intercept=bool(intercept),

@@ -92,7 +92,7 @@ def test_other_columns_settle_it(opened, contents):
 
 
 def test_numbers_taken_for_text_are_noted(column):
-    table = column([f"{weight}kg" for weight in range(20)])
+    table = column([f"{weight}{'abcde'[weight % 5]}x" for weight in range(20)])
     assert table.columns["x"].kind == "category"
     assert "as text" in table.notes(["x"])[0]
 

@@ -118,7 +118,7 @@ def test_unusual_tables(opened, contents, text, expected):
         (gzip.compress(CLEAN.encode())[:-9], "incomplete gzip"),
         (b"PAR1\x15\x04" + bytes(99), "incomplete Parquet"),
         (b"PK\x03\x04" + bytes(99), "damaged"),
-        ('[{"x": 1}]', "JSON"),
+        ('[{"x": 1}', "JSON"),
         ("x,y\n1,2,3\n4,5,6\n", "2 names, but line 2 has 3 fields"),
         ("x,y,z\n1,2\n4,5\n", "3 names, but line 2 has 2 fields"),
         (CLEAN.replace("2,west", "2,we,st"), "4 fields instead of 3 in line 3 of t.csv"),

@@ -7,14 +7,11 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from leastwrong.assess.folded import Split, learned_from
 from leastwrong.design.design import Design
-from leastwrong.moments.moments import Array, Indices, Moments, Shift
+from leastwrong.moments.moments import Array, Indices, Mask, Moments, Shift
 from leastwrong.moments.rows import Rows
-
-Mask = NDArray[np.bool_]
 
 _MOST_NAMED = 3
 _ROUNDING = 1e-9  # of a sum of weights

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwrong.assess.refusals import Mask, Refusals, Refused
-from leastwrong.moments.moments import Array
+from leastwrong.assess.refusals import Refusals, Refused
+from leastwrong.moments.moments import Array, Mask
 from leastwrong.moments.rows import Rows
 from leastwrong.solvers.system import Spread
 

@@ -24,12 +24,14 @@ _READING = [
         "--encoding", metavar="NAME", help="The text encoding, if it is not a Western one."
     ),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-    click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="Day first, or month first."),
+    click.option(
+        "--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="Day, month or year first."
+    ),
     click.option(
         "--missing",
         multiple=True,
         metavar="VALUE|none",
-        help="Read this as a blank; none keeps markers such as -999.",
+        help="Read this as a blank; none keeps -999, and NA among words, as typed.",
     ),
 ]
 
@@ -46,7 +48,7 @@ def working_on(
 ) -> Iterator[None]:
     """Refuse outputs that would overwrite the tables or `also`, and show progress in long reads."""
     from leastwrong.atomic import check_outputs
-    from leastwrong.sources.files import expand
+    from leastwrong.sources.paths import expand
     from leastwrong.sources.progress import showing_progress
 
     if outputs := [path for path in outputs if path]:

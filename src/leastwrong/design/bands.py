@@ -44,6 +44,12 @@ def could_be_cut_from(bands: Array, values: Array) -> bool:
     return bool(banding(bands[None], values)) and len(np.unique(values)) > 2 * _MOST_BANDS
 
 
+def is_a_switch(bands: Array, y: Array) -> bool:
+    """Whether one band holds the target at one value while it varies freely in the other."""
+    distinct = sorted(len(np.unique(y[bands == band])) for band in np.unique(bands))
+    return len(distinct) == 2 and distinct[0] == 1 and distinct[1] > 2
+
+
 def odds_by_name(name: str, target: str, rows: int) -> float:
     """A name such as `passed` or `price band` counts for a cut, but less than a clear cause."""
     words = set(words_of(name).split())

@@ -40,7 +40,7 @@ def choose(table: Table, names: list[str], target: str) -> Choice:
     for name in names:
         role = roles.get(name)
         all_blank = table.sampled_whole and blanks[name] == answered.size
-        if table.columns[name].kind == "empty" or all_blank:
+        if table.columns[name].kind == "empty" or (all_blank and not table.columns[name].problem):
             left_out[Role.EMPTY].append(name)
         elif role is Role.LABELS:
             terms[name] = Expr("category", name)

@@ -7,13 +7,21 @@ from typing import Literal
 
 import numpy as np
 
-from leastwrong.design.bands import SURE, banding, could_be_cut_from, odds_by_name, odds_of_a_cut
+from leastwrong.design.bands import (
+    SURE,
+    banding,
+    could_be_cut_from,
+    is_a_switch,
+    odds_by_name,
+    odds_of_a_cut,
+)
 from leastwrong.moments.moments import Array
 from leastwrong.sources.names import words_of
 from leastwrong.wording import quoted
 
 _FEWEST_ROWS = 5  # fewer can agree by chance
 _TELLING_ROWS = 60  # fewer cannot tell rounding from noise of the same size
+_ROWS_PER_EDIT = 30
 _PROBES = 3
 _MOST_PAIRED = 300  # columns; every pair is tried
 
@@ -51,8 +59,9 @@ def leaks(
                 continue
             labels = np.delete(columns, [*range(amounts), *cuts], 0)
             odds = odds_of_a_cut(columns[i], y, causes, labels)
-            if any(could_be_cut_from(columns[i], cause) for cause in causes):
-                odds = min(odds, 0)  # they may as well have been cut from that column
+            # They may as well have been cut from another column, or be a switch such as `open`.
+            if is_a_switch(columns[i], y) or any(could_be_cut_from(columns[i], c) for c in causes):
+                odds = min(odds, 0)
             odds += odds_by_name(names[i], target, len(y))
             if odds > SURE:
                 found[i] = f"it only says how high {quoted(target)} is"
@@ -120,20 +129,35 @@ def _in_line(x: Array, y: Array, others: Array) -> Literal["surely", "perhaps"] 
     x, y, others = x[known], y[known], others[:, known]
     if len(np.unique(y)) < 3 or len(x) < _FEWEST_ROWS or not np.ptp(x):
         return None
-    across, up = (y - y.mean()) / np.ptp(y), (x - x.mean()) / np.ptp(x)
-    slope = across @ up / (across @ across)
-    left, chance = up - slope * across, 1.5 / np.sqrt(len(x))
+    left, across, slope = _off_line(x, y)
+    if (odd := len(x) // _ROWS_PER_EDIT) and np.abs(left).max() > 5 * np.quantile(
+        np.abs(left), 0.9
+    ):
+        kept = np.sort(np.abs(left).argsort()[:-odd])  # a cell or two may have been typed over
+        x, y, others = x[kept], y[kept], others[:, kept]
+        if len(np.unique(y)) < 3 or not np.ptp(x):
+            return None
+        left, across, slope = _off_line(x, y)
+    chance = 1.5 / np.sqrt(len(x))
     own, theirs = _step(x) / np.ptp(x), abs(slope) * _step(y) / np.ptp(y)
     # A few coarse values can lie within their rounding of a line by nature, so that is capped.
-    allowed = min((0.52 + chance) * (own + theirs), 0.01 if len(x) >= 20 else 0.002)
+    allowed = min((0.52 + chance) * own + (0.75 + chance) * theirs, 0.01 if len(x) >= 20 else 0.002)
     if (largest := np.abs(left).max()) > allowed + 1e-6:
         return None
     if largest <= 1e-6 or own <= 2 * theirs:
         return "surely"
-    # Rounding errors are spread evenly over one step, so their deviation is that over root 12.
-    if left.std() * np.sqrt(12) < (0.95 - chance) * own or _follows_any(left, across, others):
+    if _follows_any(left, across, others):
         return None
-    return "surely" if len(x) >= _TELLING_ROWS else "perhaps"
+    # Rounding errors are spread evenly over one step, so their deviation is that over root 12.
+    like_rounding = left.std() * np.sqrt(12) > (0.95 - chance) * own
+    return "surely" if like_rounding and len(x) >= _TELLING_ROWS else "perhaps"
+
+
+def _off_line(x: Array, y: Array) -> tuple[Array, Array, float]:
+    """What a line in y leaves of x, then y itself, each as a share of its range; and the slope."""
+    across, up = (y - y.mean()) / np.ptp(y), (x - x.mean()) / np.ptp(x)
+    slope = float(across @ up / (across @ across))
+    return up - slope * across, across, slope
 
 
 def _follows_any(left: Array, across: Array, others: Array) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from leastwrong.design.expression import (
 )
 from leastwrong.design.plan import Plan, columns_of
 from leastwrong.errors import LeastwrongError
+from leastwrong.sources.column import Column
 from leastwrong.sources.names import find_column
 from leastwrong.sources.table import Misjudged, Table
 from leastwrong.wording import quoted
@@ -142,13 +144,7 @@ def _check_roles(
     computed = [leaf.name for t in terms for p in parts_of(t) if p.args for leaf in leaves(p)]
     for name in (*columns_of(targets), *numeric, *computed):
         if (described := table.columns[name]).kind == "category":
-            cells = table.sample([name])[name]
-            example = next(iter(getattr(cells, "labels", ())), "")
-            raise LeastwrongError(
-                described.problem
-                or f"{quoted(name)} holds text such as {quoted(example)}, where numbers are "
-                "needed. Choose a column of numbers."
-            )
+            raise LeastwrongError(described.problem or _not_numbers(table, name))
     used = set(columns_of(terms))
     for target in targets:
         if target in terms or (target.op == "column" and target.name in used):
@@ -158,6 +154,19 @@ def _check_roles(
             )
     if clash := (used | set(columns_of(targets))).intersection(excluded):
         raise LeastwrongError(f"{quoted(min(clash))} is both used and excluded. Choose one.")
+
+
+def _not_numbers(table: Table, name: str) -> str:
+    """If some cells are numbers, the first that is not is named, with its line and the fix."""
+    labels = getattr(table.sample([name])[name], "labels", ())
+    if any(re.fullmatch(r"\W*[0-9][0-9.,]*", label) for label in labels):
+        as_numbers = Column(name, blanks=table.columns[name].blanks)
+        if problem := table.reading_as([as_numbers]).columns[name].problem:
+            return problem
+    return (
+        f"{quoted(name)} holds text such as {quoted(next(iter(labels), ''))}, where numbers are "
+        "needed. Choose a column of numbers."
+    )
 
 
 def _coded(terms: list[Expr], table: Table, intercept: bool) -> list[Expr]:

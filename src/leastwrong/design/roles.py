@@ -21,15 +21,16 @@ from leastwrong.sources.table import Table
 # These are matched against a name's words, in lower case and joined by single spaces.
 _NUMBER = "(no|nr|nbr|num|number)"
 _THING = (
-    "(store|shop|outlet|branch|dept|department|warehouse|depot|office|site|station|plant|school|"
-    "hospital|clinic|region|district|county|ward|zone|territory|route|team|firm|company|vendor|"
+    "(store|shop|outlet|branch|dept|department|warehouse|depot|office|site|station|plant|"
+    "clinic|region|district|county|ward|zone|territory|route|team|firm|company|vendor|"
     "supplier|customer|patient|subject|product|item|brand|category|machine)"
 )
 _IDENTIFIER = re.compile(
     r"(.* )?(id|ids|pid|uid|uuid|guid|identifier|sku|isbn|ssn)|id .*|"
     rf"(row|user|order|record|case|sample|passenger|{_THING})id|"
     rf"(serial|invoice|order|account|ticket|case|record|reference|phone) ?{_NUMBER}|"
-    rf"(?!.*\b(of|per)\b)(.* )?({_THING} ?({_NUMBER}|code|key)|code|zip|zipcode|postcode|fips)"
+    rf"(?!.*\b(of|per)\b)(.* )?"
+    rf"(({_THING}|school|hospital) ?({_NUMBER}|code|key)|code|zip|zipcode|postcode|fips)"
 )
 _LABEL = re.compile(_THING)
 _SURE_COUNTER = re.compile(
@@ -41,7 +42,7 @@ _MAYBE_COUNTER = re.compile(r"order|num|number|key|column \d+")
 _NAMES = (_IDENTIFIER, _LABEL, _SURE_COUNTER, _LIKELY_COUNTER, _MAYBE_COUNTER)
 
 # Shares of the rows whose value is in no other row. A new row's is unseen about as often.
-_HARDLY_REPEATS, _PLAINLY_REPEATS = 0.5, 0.1
+_HARDLY_REPEATS, _PLAINLY_REPEATS = 0.4, 0.1
 
 
 class Role(Enum):
@@ -122,4 +123,7 @@ def _counts_rows(words: str, tally: Tally) -> bool:
     step = (tally.high - tally.low) / (tally.rows - 1)
     if tally.rows > 200:  # so many measurements, this close together, would not all differ
         return step < 10
-    return 0 <= tally.low <= 10 * step and step < (10 if _LIKELY_COUNTER.fullmatch(words) else 1.5)
+    from_the_top = 0 <= tally.low <= 10 * step
+    if _LIKELY_COUNTER.fullmatch(words):
+        return step < 1.5 or (from_the_top and step < 10)
+    return from_the_top and step < 1.5

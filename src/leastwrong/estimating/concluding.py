@@ -88,14 +88,17 @@ def conclude(solved: Solved, judged: Judged, options: Options) -> dict[str, Any]
         "identity": Later(lambda: remarks.identity),
         "predictor": Later(lambda: _predictor(solved, judged)),
         "moments": survey.moments.pooled() if survey.route.solver != "wide" else None,
-        "tilted": Later(lambda: _tilted(solved)),
+        "tilted": Later(lambda: _tilted_moments(solved)),
         "additions": (),
+        "files": tuple(digest for _, digest in survey.passes.table.digests())
+        if survey.passes
+        else (),
         "sample": survey.passes and survey.passes.sample.batch,
         "trace": _trace(solved),
     }
 
 
-def _tilted(solved: Solved) -> Moments | None:
+def _tilted_moments(solved: Solved) -> Moments | None:
     survey = solved.survey
     if not (survey.plan.log_target and survey.passes and survey.route.solver != "wide"):
         return None

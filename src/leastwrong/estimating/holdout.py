@@ -15,7 +15,7 @@ import numpy as np
 from leastwrong.assess import folded, refusals
 from leastwrong.assess.folded import FoldFits, Split
 from leastwrong.assess.inference import unscaled
-from leastwrong.assess.refusals import Mask, Refusals, Refused
+from leastwrong.assess.refusals import Refusals, Refused
 from leastwrong.assess.rowwise import Examined, RowFit, RowSums
 from leastwrong.estimating.lone_rows import exceptional_squares
 from leastwrong.estimating.options import Options
@@ -23,7 +23,7 @@ from leastwrong.estimating.refitting import Chosen, refitted_squares
 from leastwrong.estimating.solving import Solved
 from leastwrong.estimating.survey import Survey
 from leastwrong.moments.block import ends_of
-from leastwrong.moments.moments import Array, Indices
+from leastwrong.moments.moments import Array, Indices, Mask
 from leastwrong.moments.rows import Rows
 from leastwrong.sources.batch import Batch
 

@@ -21,11 +21,10 @@ def identity(solved: Solved) -> str | None:
     plan, passes = survey.plan, survey.passes
     if passes is None or passes.sample.batch.matrix or plan.predicted.op != "column":
         return None
-    if len(plan.inputs) < 2 or solved.solution.rss[0] > survey.totals.centred / 2:
+    if len(plan.inputs) < 2 or solved.exact.rss[0] > survey.totals.centred / 2:
         return None
     batch, target = passes.sample.batch, plan.predicted.name
     names, some = _candidates(solved), batch.take(spread_rows(batch.size, _MOST_ROWS))
-    names = [name for name in names if np.isfinite(some.numbers(name)).mean() > 0.8]
     single = any(plan.by_name[name].single for name in (*names, target))
     rounding = 1e-6 if single else 1e-12
     with np.errstate(all="ignore"):
@@ -66,9 +65,9 @@ def _candidates(solved: Solved) -> list[str]:
 
 
 def _complete(batch: Batch, names: list[str], target: str) -> tuple[Array, Array]:
-    table = np.array([batch.numbers(name) for name in (*names, target)]).T
-    table = table[np.isfinite(table).all(axis=1)]
-    return table[:, :-1], table[:, -1]
+    """The rows with a target. A blank adds nothing to a sum."""
+    y, values = batch.numbers(target), np.array([batch.numbers(name) for name in names]).T
+    return np.nan_to_num(values[~np.isnan(y)]), y[~np.isnan(y)]
 
 
 def _signs(values: Array, y: Array, rounding: float) -> Array | None:

@@ -7,16 +7,16 @@ from functools import partial
 
 import numpy as np
 
-from leastwrong.assess.refusals import Mask
 from leastwrong.assess.rowwise import Examined, RowFit, examine, is_unsteady
 from leastwrong.estimating.options import Options
 from leastwrong.estimating.refitting import refitted_squares
 from leastwrong.estimating.solving import Solved
 from leastwrong.moments.block import ends_of
-from leastwrong.moments.moments import Array, Indices, Moments
+from leastwrong.moments.moments import Array, Indices, Mask, Moments
 from leastwrong.moments.rows import Rows
 
-_MOST_REFITS = 32
+_REFIT_CELLS = 50_000_000  # to spend on real refits, after the first few
+_FEWEST_REFITS, _MOST_REFITS = 16, 200
 _NO_PULL = 1e-18  # of a row on all the others' predictions: the square of a rounding error
 
 
@@ -40,7 +40,11 @@ def _sets_a_scale(moments: Moments, origin: Array, seen: Examined) -> Mask:
 def exceptional_squares(
     solved: Solved, options: Options, fit: RowFit, parts: list[Rows]
 ) -> dict[int, float]:
-    """The weighted square of each row's leave-one-out miss, by its position."""
+    """The weighted square of each row's leave-one-out miss, by its position.
+
+    Each gets a figure from a formula, and a `doubt` of it: zero where the formula is right, and
+    larger the further out the row lies. The most doubtful are then really left out and refitted.
+    """
     survey, passes = solved.survey, solved.survey.passes
     assert passes is not None
     positions = np.concatenate([rows.positions for rows in parts])
@@ -61,7 +65,9 @@ def exceptional_squares(
             survey, options, fit.smear or 1.0, lambda _, at: at != row, lambda _, at: at == row
         )
 
-    for k in np.argsort(-doubt)[: min(_MOST_REFITS, np.count_nonzero(doubt))].tolist():
+    affordable = _REFIT_CELLS // (survey.totals.rows * survey.design.size)
+    most = min(max(_FEWEST_REFITS, affordable), _MOST_REFITS, np.count_nonzero(doubt))
+    for k in np.argsort(-doubt)[:most].tolist():
         squares[k] = refitted(int(positions[k]))
     return dict(zip(positions.tolist(), squares.tolist(), strict=True))
 

@@ -195,7 +195,9 @@ def _left_out(solved: Solved) -> Iterator[str]:
 
 def on_holdout(solved: Solved, judged: Judged, options: Options) -> Iterator[str]:
     survey, held, time = solved.survey, judged.held, solved.survey.plan.time
-    if solved.method and judged.held.rmse is None:
+    if held.rmse is None and held.baseline is not None:
+        yield "The held-out miss is too large to hold, so some row lies very far from the others."
+    elif solved.method and held.rmse is None:
         yield "There are too few rows, for so many terms, to test the fit on unseen ones."
     if solved.method == "kfold" and options.holdout == "loo":
         yield "This fit has no leave-one-out shortcut, so it was tested in up to ten folds."

@@ -167,6 +167,8 @@ class Passes:
         step = max(4 * _REREAD_CELLS // len(design.plan.dense), 4 * design.width)
 
         def of_part(batch: Batch) -> Moments:
+            # Sums are kept by each level's label, which only a block has. So the changes are put
+            # back into one, where a row that is left out weighs nothing.
             rows = change(design.rows(batch, own_shift, own_folds))
             weights, target = np.zeros((2, batch.size))
             weights[rows.positions - batch.start] = rows.each_weight

@@ -12,14 +12,13 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from leastwrong.assess.refusals import Mask
 from leastwrong.design.evaluate import Evaluator
 from leastwrong.design.plan import columns_of
 from leastwrong.estimating.options import Options
 from leastwrong.estimating.passes import Passes
 from leastwrong.estimating.solving import solve
 from leastwrong.estimating.survey import Survey, survey_again
-from leastwrong.moments.moments import Indices
+from leastwrong.moments.moments import Indices, Mask
 from leastwrong.moments.rows import add_up
 from leastwrong.sources.batch import Batch
 from leastwrong.sources.table import Table
@@ -72,7 +71,9 @@ def refitted_squares(
     def squares(batch: Batch) -> tuple[float]:
         batch = batch.take(np.flatnonzero(scored(batch, batch.start + np.arange(batch.size))))
         evaluator = Evaluator(plan, batch)
-        residuals = (evaluator.value(plan.predicted) - predictor.predict(batch)) * scale
+        predictions = predictor.predict(batch)
+        predictions[np.isnan(predictions) & ~np.isnan(predictor.fitted(batch))] = np.inf  # overflow
+        residuals = (evaluator.value(plan.predicted) - predictions) * scale
         weights = evaluator.weights()
         with np.errstate(over="ignore", invalid="ignore"):
             return (float(np.nansum(residuals**2 * (1 if weights is None else weights))),)

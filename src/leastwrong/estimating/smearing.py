@@ -21,7 +21,7 @@ from leastwrong.moments.folds import Folds
 from leastwrong.moments.moments import Array, Moments, Shift
 from leastwrong.moments.rows import Rows
 
-_MOST_ERROR = 1e-3  # a bound, which is seldom within a hundred times of the true error
+_MOST_ERROR = 5e-3  # a bound, which is seldom within a hundred times of the true error
 
 
 def tilted(passes: Passes, misses: Array, shift: Shift) -> Moments:

@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 from contextlib import nullcontext
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
@@ -23,12 +23,8 @@ FORMAT, VERSION = "leastwrong-model", 2
 MOST_BYTES = 2_000_000_000
 _NODES = {*FUNCTIONS, *OPERATORS, "column", "flag", "blank", "category", "number", "power", ":"}
 _SAVED = [field.name for field in fields(Fitted) if field.metadata.get("saved", True)]
-_ENGINE = (
-    "predictor",
-    "moments",
-    "tilted",
-    "additions",
-)  # for the program, so not laid out for reading
+# For the program, so not laid out for reading.
+_ENGINE = ("predictor", "moments", "tilted", "additions", "files")
 
 
 def _checksum(content: dict[str, Any]) -> str:
@@ -64,24 +60,24 @@ def encode(model: Fitted) -> bytes:
 
 def save(model: Fitted, path: PathLike) -> None:
     text = encode(model)
-    replaces_its_source = model.source == Path(os.path.realpath(path)) and model.additions
-    with locked(path) if replaces_its_source else nullcontext():
-        if replaces_its_source:
+    may_lose_rows = model.additions and os.path.isfile(path)
+    with locked(path) if may_lose_rows else nullcontext():
+        if may_lose_rows:
             _check_nothing_is_lost(model, path)
         with replacing(path) as stream:
             stream.write(text)
 
 
 def _check_nothing_is_lost(model: Fitted, path: PathLike) -> None:
-    """Another update may have been saved there since this model's parent was loaded."""
+    """Another update of the same fit may have been saved there meanwhile."""
     try:
         saved = load(path).additions
     except LeastwrongError:  # nothing there can be lost
         return
-    if saved != model.additions[: len(saved)]:
+    if saved[:1] == model.additions[:1] and saved != model.additions[: len(saved)]:
         raise LeastwrongError(
-            f"{printable(str(path))} has been updated since it was loaded, and saving over it "
-            "would lose those rows. Load it again, and repeat this update."
+            f"{printable(str(path))} has had an update that this model lacks, and saving over it "
+            "would lose those rows. Load it and repeat this update, or delete it first."
         )
 
 
@@ -96,7 +92,7 @@ def load(path: PathLike) -> Fitted:
         raise LeastwrongError(
             f"Cannot read the model {name}: {cause}. Save one with fit --save."
         ) from None
-    return replace(decode(text, name), source=Path(os.path.realpath(path)))
+    return decode(text, name)
 
 
 def decode(text: bytes, name: str) -> Fitted:
@@ -139,7 +135,8 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     plan["keeps_blanks"] = bool(plan["fills"])  # only chosen features were ever filled
     if levels := (content["moments"] or {}).get("levels"):
         levels["rows"] = [levels.pop("counts")]
-    return content | {"holdout_refused": None, "identity": None, "tilted": None, "additions": []}
+    absent = dict.fromkeys(("holdout_refused", "identity", "tilted"))
+    return content | absent | {"additions": [], "files": []}
 
 
 def _damaged(name: str, cause: str) -> LeastwrongError:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -80,9 +79,9 @@ class Fitted(Deferring):
     moments: Moments | None  # for updates
     tilted: Moments | None  # for updates of a log target's smearing factor
     additions: tuple[Addition, ...]  # of an updated model: the first table, and each one since
+    files: tuple[str, ...]  # the digest of each file that went in
     sample: Batch | None = field(default=None, metadata={"saved": False})
     trace: Trace | None = field(default=None, metadata={"saved": False})
-    source: Path | None = field(default=None, metadata={"saved": False})  # the file it came from
 
     @property
     def features(self) -> list[str]:

@@ -14,15 +14,13 @@ from leastwrong.design.evaluate import Evaluator, as_date
 from leastwrong.design.expression import categories_in, label
 from leastwrong.model.predictor import Predictor
 from leastwrong.moments.block import Block, one_hot
-from leastwrong.moments.moments import Array
+from leastwrong.moments.moments import Array, Mask
 from leastwrong.moments.rows import Rows
 from leastwrong.sources.batch import Batch, Levels, stack
 from leastwrong.wording import listed, quoted, rounded
 
 _CELLS = 400_000  # at a time, to stay in the cache
 _MOST_QUOTED = 20  # different cells in one batch; the rest share a note
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass

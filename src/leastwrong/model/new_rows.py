@@ -12,7 +12,7 @@ from leastwrong.design.plan import columns_of
 from leastwrong.errors import LeastwrongError
 from leastwrong.model.fitted import check_share
 from leastwrong.model.predictor import Predictor
-from leastwrong.model.row_forms import from_positions, from_series, is_labelled_row, is_positional
+from leastwrong.model.row_forms import by_labels, from_positions, is_labelled_row, is_positional
 from leastwrong.parallel import in_order
 from leastwrong.sources.batch import Batch, Levels, stack
 from leastwrong.sources.column import Column, Reading
@@ -67,7 +67,7 @@ def open_new(
 ) -> Table:
     """Rows to predict or, with `answers`, rows whose target is known."""
     plan, beside = predictor.plan, {}
-    new = from_series(plan, new)
+    new = by_labels(plan, new)
     if target is not None:
         beside[columns_of(plan.targets)[0]] = target
     elif answers and is_positional(new):
@@ -128,7 +128,7 @@ def forecast_frame(
         )
 
     made = reading_from(open_new(predictor, new, reading), run)
-    if not type(new).__module__.startswith("pandas"):
+    if isinstance(new, tuple) or not type(new).__module__.startswith("pandas"):
         return as_polars(made)
     import pandas as pd
 
@@ -161,4 +161,5 @@ def beside_inputs(
             typed = typed.rename({name: free})
         return typed.hstack(made)
 
-    return in_order(joined, table.typed_batches(names_in(predictor, table)))
+    names = reading_from(table, lambda table: names_in(predictor, table))
+    return in_order(joined, table.typed_batches(names))

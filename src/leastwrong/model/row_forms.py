@@ -8,6 +8,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from numbers import Real
 from typing import Any
 
@@ -19,7 +20,7 @@ from leastwrong.sources.column import Column
 from leastwrong.sources.forms import is_array, is_dask, paths_in
 from leastwrong.sources.names import folded
 
-_FIRST_COMPACT_DATE = 10_000_101  # as a count of days, this would be some 27,000 years ahead
+_FIRST_COMPACT_DATE = 100_000  # such as 202401; as a count of days, this is in the year 2243
 
 
 def is_series(new: Any) -> bool:
@@ -51,13 +52,30 @@ def _is_numbered_row(plan: Plan, series: Any) -> bool:
     return whole_row and set(map(str, series.index)) >= set(plan.names)
 
 
-def from_series(plan: Plan, new: Any) -> Any:
-    """A labelled row, or a column that bears a feature's name, as a dict. Anything else stays."""
+def by_labels(plan: Plan, new: Any) -> Any:
+    """Labelled rows, or a column that bears a feature's name, as dicts. Anything else stays."""
+    if _is_named_tuple(plan, new):
+        return new._asdict()
+    if (
+        type(new) is list
+        and new
+        and (is_labelled_row(plan, new[0]) or _is_named_tuple(plan, new[0]))
+    ):
+        return [by_labels(plan, row) for row in new]
     if is_labelled_row(plan, new):
-        return dict(zip(map(str, new.index), new.tolist(), strict=True))
+        row = dict(zip(map(str, new.index), new.tolist(), strict=True))
+        absent = [c.name for c in plan.columns if c.kind == "date" and c.name not in row]
+        from_a_date_index = len(absent) == 1 and isinstance(new.name, date)
+        return {absent[0]: new.name, **row} if from_a_date_index else row
     if is_series(new) and folded(str(new.name)) in map(folded, plan.inputs):
         return {new.name: new}
     return new
+
+
+def _is_named_tuple(plan: Plan, new: Any) -> bool:
+    if not (isinstance(new, tuple) and hasattr(new, "_fields")):
+        return False
+    return not set(map(folded, plan.inputs)).isdisjoint(map(folded, new._fields))
 
 
 def is_positional(new: Any) -> bool:

@@ -13,6 +13,7 @@ from leastwrong.caching import cached
 
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
 Labels: TypeAlias = tuple[tuple[str, ...], ...]  # the levels of each group of sparse columns
 
 

@@ -84,14 +84,17 @@ class Standardised:
     def __init__(self, grams: Array, skipped: NDArray[np.bool_], origins: Array | None) -> None:
         size, spread, grams = len(skipped), variances(grams, skipped), grams / grams[:, :1, :1]
         self.means, self.intercept = grams[:, :1], not skipped[0]
-        levels = np.zeros(grams.shape[:2]) if origins is None else grams[:, 0] + origins
+        raw_means = np.zeros(grams.shape[:2])  # about zero; with an intercept they play no part
+        if origins is not None:
+            raw_means = grams[:, 0] + origins
+            raw_means[np.abs(raw_means) < 1e-12 * np.abs(origins)] = 0  # a column of zeros
         # With no intercept, a column of constants may be doing its work.
-        spread = np.where((spread > 0) | skipped, spread, levels[:, :size] ** 2)
+        spread = np.where((spread > 0) | skipped, spread, raw_means[:, :size] ** 2)
         self.stretch = ((spread > 0) / np.sqrt(spread + (spread == 0)))[:, 1:, None]
         centred = (grams - self.means * self.means.mT)[:, 1:size] * self.stretch
         self.matrix, self.pull = centred[:, :, 1:size] * self.stretch.mT, centred[:, :, size]
         np.einsum("sii->si", self.matrix)[spread[:, 1:] == 0] = 1
-        self.offsets, self.goal = levels[:, 1:size] * self.stretch[:, :, 0], levels[:, size]
+        self.offsets, self.goal = raw_means[:, 1:size] * self.stretch[:, :, 0], raw_means[:, size]
         self.whole_pull = self.pull + self.offsets * self.goal[:, None]
 
     def misses(self, slopes: Array) -> Array:

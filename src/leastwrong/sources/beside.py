@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from leastwrong.errors import LeastwrongError
-from leastwrong.sources.forms import is_array, is_dask, paths_in
+from leastwrong.sources.forms import is_array, is_dask, is_file_object, paths_in
 from leastwrong.wording import printable, quoted
 
 
@@ -35,7 +35,17 @@ class Beside:
     def weights(self, given: Any) -> str | None:
         if given is None or _is_name(given):
             return None if given is None else str(given)
-        return self._column_of(given, True) or self._added(given, "weights")
+        # Beside a separate target every column is a feature, even one that the weights equal.
+        column = None if self.values else self._column_of(given, True)
+        return column or self._added(given, "weights")
+
+    def index_names(self) -> tuple[str, ...]:
+        """Beside a separate target, a frame's index only labels its rows."""
+        if is_array(self.data):
+            return ()
+        from leastwrong.sources.frames import index_columns
+
+        return tuple(index_columns(getattr(self.data, "_meta", self.data)))  # Dask's empty copy
 
     def _names(self) -> Collection[Any]:
         data = self.data
@@ -52,7 +62,7 @@ class Beside:
     def _column_of(self, given: Any, any_column: bool) -> str | None:
         """A series computed from a column keeps that column's name, so the values decide."""
         data, own = self.data, getattr(given, "name", None)
-        if is_array(data) or paths_in(data):
+        if is_array(data) or paths_in(data) or is_file_object(data):
             return None
         if is_dask(data) or is_dask(given):
             from dask.base import tokenize

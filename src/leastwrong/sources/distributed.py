@@ -14,7 +14,7 @@ from leastwrong.errors import LeastwrongError, needs_extra
 from leastwrong.sources.arrays import as_vector, open_array, with_columns
 from leastwrong.sources.batch import Batch, stack
 from leastwrong.sources.column import Column, Reading
-from leastwrong.sources.frames import frame_batch, open_frame
+from leastwrong.sources.frames import frame_batch, index_columns, open_frame
 from leastwrong.sources.inputs import unchanging
 from leastwrong.sources.partitioned import Partitioned, Reader, gathered, later
 from leastwrong.sources.table import Misjudged, Table
@@ -63,11 +63,10 @@ class _Frame(Partitioned):
             raise LeastwrongError(
                 "Beside a Dask frame, the target and the weights are its columns. Give their names."
             )
-        self.name, self.scheduler, self.frame = (
-            "the frame",
-            scheduler,
-            frame.assign(**beside) if beside else frame,
-        )
+        self.name, self.scheduler = "the frame", scheduler
+        self.frame = frame.assign(**beside) if beside else frame
+        for name in index_columns(frame._meta, known):
+            self.frame = self.frame.rename_axis(name).reset_index()
         parts = self.frame.to_delayed()
         samples = self.glance(
             parts, len(self.frame.columns), lambda part, rows: part.iloc[rows], len
@@ -80,7 +79,7 @@ class _Frame(Partitioned):
 
     def _judge(self, reading: Reading, known: Sequence[Column]) -> None:
         self._reading, self._known = reading, known
-        self.judged = open_frame(self._sampled, known, False, reading)
+        self.judged = open_frame(self._sampled.reset_index(drop=True), known, False, reading)
         self.own = dict(zip(self.judged.columns, self.frame.columns, strict=True))
         # A text column that is blank in the sample may hold anything further on.
         self.columns = {
@@ -206,6 +205,9 @@ class _Files(Partitioned):
                 return super().reduce(names, task, merge)
         except Misjudged as revision:
             raise Misjudged(_Files(revision.table, self.scheduler)) from None  # type: ignore[arg-type]
+
+    def digests(self) -> list[tuple[str, str]]:
+        return self.local.digests()
 
     def notes(self, names: Sequence[str]) -> list[str]:
         return self.local.notes(names)

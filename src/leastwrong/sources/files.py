@@ -6,8 +6,9 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import IO, Any
 
+import numpy as np
 import polars as pl
 
 from leastwrong.atomic import PathLike
@@ -16,11 +17,14 @@ from leastwrong.sources.batch import Batch, Cells, stack
 from leastwrong.sources.cells.judging import Judge, remarks_on
 from leastwrong.sources.cells.parsing import as_text, parse
 from leastwrong.sources.column import Column, Reading
+from leastwrong.sources.formats.folders import with_folder_columns
 from leastwrong.sources.formats.opening import open_source
 from leastwrong.sources.formats.source import Chunk, Source, joined
+from leastwrong.sources.formats.totals import outlying
 from leastwrong.sources.headers import placeholder
-from leastwrong.sources.inputs import Input, expand, open_input, unchanging
+from leastwrong.sources.inputs import Input, open_input, open_stream, unchanging
 from leastwrong.sources.parts import Part, Surprise
+from leastwrong.sources.paths import expand
 from leastwrong.sources.progress import progress
 from leastwrong.sources.survey import draw_sample, judge_files, match_files
 from leastwrong.sources.table import Table
@@ -35,16 +39,34 @@ def open_files(
     paths: Sequence[PathLike], reading: Reading, known: Sequence[Column] = (), lenient: bool = False
 ) -> FileTable:
     """Files, folders, globs or "-". `known` are a model's columns; `lenient` blanks bad cells."""
-    check_polars()
-    files, names = expand(paths), [column.name for column in known]
+    files = expand(paths)
     alike = len({file.name for file in files}) < len(files)
     inputs = [open_input(file, str(file) if alike else file.name) for file in files]
-    inputs = [
-        file for file in inputs if file.size
-    ] or inputs  # a job with no rows leaves an empty file
+    filled = [file for file in inputs if file.size]  # a job with no rows leaves an empty file
+    return _open_inputs(filled or inputs, reading, known, lenient)
+
+
+def open_file_object(
+    stream: IO[Any], reading: Reading, known: Sequence[Column], lenient: bool
+) -> FileTable:
+    return _open_inputs([open_stream(stream, "the stream")], reading, known, lenient)
+
+
+def _open_inputs(
+    inputs: Sequence[Input], reading: Reading, known: Sequence[Column], lenient: bool
+) -> FileTable:
+    check_polars()
+    names = [column.name for column in known]
     with unchanging(inputs):
-        sources = tuple(open_source(file, reading, names, lenient) for file in inputs)
-        return FileTable(_Request(sources, reading, tuple(known), lenient, tuple(inputs)))
+        sources = [open_source(file, reading, names, lenient) for file in inputs]
+        sources = with_folder_columns(sources, inputs)
+        request = _Request(tuple(sources), reading, tuple(known), lenient, tuple(inputs))
+        table = FileTable(request)
+        return (
+            request.rejudge(Surprise(total=True))
+            if table.may_hold_totals and not lenient
+            else table
+        )
 
 
 def open_query(
@@ -71,10 +93,11 @@ class _Request:
     surprise: Surprise = field(default_factory=Surprise)
 
     def rejudge(self, new: Surprise) -> FileTable:
-        old = self.surprise
-        return FileTable(
-            replace(self, surprise=Surprise(old.cells + new.cells, old.marker or new.marker))
-        )
+        old, sources = self.surprise, self.sources
+        if new.total:
+            sources = tuple(source.without_totals() for source in sources)
+        surprise = Surprise(old.cells + new.cells, old.marker or new.marker, old.total or new.total)
+        return FileTable(replace(self, sources=sources, surprise=surprise))
 
 
 @dataclass
@@ -102,6 +125,7 @@ class FileTable(Table):
         sources, reading = request.sources, request.reading
         self._request, self.files = request, request.files
         self.name = sources[0].name if len(sources) == 1 else f"the {len(sources):,} files"
+        self.guessed_encoding = any(source.guessed_encoding for source in sources)
         parts = match_files(sources, request.known)
         self._sample = sample = draw_sample(parts)
         self.rows, self.sampled_whole = sample.rows, sample.whole
@@ -114,7 +138,14 @@ class FileTable(Table):
             typed=all(source.typed for source in sources),
         )
         markers = request.markers and "none" not in reading.missing
-        self._verdicts, ranges = judge_files(parts, sample, judge, request.surprise, markers)
+        self._verdicts, ranges, numbers = judge_files(
+            parts, sample, judge, request.surprise, markers
+        )
+        watched = numbers if not (request.lenient or request.surprise.total or judge.typed) else {}
+        limits = {name: outlying(values) for name, values in watched.items()}
+        self.may_hold_totals = any(chunk.may_hold_a_total for _, chunk in sample.chunks) or any(
+            (np.abs(watched[name]) > limit).any() for name, limit in limits.items()
+        )
         # A separator at the end of every line leaves a column that nobody meant.
         self.columns = {
             name: verdict.column
@@ -127,6 +158,7 @@ class FileTable(Table):
             lenient=request.lenient,
             rejudge=None if sample.whole or request.lenient else request.rejudge,
             ranges=ranges,
+            limits=limits,
         )
         self._parts = [replace(self._reader, source=p.source, fields=p.fields) for p in parts]
         self._parsed: dict[str, Cells] = {}
@@ -141,6 +173,9 @@ class FileTable(Table):
         known = {column.name: column for column in (*self._request.known, *columns)}
         with unchanging(self.files):
             return FileTable(replace(self._request, known=tuple(known.values())))
+
+    def digests(self) -> list[tuple[str, str]]:
+        return [(file.name, digest) for file in self.files if (digest := file.digest())]
 
     def parts(self) -> list[Part]:
         """Stretches of the table, in order, that other processes can read by themselves."""

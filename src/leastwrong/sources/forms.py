@@ -19,6 +19,10 @@ def paths_in(data: Any) -> list[str | os.PathLike[str]]:
     return list(data) if listed and all(isinstance(p, str | os.PathLike) for p in data) else []
 
 
+def is_file_object(data: Any) -> bool:
+    return not hasattr(type(data), "columns") and callable(getattr(data, "read", None))
+
+
 def is_dask(data: Any) -> bool:
     return hasattr(type(data), "__dask_graph__")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from leastwrong.forking import check_polars
 from leastwrong.sources.arrays import MemoryTable, as_vector
 from leastwrong.sources.batch import Batch, Cells
 from leastwrong.sources.column import AS_FOUND, Column, Reading
-from leastwrong.sources.headers import distinct, match_known
+from leastwrong.sources.headers import DATE_INDEX, distinct, match_known
+from leastwrong.sources.names import folded
 from leastwrong.sources.table import Table
 from leastwrong.wording import counted, quoted
 
@@ -38,6 +40,7 @@ def open_frame(
 
         return open_query(frame, reading, known, lenient)
     given, size, notes = _named_columns(frame)
+    given = {name: level.array for name, level in index_columns(frame, known).items()} | given
     if not given:
         raise LeastwrongError("The frame has no columns. Give one with a column for each name.")
     given |= {name: _as_column(values, size, name) for name, values in (beside or {}).items()}
@@ -65,6 +68,24 @@ def open_frame(
     judge = Judge(reading, models, lenient, finite=False, typed=True)
     series = {name: _series(cells) for name, cells in others.items()}
     return JudgedTable(_NAME, columns, Batch(values, size), series, judge, notes)
+
+
+def index_columns(frame: Any, known: Sequence[Column] = ()) -> dict[str, Any]:
+    """The levels of a pandas index that are columns: those with a name, and one of dates.
+
+    New rows need only those that the model knows.
+    """
+    pandas = sys.modules.get("pandas")
+    if not (pandas and isinstance(frame, pandas.DataFrame)):
+        return {}
+    found = {}
+    for at, name in enumerate(frame.index.names):
+        if name is None and isinstance(frame.index, pandas.DatetimeIndex | pandas.PeriodIndex):
+            name = DATE_INDEX
+        wanted = not known or folded(str(name)) in (folded(column.name) for column in known)
+        if name is not None and name not in frame.columns and wanted:
+            found[str(name)] = frame.index.get_level_values(at)
+    return found
 
 
 def frame_batch(frame: Any, columns: Sequence[Column], start: int) -> Batch:
@@ -134,7 +155,7 @@ def _is_single(cells: Any) -> bool:
 
 def _named_columns(frame: Any) -> tuple[dict[str, Any], int, list[str]]:
     """The columns, as NumPy views where they are plain numbers; the row count; any notes."""
-    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    pandas, polars, arrow = map(sys.modules.get, ("pandas", "polars", "pyarrow"))
     names: Iterable[Any]
     if pandas and isinstance(frame, pandas.DataFrame):
         names, size = frame.columns.tolist(), len(frame)
@@ -144,6 +165,12 @@ def _named_columns(frame: Any) -> tuple[dict[str, Any], int, list[str]]:
     elif polars and isinstance(frame, polars.DataFrame):
         names, size = frame.columns, frame.height
         cells = [_view(series) for series in frame.get_columns()]
+    elif arrow and isinstance(frame, arrow.Table | arrow.RecordBatch):
+        from leastwrong.sources.cells.arrow import from_arrow
+
+        check_polars()
+        names, size = frame.column_names, frame.num_rows
+        cells = [_view(from_arrow(column)) for column in frame.columns]
     elif isinstance(frame, Mapping):
         names, (cells, size) = frame, _equally_long(frame)
     elif isinstance(frame, np.ndarray):
@@ -225,6 +252,7 @@ def _series(cells: Any) -> pl.Series:
         return pl.Series(cells)
     pandas = sys.modules.get("pandas")
     gaps = (pandas.NA, pandas.NaT) if pandas else (None, None)
+    cells = [float(cell) if isinstance(cell, Decimal) else cell for cell in cells]
     objects = [
         None
         if cell is gaps[0] or cell is gaps[1] or (isinstance(cell, float) and cell != cell)
@@ -246,6 +274,7 @@ def _from_pandas(array: Any) -> pl.Series:
     import pandas as pd
     import polars as pl
 
+    from leastwrong.sources.cells.arrow import from_arrow
     from leastwrong.sources.cells.parsing import as_text
 
     dtype = array.dtype
@@ -258,7 +287,7 @@ def _from_pandas(array: Any) -> pl.Series:
     if isinstance(dtype, pd.PeriodDtype):
         return _from_pandas(array.to_timestamp())
     if isinstance(array, pd.arrays.ArrowExtensionArray):
-        return pl.Series(array.__arrow_array__())
+        return from_arrow(array.__arrow_array__())
     if isinstance(dtype, pd.DatetimeTZDtype):
         return _series(array.tz_convert(None).to_numpy())
     if dtype.kind in "fiub" and array.isna().any():

@@ -8,6 +8,8 @@ from leastwrong.sources.column import Column
 from leastwrong.sources.names import find_column, folded
 from leastwrong.wording import quoted
 
+DATE_INDEX = "date"  # the name for an index of dates that has none
+
 
 def placeholder(position: int) -> str:
     return f"column {position + 1}"

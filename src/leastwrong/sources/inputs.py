@@ -1,91 +1,39 @@
-"""From the paths that the user gave to streams of bytes."""
+"""A file, a pipe or an open stream, as bytes that can be read again."""
 
 from __future__ import annotations
 
-import glob
+import hashlib
 import io
-import os
-import re
-import shutil
-import stat
 import sys
 import weakref
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
-from typing import IO, Any, cast
+from typing import IO, Any
 
-from leastwrong.atomic import PathLike
 from leastwrong.errors import LeastwrongError
+from leastwrong.sources.packing import packing_of, unpacked
 from leastwrong.sources.table import changed
 from leastwrong.wording import printable
 
-_TABLE_NAME = re.compile(r"\.(csv|tsv|tab|dat|data|txt|parquet|pq|xls[xmb]?|ods)(\.gz)?$", re.I)
 # Tables shrink some 5 to 50 times; gzip's own limit, reached by a run of one byte, is 1,032.
 _FREELY_UNPACKED, _MOST_GROWTH = 32 << 20, 500
-_HIDDEN = (".", "_", "~$")  # also Spark's _SUCCESS, and the lock file of an open workbook
-
-
-def expand(paths: Sequence[PathLike]) -> list[Path]:
-    """The files that paths, folders and globs stand for, each once, in a repeatable order."""
-    found: dict[str, Path] = {}
-    for given in paths:
-        for path in _matches(os.fspath(given)):
-            for file in _tables_in(path) if path.is_dir() else [path]:
-                found.setdefault(os.path.realpath(file), file)
-    if not found:
-        raise LeastwrongError("No table was given. Name a file, a folder or a pattern.")
-    return list(found.values())
-
-
-def _matches(given: str) -> list[Path]:
-    path = given if os.path.exists(given) else os.path.expanduser(given)
-    if given == "-" or os.path.exists(path):
-        return [Path(path)]
-    if "://" in given:
-        raise LeastwrongError(f"{printable(given)} is not a local file. Download it first.")
-    if "\0" not in path and (matches := sorted(glob.glob(path, recursive=True))):
-        return [Path(match) for match in matches]
-    from difflib import get_close_matches
-
-    folder, name = os.path.split(path)
-    near = get_close_matches(name, glob.glob("*", root_dir=folder or None), n=1, cutoff=0.8)
-    advice = (
-        f"Did you mean {printable(os.path.join(folder, near[0]))}?" if near else "Check the path."
-    )
-    raise LeastwrongError(f"There is no file {printable(given)}. {advice}")
-
-
-def _tables_in(folder: Path) -> list[Path]:
-    files = sorted(
-        path
-        for path in folder.rglob("*")
-        if _TABLE_NAME.search(path.name)
-        and path.is_file()
-        and not any(part.startswith(_HIDDEN) for part in path.relative_to(folder).parts)
-    )
-    # Beside real tables, a .txt file is a read-me.
-    files = [path for path in files if path.suffix.lower() != ".txt"] or files
-    if not files:
-        raise LeastwrongError(
-            f"The folder {printable(str(folder))} holds no CSV, Parquet or spreadsheet file. "
-            "Name the files themselves."
-        )
-    return files
+MOST_UNPACKED = 1 << 30  # for a format that has to be held whole
+_DIGESTED = 1 << 18  # bytes at each of the start, middle and end
 
 
 class _Spool:
     """A pipe's content, in a file that has no name and so cannot outlive the process."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
+    def __init__(self, stream: IO[Any]) -> None:
         import tempfile
 
         self.file, self.lock = tempfile.TemporaryFile(), Lock()  # noqa: SIM115
         weakref.finalize(self, self.file.close)
-        shutil.copyfileobj(stream, self.file, 1 << 20)
+        while piece := stream.read(1 << 20):
+            self.file.write(piece.encode() if isinstance(piece, str) else piece)
         self.file.flush()
         self.size = self.file.tell()
 
@@ -124,32 +72,49 @@ class Input:
     name: str  # for messages
     content: Path | bytes | _Spool
     size: int  # as stored
-    packed: bool = False
+    packing: str | None = None
     stamp: tuple[int, ...] | None = None  # of a file, when it was first opened
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The content, unpacked."""
-        with _reading(self.name), self.stored() as stream:
-            if self.packed:
-                import gzip
+        with _reading(self.name, self.packing), self.stored() as stream:
+            yield unpacked(stream, self.packing, self.name) if self.packing else stream
 
-                yield cast("IO[bytes]", gzip.GzipFile(fileobj=stream))
-            else:
-                yield stream
-
-    def check_growth(self, stream: Any) -> None:
-        """Refuse a gzip bomb. `stream` came from `open`, and has been read some way."""
-        if self.packed and stream.tell() > _FREELY_UNPACKED + _MOST_GROWTH * stream.fileobj.tell():
+    def check_growth(self, unpacked_bytes: int) -> None:
+        if self.packing and unpacked_bytes > _FREELY_UNPACKED + _MOST_GROWTH * self.size:
             raise LeastwrongError(
                 f"{self.name} unpacks to over {_MOST_GROWTH} times its size. "
                 "If it really is a table, unpack it first."
             )
 
-    def whole(self) -> IO[bytes] | bytes:
+    def read(self) -> bytes:
+        """All the content, unpacked."""
+        with self.open() as stream:
+            content = stream.read(
+                min(MOST_UNPACKED, _FREELY_UNPACKED + _MOST_GROWTH * self.size) + 1
+            )
+        self.check_growth(len(content))
+        if len(content) > MOST_UNPACKED:
+            raise LeastwrongError(
+                f"{self.name} unpacks to over {MOST_UNPACKED >> 30} GB. Save it as CSV or Parquet."
+            )
+        return content
+
+    def digest(self) -> str | None:
+        """A hash of its size and some stretches of it. None for a lone line, which has no rows."""
+        with _reading(self.name), self.stored() as stream:
+            pieces = [stream.read(_DIGESTED)]
+            for start in (self.size // 2, self.size - _DIGESTED) if self.size > _DIGESTED else ():
+                stream.seek(start)
+                pieces.append(stream.read(_DIGESTED))
+        if len(pieces[0].splitlines()) < 2 and self.size < 1_000:
+            return None
+        return hashlib.sha256(b"%d" % self.size + b"".join(pieces)).hexdigest()[:16]
+
+    def whole(self) -> Path | IO[bytes] | bytes:
         """For a library that needs a real file or real bytes."""
-        assert not isinstance(self.content, Path)
-        if isinstance(self.content, bytes):
+        if not isinstance(self.content, _Spool):
             return self.content
         # A handle of its own, since Polars reads from the descriptor and not from Python's buffer.
         file = io.FileIO(self.content.file.fileno(), closefd=False)
@@ -165,13 +130,15 @@ class Input:
 
 
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def _reading(name: str, packing: str | None = None) -> Iterator[None]:
     try:
         yield
-    except (EOFError, zlib.error, OSError) as error:
+    except Exception as error:
         if cause := getattr(error, "strerror", None):
             raise LeastwrongError(f"Cannot read {name}: {cause.lower()}.") from None
-        raise damaged(name, "gzip") from None
+        if packing and not isinstance(error, ValueError):  # each unpacker has its own kind
+            raise damaged(name, packing) from None
+        raise
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:
@@ -205,23 +172,27 @@ def damaged(name: str, form: str) -> LeastwrongError:
     return LeastwrongError(f"{name} is a damaged or incomplete {form} file. Save or copy it again.")
 
 
-def open_input(path: Path, name: str) -> Input:
-    piped = str(path) == "-"
-    name = "standard input" if piped else printable(name)
-    content: Path | _Spool
+def open_stream(stream: IO[Any], name: str) -> Input:
     with _reading(name):
-        if piped:
-            if sys.stdin is None or sys.stdin.isatty():
-                raise LeastwrongError("Nothing is piped to standard input. Name a file instead.")
-            content = _Spool(sys.stdin.buffer)
-        elif stat.S_ISREG(path.stat().st_mode):
-            content = path.absolute()
-        elif path.is_char_device():
+        spool = _Spool(stream)
+    return _opened(name, spool, spool.size, None)
+
+
+def open_input(path: Path, name: str) -> Input:
+    if str(path) == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise LeastwrongError("Nothing is piped to standard input. Name a file instead.")
+        return open_stream(sys.stdin.buffer, "standard input")
+    name = printable(name)
+    with _reading(name):
+        if path.is_file():
+            return _opened(name, path.absolute(), path.stat().st_size, _stamp(path))
+        if path.is_char_device():
             raise LeastwrongError(f"{name} is a device, not a table. Name a file instead.")
-        else:
-            with path.open("rb") as stream:
-                content = _Spool(stream)
-        size = content.stat().st_size if isinstance(content, Path) else content.size
-        stamp = _stamp(content) if isinstance(content, Path) else None
-        with Input(name, content, size).stored() as stream:
-            return Input(name, content, size, stream.read(2) == b"\x1f\x8b", stamp)
+        with path.open("rb") as stream:
+            return open_stream(stream, name)
+
+
+def _opened(name: str, content: Path | _Spool, size: int, stamp: tuple[int, ...] | None) -> Input:
+    with Input(name, content, size).stored() as stream:
+        return Input(name, content, size, packing_of(stream), stamp)

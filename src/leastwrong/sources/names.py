@@ -7,13 +7,16 @@ import unicodedata
 from collections.abc import Collection
 from functools import lru_cache
 
-from leastwrong.errors import LeastwrongError
+from leastwrong.errors import LeastwrongError, NoSuchColumnError
 from leastwrong.wording import listed, quoted
 
 
 def folded(text: str) -> str:
-    """What is left of a name or level when letter case and padding do not count."""
-    return unicodedata.normalize("NFC", " ".join(text.split()).casefold())
+    """What is left of a name or level when case, padding and Unicode's form do not count."""
+    if not text.isascii():
+        visible = (c for c in text if unicodedata.category(c) != "Cf")
+        text = unicodedata.normalize("NFKC", "".join(visible))
+    return " ".join(text.split()).casefold()
 
 
 @lru_cache(maxsize=4_096)
@@ -43,4 +46,4 @@ def find_column(wanted: str, names: Collection[str], where: str) -> str:
         if nearest
         else f"Its columns are {listed(map(quoted, names), 12)}."
     )
-    raise LeastwrongError(f"There is no column {quoted(wanted)} in {where}. {advice}")
+    raise NoSuchColumnError(f"There is no column {quoted(wanted)} in {where}. {advice}")

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from leastwrong.errors import LeastwrongError, RowError
+from leastwrong.errors import LeastwrongError, NoSuchColumnError, RowError
 from leastwrong.sources.arrays import open_array, with_columns
 from leastwrong.sources.beside import check_row_order
 from leastwrong.sources.column import AS_FOUND, Column, Reading
-from leastwrong.sources.forms import is_array, is_dask, paths_in
+from leastwrong.sources.forms import is_array, is_dask, is_file_object, paths_in
 from leastwrong.sources.table import Misjudged, Table
 
 T = TypeVar("T")
@@ -25,7 +25,7 @@ def open_table(
 ) -> Table:
     """`known` are a model's columns. `beside` are more columns, each given as its own array."""
     paths = paths_in(data)
-    if paths and beside:
+    if (paths or is_file_object(data)) and beside:
         raise LeastwrongError(
             "With a file, the target and the weights are columns in it. Give their names."
         )
@@ -39,6 +39,10 @@ def open_table(
         from leastwrong.sources.files import open_files
 
         return open_files(paths, reading, known, lenient)
+    if is_file_object(data):
+        from leastwrong.sources.files import open_file_object
+
+        return open_file_object(data, reading, known, lenient)
     if is_array(data):
         if reading is not AS_FOUND and reading != AS_FOUND:
             raise LeastwrongError(
@@ -61,5 +65,12 @@ def reading_from(table: Table, job: Callable[[Table], T]) -> T:
             return job(table)
         except Misjudged as revision:
             table = revision.table
+        except NoSuchColumnError as error:
+            if not table.guessed_encoding:
+                raise
+            raise LeastwrongError(
+                f"{error} The file was taken for Windows-1252: if its names are garbled, "
+                "give the right --encoding."
+            ) from None
         except RowError as error:
             raise error.at(table.locate([error.position])[0]) from None

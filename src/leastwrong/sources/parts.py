@@ -26,6 +26,7 @@ class Surprise:
 
     cells: tuple[Chunk, ...] = ()  # columns that hold cells which could not be read
     marker: bool = False  # a number that may stand for a blank
+    total: bool = False  # a number so large that it may be a total of many rows
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Part:
     rejudge: Callable[[Surprise], Table] | None = None  # None if the sample was the whole table
     # The sample's range in each column that is watched for markers.
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    limits: Mapping[str, float] = field(default_factory=dict)  # beyond these, it may be a total
     vocabularies: defaultdict[str, Vocabulary] = field(
         default_factory=lambda: defaultdict(Vocabulary)
     )
@@ -75,7 +77,7 @@ class Part:
             own: column
             for own, name in (wanted.items() if quickly and not self.lenient else ())
             if (column := self.columns[name]).kind == "number"
-            and not (column.unit or column.unit_word or column.duration)
+            and not (column.unit or column.unit_word or column.duration or column.multiples)
         }
         return map(self.renamed, self.source.chunks(list(wanted), numbers))
 
@@ -91,25 +93,28 @@ class Part:
             )
             if len(rows):
                 unreadable[name] = rows
+        batch = Batch(values, chunk.size, start)
+        surprise = self._surprise(batch)
+        if self.rejudge and surprise.total:  # whose label may be the cell that was unreadable
+            raise Misjudged(self.rejudge(surprise))
         if unreadable and not self.lenient:
             raise self._contradiction(
                 chunk, {name: int(rows[0]) for name, rows in unreadable.items()}
             )
-        if revision := self._revision(chunk, [n for n in names if self._gains_percent(chunk, n)]):
+        if revision := self._revision(chunk, [n for n in names if self._gains_a_mark(chunk, n)]):
             raise revision
-        batch = Batch(values, chunk.size, start)
-        if self.rejudge and self._holds_new_marker(batch):
-            raise Misjudged(self.rejudge(Surprise(marker=True)))
+        if self.rejudge and surprise.marker:
+            raise Misjudged(self.rejudge(surprise))
         texts = {name: texts_at(chunk.cells[name], rows) for name, rows in unreadable.items()}
         return replace(batch, unreadable=texts)
 
-    def _gains_percent(self, chunk: Chunk, name: str) -> bool:
-        """12% can be read, but whether it belongs among plain numbers has to be judged."""
+    def _gains_a_mark(self, chunk: Chunk, name: str) -> bool:
+        """12% and 1.098 can be read, but what they mean among whole numbers has to be judged."""
         column, cells = self.columns[name], chunk.cells[name]
-        plain = self.rejudge and column.kind == "number" and not column.unit
-        return bool(
-            plain and cells.dtype == pl.String and cells.str.contains("%", literal=True).any()
-        )
+        if not (self.rejudge and column.kind == "number" and cells.dtype == pl.String):
+            return False
+        marks = ["%"] * (not column.unit) + ["."] * (not column.decimal)
+        return bool(marks and cells.str.contains_any(marks).any())
 
     def _revision(self, chunk: Chunk, names: Sequence[str]) -> Exception | None:
         """Judge these columns again with the chunk in view. None if the first does not change."""
@@ -133,9 +138,12 @@ class Part:
         cell = as_text(chunk.cells[name].slice(rows[name], 1))[0]
         return LeastwrongError(complaint(self.columns[name], cell, chunk.place(rows[name])))
 
-    def _holds_new_marker(self, batch: Batch) -> bool:
-        return any(
-            stands_apart(float(extreme.reduce(batch.numbers(name))), *self.ranges[name])
-            for name in (batch.values.keys() & self.ranges.keys() if batch.size else ())
-            for extreme in (np.fmin, np.fmax)
-        )
+    def _surprise(self, batch: Batch) -> Surprise:
+        """What the ends of the watched columns show."""
+        marker = total = False
+        for name in batch.values.keys() & {*self.ranges, *self.limits} if batch.size else ():
+            ends = [float(end.reduce(batch.numbers(name))) for end in (np.fmin, np.fmax)]
+            if name in self.ranges:
+                marker |= any(stands_apart(end, *self.ranges[name]) for end in ends)
+            total |= max(map(abs, ends)) > self.limits.get(name, np.inf)
+        return Surprise(marker=marker, total=total)

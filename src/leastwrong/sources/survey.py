@@ -27,6 +27,7 @@ _SPELLINGS = {
     ",": "decimal commas",
     "dmy": "day-first dates",
     "mdy": "month-first dates",
+    "ymd": "year-first dates",
 }
 
 
@@ -109,30 +110,30 @@ def _judge(
 
 def judge_files(
     parts: Sequence[Part], sample: Sample, judge: Judge, surprise: Surprise, markers: bool
-) -> tuple[dict[str, Verdict], dict[str, tuple[float, float]]]:
-    """A verdict on each column and, if `markers` are sought, the range of each one of numbers."""
+) -> tuple[dict[str, Verdict], dict[str, tuple[float, float]], dict[str, NDArray[Any]]]:
+    """A verdict on each column; if `markers` are sought, the ranges to watch; and the numbers."""
     names = dict.fromkeys(name for part in parts for name in part.fields)
     chunks = [*(chunk for _, chunk in sample.chunks), *surprise.cells]
     verdicts, cells = _judge(judge, names, chunks)
-    if not sample.whole and (settling := _settling(parts, verdicts)):
+    if not sample.whole and (settling := _settling(parts, verdicts, judge)):
         verdicts, cells = _judge(judge, names, chunks + settling)
     for name, verdict in verdicts.items() if len(parts) > 1 else ():
         if verdict.column.problem and (clash := _clash(verdict.column, sample)):
             verdicts[name] = replace(verdict, column=replace(verdict.column, problem=clash))
-    if not markers:
-        return verdicts, {}
     columns = {name: v.column for name, v in verdicts.items() if v.column.kind == "number"}
     numbers = {
         name: np.asarray(parse(cells[name], c)[0], np.float64) for name, c in columns.items()
     }
+    if not markers:
+        return verdicts, {}, numbers
     if surprise.marker:
-        return with_markers(verdicts, _with_extremes(numbers, parts, columns)), {}
+        return with_markers(verdicts, _with_extremes(numbers, parts, columns)), {}, numbers
     ranges = {
         name: (float(distinct[0]), float(distinct[-1]))
         for name, values in numbers.items()
         if not sample.whole and len(distinct := np.unique(values[~np.isnan(values)])) > 2
     }
-    return with_markers(verdicts, numbers), ranges
+    return with_markers(verdicts, numbers), ranges, numbers
 
 
 def _clash(column: Column, sample: Sample) -> str | None:
@@ -149,19 +150,22 @@ def _clash(column: Column, sample: Sample) -> str | None:
     return f"Column {quoted(column.name)} has {ways}. Save all the files in the same way."
 
 
-def _settling(parts: Sequence[Part], verdicts: Mapping[str, Verdict]) -> list[Chunk]:
+def _settling(parts: Sequence[Part], verdicts: Mapping[str, Verdict], judge: Judge) -> list[Chunk]:
     """For each column that the sample leaves open both ways, the first rows that decide it."""
     doubtful = {
         name: verdict.column
         for name, verdict in verdicts.items()
-        if verdict.unsettled and (verdict.column.problem or verdict.column.kind == "date")
+        # In a comma-separated file, 1.234 is a decimal too often to read every such file twice.
+        if verdict.unsettled
+        and (verdict.column.problem or verdict.column.kind == "date" or judge.separator != ",")
     }
     found = []
     for part in parts if doubtful else ():
         for chunk in part.chunks(doubtful):
             for name, cells in chunk.cells.items():
                 column = doubtful.get(name)
-                if column and examine(as_text(cells), name, column.blanks, column).spelling:
+                shown = column and examine(as_text(cells), name, column.blanks, column)
+                if shown and (shown.spelling or shown.leaning):
                     found.append(replace(chunk, cells={name: cells}))
                     del doubtful[name]
             if not doubtful:

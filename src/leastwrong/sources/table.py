@@ -23,6 +23,7 @@ class Table(ABC):
     columns: Mapping[str, Column]
     rows: int  # exact if `sampled_whole`, otherwise an estimate
     sampled_whole: bool  # whether `sample` gives every row, in order
+    guessed_encoding = False  # and so its names may have been misread
     # Compiling takes some 60 ms, once a process. A smaller table takes NumPy under a millisecond.
     large_cells = 100_000
 
@@ -55,6 +56,10 @@ class Table(ABC):
     def reading_as(self, columns: Sequence[Column]) -> Table:
         """The same rows, with some columns read as these say. A table that cannot gives itself."""
         return self
+
+    def digests(self) -> list[tuple[str, str]]:
+        """The name and a hash of each file that the rows come from."""
+        return []
 
     def notes(self, names: Sequence[str]) -> list[str]:
         """Everything that was skipped or assumed in reading these columns."""

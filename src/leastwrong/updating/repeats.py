@@ -1,21 +1,21 @@
-"""Recognise rows that a model has already been given, from their sums alone."""
+"""Recognise rows that a model has already been given, from their sums or their file."""
 
 from __future__ import annotations
 
 import hashlib
 import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial, reduce
 
 import numpy as np
 
+from leastwrong.design.calibrate import with_true_fills
 from leastwrong.design.design import split_label
 from leastwrong.design.evaluate import JOINT, Evaluator, in_parts
-from leastwrong.design.expression import Expr, categories_in, leaves
+from leastwrong.design.expression import categories_in
 from leastwrong.design.plan import Plan
 from leastwrong.errors import LeastwrongError
-from leastwrong.estimating.passes import Seen
 from leastwrong.model.fitted import Addition
 from leastwrong.moments.accumulate import accumulate
 from leastwrong.moments.folds import Folds
@@ -31,11 +31,14 @@ _MOST_SIZES = 8  # of earlier tables, to look for at the ends of a new one
 def fingerprint(plan: Plan, moments: Moments) -> str:
     """The same for the same rows, in any order, format or batches.
 
-    It is a hash of each column's mean, spread and correlation with the target, rounded well above
-    their rounding errors.
+    It is a hash of each column's ends, mean, spread and correlation with the target, rounded well
+    above their rounding errors.
     """
-    marks = [moments.count, *_dense_marks(plan, moments), *_level_marks(plan, moments)]
-    return hashlib.sha256(repr(marks).encode()).hexdigest()[:16]
+    # With each blank at these rows' own mean, the stand-in that they were read with drops out.
+    plan, moments = with_true_fills(plan, moments)
+    marks = [moments.count, _coarse(moments.weight, moments.weight)]
+    text = repr([*marks, *_dense_marks(plan, moments), *_level_marks(plan, moments)])
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _coarse(value: float, scale: float) -> int:
@@ -44,24 +47,26 @@ def _coarse(value: float, scale: float) -> int:
     return math.floor(math.ldexp(value, -exponent) + 0.3183098862)
 
 
-def _dense_marks(plan: Plan, moments: Moments) -> Iterator[tuple[int, ...]]:
-    # Stand-ins for blanks change from fit to fit, and markers come and go.
-    gappy = {
-        name
-        for name in plan.fills
-        if (j := plan.place.get(Expr("blank", name))) is not None and moments.high[j]
-    }
+def _dense_marks(plan: Plan, moments: Moments) -> Iterator[tuple[float, ...]]:
+    markers = {expr.name: j for j, expr in enumerate(plan.dense) if expr.op == "blank"}
+    gappy = {name for name, j in markers.items() if moments.high[j]}
     sums = moments.total / moments.weight
     deviations = np.sqrt(moments.variance)
     covariances = sums[-1, 1:] - sums[0, 1:] * sums[0, -1]
     for j, expr in enumerate(plan.dense):
-        filled = expr.op != "blank" and any(leaf.name in gappy for leaf in leaves(expr))
-        if filled or expr.op == "power" or (expr.op == "blank" and expr.name not in gappy):
-            continue
+        is_marker = expr.op == "blank"
+        filled = not is_marker and expr.name in gappy
+        all_blank = filled and moments.low[markers[expr.name]]
+        if expr.op == "power" or all_blank or (is_marker and expr.name not in gappy):
+            continue  # these come and go, or say nothing
+        low, high = float(moments.low[j]), float(moments.high[j])
         deviation = math.ldexp(deviations[j], int(moments.shift.exponent[j]))
-        mean = float(moments.mean[j] if deviation else moments.low[j])
-        product = deviations[j] * deviations[-1]
+        if filled and deviation < 1e-6 * (high - low):  # only rounding is left of the stand-in
+            deviation = 0
+        mean = float(moments.mean[j]) if deviation or filled else low
+        product = deviations[j] * deviations[-1] * bool(deviation)
         yield (
+            *((low + 0.0, high + 0.0) if expr.op == "column" and not filled else ()),
             math.frexp(max(deviation, abs(mean)) * 0.6180339887)[1],
             _coarse(mean, max(deviation, 1e-4 * abs(mean))),
             _coarse(deviation, deviation),
@@ -91,27 +96,43 @@ def _level_marks(plan: Plan, moments: Moments) -> Iterator[tuple[int, int]]:
         yield int(numbers @ levels.counts[own]), link
 
 
-def check_new(
-    table: Table, plan: Plan, old: Moments, additions: Sequence[Addition], seen: Seen
+def check_files(files: Sequence[tuple[str, str]], earlier: Collection[str]) -> None:
+    """Refuse a file, given by name and digest, that the model has had or that is given twice."""
+    names: dict[str, str] = {}
+    for name, digest in files:
+        if digest in earlier:
+            raise _repeated(f"The rows of {name} are already in the model")
+        if digest in names:
+            raise _repeated(f"{name} is a copy of {names[digest]}")
+        names[digest] = name
+
+
+def check_rows(
+    table: Table,
+    plan: Plan,
+    old: Moments,
+    additions: Sequence[Addition],
+    new: Addition,
+    shift: Shift,
 ) -> None:
     """Refuse a table that the model has had, or that starts or ends with one that it has had."""
     prints = {addition.fingerprint for addition in additions}
     if len(additions) > 1:  # all of them in one table
         prints.add(fingerprint(plan, old))
-    if fingerprint(plan, seen.moments) in prints:
-        raise _repeated(f"The rows of {table.name}")
+    if new.fingerprint in prints:
+        raise _repeated(f"The rows of {table.name} are already in the model")
 
     sizes = dict.fromkeys(addition.rows for addition in (additions[0], *reversed(additions)))
-    parts = [size for size in sizes if _FEWEST_IN_PART <= size < seen.rows][:_MOST_SIZES]
+    parts = [size for size in sizes if _FEWEST_IN_PART <= size < new.rows][:_MOST_SIZES]
     ends = {f"first {counted(size, 'row')}": range(size) for size in parts}
-    ends |= {f"last {counted(size, 'row')}": range(seen.rows - size, seen.rows) for size in parts}
+    ends |= {f"last {counted(size, 'row')}": range(new.rows - size, new.rows) for size in parts}
     if not ends:
         return
-    task = partial(_moments_in, plan, seen.moments.shift, list(ends.values()))
+    task = partial(_moments_in, plan, shift, list(ends.values()))
     found = table.reduce(plan.names, task, lambda a, b: list(map(Moments.merge, a, b)))
     for end, moments in zip(ends, found, strict=True):
         if moments.count and fingerprint(plan, moments) in prints:
-            raise _repeated(f"The {end} of {table.name}")
+            raise _repeated(f"The {end} of {table.name} are already in the model")
 
 
 def _moments_in(plan: Plan, shift: Shift, spans: list[range], batch: Batch) -> list[Moments]:
@@ -124,8 +145,8 @@ def _moments_in(plan: Plan, shift: Shift, spans: list[range], batch: Batch) -> l
     return found
 
 
-def _repeated(rows: str) -> LeastwrongError:
+def _repeated(cause: str) -> LeastwrongError:
     return LeastwrongError(
-        f"{rows} are already in the model, and once counted twice they could not be taken out. "
-        "Give only new rows, or add --again if the same values really occurred again."
+        f"{cause}, and rows counted twice cannot be taken out. Give only new rows, or add --again "
+        "(in Python, again=True) if the same values really occurred again."
     )

@@ -31,7 +31,7 @@ from leastwrong.solvers.factor import factorise
 from leastwrong.sources.names import find_column
 from leastwrong.sources.table import Table
 from leastwrong.updating.blanks import keeping_blanks, with_markers
-from leastwrong.updating.repeats import check_new, fingerprint
+from leastwrong.updating.repeats import check_files, check_rows, fingerprint
 from leastwrong.wording import counted, listed
 
 _MOST_GROWTH = 1e9  # of the cross-products' errors: about six digits are left
@@ -57,8 +57,10 @@ def update(model: Fitted, table: Table, again: bool) -> dict[str, Any]:
     additions = model.additions or (
         Addition(model.rows + model.rows_dropped, fingerprint(plan, old)),
     )
+    added, files = Addition(seen.rows, fingerprint(plan, seen.moments)), table.digests()
     if not again:
-        check_new(table, plan, old, additions, seen)
+        check_files(files, model.files)
+        check_rows(table, plan, old, additions, added, seen.moments.shift)
 
     solved = solve(survey, options)
     if solved.is_least_squares:
@@ -66,7 +68,7 @@ def update(model: Fitted, table: Table, again: bool) -> dict[str, Any]:
     ranges, all_tilted = partial(classical_ranges, solved), None
     if plan.log_target:
         misses = solved.solution.misses[:, 0]
-        earlier = refilled(with_markers(_tilted(model), old_plan, plan), plan, survey.plan)
+        earlier = refilled(with_markers(_old_tilted(model), old_plan, plan), plan, survey.plan)
         all_tilted = earlier.merge(tilted(passes, misses, survey.moments.shift))
         smear = smear_of(
             survey.design, all_tilted.shifted(survey.shift), misses, survey.totals.weight
@@ -76,15 +78,18 @@ def update(model: Fitted, table: Table, again: bool) -> dict[str, Any]:
         judged = Judged(survey.in_units(solved.solution.rss[0] / survey.totals.weight), 1.0, ranges)
 
     fields = conclude(solved, judged, options)
-    findings = [model.identity] if model.identity else []
+    # An identity stands only if the new rows fit about as closely as the old ones did.
+    allowed = 3 * (model.rmse or 0) + 1e-9 * (model.flat_rmse or 0)
+    identity = model.identity if (judged.rmse or 0) <= allowed else None
+    findings = [identity] if identity else []
     return fields | {
         "rows_dropped": model.rows_dropped + survey.dropped,
         "notes": [*_changes(model, seen), *fields["notes"].compute(), *findings],
         "findings": [*fields["findings"].compute(), *findings],
-        "identity": model.identity,
+        "identity": identity,
         "tilted": all_tilted,
-        "additions": (*additions, Addition(seen.rows, fingerprint(plan, seen.moments))),
-        "source": model.source,
+        "additions": (*additions, added),
+        "files": (*model.files, *(digest for _, digest in files)),
     }
 
 
@@ -119,7 +124,7 @@ def extended(
     return survey, passes
 
 
-def _tilted(model: Fitted) -> Moments:
+def _old_tilted(model: Fitted) -> Moments:
     if model.tilted is not None:
         return model.tilted
     if model.moments is None or model.sigma is None or model.dof is None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -21,7 +21,6 @@ from leastwrong.sources.column import Column
 Key: TypeAlias = str | float  # a level's text, or its number if its column holds numbers
 
 FLAGS: dict[Key, str] = {"yes": "1", "no": "0", "true": "1", "false": "0", "1": "1", "0": "0"}
-_BLANK_TEXTS = ("", "NA", "N/A")
 _BLANK_NUMBER = -1e300  # stands for the blank level among levels that are numbers
 
 
@@ -38,6 +37,7 @@ class Dialect(ABC):
     """Every expression that its methods return can be multiplied without brackets."""
 
     functions: ClassVar[Mapping[str, str]]  # a template for each function, and for "^"
+    blank_texts: ClassVar[Sequence[str]] = ("", "NA", "N/A")  # among the levels of a category
 
     def __init__(self, model: Fitted) -> None:
         self.model, self.predictor, self.plan = model, model.predictor, model.predictor.plan
@@ -139,11 +139,10 @@ class Dialect(ABC):
         cases = {level: self._levels(inner, v) if inner else v for level, v in tree.items()}
         blank = cases.pop(BLANK_LEVEL, None) if column.name in self.plan.fills else None
         if column.kind == "category":
-            # Codes may have lost their leading zeros on the way.
-            padded = [t for t in cases if t.isdigit() and len(t) == column.width]
-            others = {text.lstrip("0") or "0": cases[text] for text in padded}
+            others = {alias: cases[text] for text in cases for alias in _aliases(text, column)}
             if blank is not None:
-                texts = _BLANK_TEXTS if column.matching == "loose" else ("",)
+                usual = self.blank_texts if column.matching == "loose" else ("",)
+                texts = [text for text in usual if text not in column.kept]
                 others |= dict.fromkeys((*texts, *column.blanks), blank)
             taken = set(map(column.key, cases))
             cases |= {text: v for text, v in others.items() if column.key(text) not in taken}
@@ -153,6 +152,15 @@ class Dialect(ABC):
             return self.look_up(column, self.number(column), keyed)
         keyed[_BLANK_NUMBER] = blank
         return self.look_up(column, self.filled(column, _BLANK_NUMBER), keyed)
+
+
+def _aliases(level: str, column: Column) -> list[str]:
+    """How else a program or database may write this level."""
+    if level.isdigit() and len(level) == column.width:  # without its leading zeros
+        return [level.lstrip("0") or "0"]
+    if column.order and level in ("true", "false"):
+        return [FLAGS[level]]
+    return [f"{level}.0"] if column.declares_numbers and "." not in level else []
 
 
 def _as_number(level: str, column: Column) -> float:

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from leastwrong.design.expression import FUNCTIONS
 from leastwrong.show.export.dialect import Dialect, Key, literal
+from leastwrong.sources.cells.words import TEXT_BLANKS
 from leastwrong.sources.column import Column
 from leastwrong.sources.names import folded
 
@@ -16,12 +17,14 @@ def typed(cell):
     """The cell as text. A blank is empty, and the number 3.0 is 3."""
     if isinstance(cell, str):
         return cell
-    return "" if str(cell) in ("None", "nan", "NaT", "<NA>") else str(cell).removesuffix(".0")
+    text = str(cell).removesuffix(".0").removesuffix(" 00:00:00")
+    return "" if text in ("None", "nan", "NaT", "<NA>") else text
 ''',
     "text": '''
 def text(cell):
-    """Letter case and padding do not count."""
-    return unicodedata.normalize("NFC", " ".join(typed(cell).split()).casefold())
+    """Letter case, padding and invisible characters do not count."""
+    visible = "".join(c for c in typed(cell) if unicodedata.category(c) != "Cf")
+    return " ".join(unicodedata.normalize("NFKC", visible).split()).casefold()
 ''',
     "number": """
 def number(cell, blanks=()):
@@ -70,6 +73,7 @@ class Python(Dialect):
         "abs": "abs({})",
         "^": "math.pow({}, {})",
     }
+    blank_texts = TEXT_BLANKS
     used = frozenset({"typed", "text"})
 
     def _call(self, helper: str, *arguments: str) -> str:

@@ -9,14 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-_NAMES = "january february march april may june july august september october november december"
-MONTHS = {
-    spelling: number
-    for number, name in enumerate(_NAMES.split(), 1)
-    for spelling in (name, name[:3], "sept" if number == 9 else name)
-}
+from leastwrong.sources.cells.calendar import ENGLISH_MONTHS, ZONES, all_months
 
-_MONTH = r"(?P<m>[a-z]{3,9})\.?"
+_MONTH = r"(?P<m>\p{L}{3,12})\.?"
+_CENTURY = "(?P<y>(?:1[89]|20)[0-9]{2})"
 _DAY = r"(?P<d>[0-9]{1,2})(?:st|nd|rd|th|\.)?"
 _YEAR = "(?P<y>[0-9]{4}|[0-9]{2})"
 _WEEKDAY = r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
@@ -25,25 +21,31 @@ _REST = "(?:(?:t|_|,? +(?:at )?)(?P<time>[0-9].*))?$"
 _EITHER_WAY = rf"(?P<a>[0-9]{{1,2}})(?:[-/]|\. ?)(?P<b>[0-9]{{1,2}})(?:[-/]|\. ?){_YEAR}"
 SHORT_MONTH = f"{_MONTH}[-/ ](?P<y>[0-9]{{2}})$"  # Jan-22, as Excel writes January 2022
 _FORMS = (
-    "(?P<y>[0-9]{4})[-/.](?P<m>[0-9]{1,2}|[a-z]{3})[-/.](?P<d>[0-9]{1,2})",
+    r"(?P<y>[0-9]{4})[-/. ](?P<m>[0-9]{1,2}|\p{L}{3})[-/. ](?P<d>[0-9]{1,2})",
     _EITHER_WAY,
-    "(?P<y>(?:1[89]|20)[0-9]{2})(?P<m>[0-9]{2})(?P<d>[0-9]{2})",
-    f"{_DAY}[-/ ]?(?:of )?{_MONTH},?[-/ ]?{_YEAR}",
+    _CENTURY + "(?P<m>[0-9]{2})(?P<d>[0-9]{2})(?:[t_ ]?(?P<clock>(?:[0-9]{2}){1,3})z?$)?",
+    f"{_DAY}[-/ ]?(?:of |de )?{_MONTH},?[-/ ]?(?:de )?{_YEAR}",
     f"{_MONTH}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
-    f"{_MONTH},?[-/ ](?P<y>[0-9]{{4}})",
-    "(?P<y>(?:1[89]|20)[0-9]{2})[-/](?P<m>[0-9]{2}|[a-z]{3})",
-    "(?P<m>[0-9]{1,2})/(?P<y>(?:1[89]|20)[0-9]{2})",
+    f"{_MONTH},?[-/ ]?(?:de )?(?P<y>[0-9]{{4}})",
+    _CENTURY + r"(?:[-/ ]?m|[-/])(?P<m>[0-9]{1,2})",
+    _CENTURY + r"\.?(?P<m>[0-9]{2})",
+    f"{_CENTURY}[-/ ]?{_MONTH}",
+    "(?P<m>[0-9]{1,2})[-/.]" + _CENTURY,
     SHORT_MONTH,
     "(?P<y>[0-9]{4})[-/ ]?q(?P<q>[1-4])",
     "q(?P<q>[1-4])[-/ ]?(?P<y>[0-9]{4})",
 )
+NUMBERED_PERIOD = "^([0-9]{4})[-/]([1-4])$"  # may be a quarter
+SHORT_DATE = "^([0-9]{2})[-/.]([0-9]{2})[-/.]([0-9]{2})($|[^0-9])"  # may have its year first
 _DURATION = (
-    "^(?:(?P<h>[0-9]+):(?P<m>[0-5][0-9])|(?P<lone>[0-9]+)):(?P<s>[0-5][0-9](?:[.,][0-9]+)?)$"
+    "^(?P<sign>-)?(?:(?P<h>[0-9]+):(?P<m>[0-5][0-9])|(?P<lone>[0-9]+))"
+    ":(?P<s>[0-5][0-9](?:[.,][0-9]+)?)$"
 )
 _TIME = (
     "^(?P<h>[0-9]{1,2})(?:[:.](?P<m>[0-9]{2})(?:[:.](?P<s>[0-9]{2}(?:[.,][0-9]+)?))?)?"
     r" ?(?:(?P<half>[ap])\.?m\.?)?"
-    " ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zh>[0-9]{2}):?(?P<zm>[0-9]{2})?)?$"
+    f" ?(?:z|(?P<zone>{'|'.join(ZONES)}))?"
+    "(?:(?P<sign>[-+])(?P<zh>[0-9]{2}):?(?P<zm>[0-9]{2})?)?$"
 )
 _ISO = {10: "%Y-%m-%d", 16: "%Y-%m-%d %H:%M", 19: "%Y-%m-%d %H:%M:%S"}  # by length
 _FIRST_YEAR = 1969  # as in POSIX, until the column has been judged
@@ -82,7 +84,8 @@ def read_durations(cells: pl.Series) -> pl.Series:
     part = _tidied(cells).str.extract_groups(_DURATION).struct.unnest()
     minutes = _numbers(part["h"], 0) * 60 + _numbers(part["m"].fill_null(part["lone"]))
     seconds = _numbers(part["s"].str.replace(",", ".", literal=True))
-    return pl.Series((minutes * 60 + seconds) / 60, nan_to_null=True)
+    signs = np.where(part["sign"].is_null().to_numpy(), 1, -1)
+    return pl.Series(signs * (minutes * 60 + seconds) / 60, nan_to_null=True)
 
 
 def _day_fractions(cells: pl.Series) -> NDArray[Any]:
@@ -95,6 +98,7 @@ def _day_fractions(cells: pl.Series) -> NDArray[Any]:
     hours = np.where(twelve, hours % 12 + 12 * part["half"].eq_missing("p").to_numpy(), hours)
     ahead = _numbers(part["zh"], 0) * 60 + _numbers(part["zm"], 0)
     minutes = minutes + np.where(part["sign"].eq_missing("-").to_numpy(), ahead, -ahead)
+    hours = hours - _numbers(part["zone"].replace_strict(ZONES, default=None), 0)
     return np.where(valid, (hours * 3600 + minutes * 60 + seconds) / 86_400, np.nan)
 
 
@@ -102,10 +106,16 @@ def read_dates(cells: pl.Series, order: str | None, first_year: int | None = Non
     """Null for each cell that is no date. With no `order`, so is one that needs an order."""
     if (days := _read_iso(cells)) is not None:
         return days
+    if order == "ymd":
+        cells, order = year_last(cells), "dmy"
     result = np.full(len(cells), np.nan)
     for rows, parts in date_parts(cells):
         result[rows] = _days(parts, order, first_year or _FIRST_YEAR)
     return pl.Series(result, nan_to_null=True)
+
+
+def year_last(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().str.replace(SHORT_DATE, "${3}/${2}/${1}${4}")
 
 
 def date_parts(cells: pl.Series) -> Iterator[tuple[NDArray[Any], pl.DataFrame]]:
@@ -132,6 +142,15 @@ def _read_iso(cells: pl.Series) -> pl.Series | None:
     return as_days(stamps) if stamps.null_count() == cells.null_count() else None
 
 
+def _months(cells: pl.Series) -> pl.Series:
+    months = cells.replace_strict(ENGLISH_MONTHS, default=None).fill_null(
+        cells.cast(pl.Int64, strict=False)
+    )
+    if months.null_count():
+        return months.fill_null(cells.replace_strict(all_months(), default=None))
+    return months
+
+
 def _days(part: pl.DataFrame, order: str | None, first_year: int) -> NDArray[Any]:
     if "a" in part:
         a, b = _numbers(part["a"]), _numbers(part["b"])
@@ -141,8 +160,7 @@ def _days(part: pl.DataFrame, order: str | None, first_year: int) -> NDArray[Any
     elif "q" in part:
         day, month = np.ones(len(part)), _numbers(part["q"]) * 3 - 2
     else:
-        named = part["m"].replace_strict(MONTHS, default=None)
-        month = _numbers(named.fill_null(part["m"].cast(pl.Int64, strict=False)))
+        month = _numbers(_months(part["m"]))
         day = _numbers(part["d"]) if "d" in part else np.ones(len(part))
     year = _numbers(part["y"])
     short = (part["y"].str.len_bytes() == 2).to_numpy()
@@ -154,6 +172,9 @@ def _days(part: pl.DataFrame, order: str | None, first_year: int) -> NDArray[Any
     )
     valid = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
     days = np.where(valid, first + day - 1, np.nan)
+    if "clock" in part and part["clock"].is_not_null().any():  # as in 2024041623
+        clock = part["clock"].fill_null("").str.pad_end(6, "0")
+        days += _day_fractions(clock.str.replace("(..)(..)(..)", "${1}:${2}:${3}"))
     timed = part["time"].is_not_null()
     return (
         days + np.where(timed.to_numpy(), _day_fractions(part["time"]), 0) if timed.any() else days

@@ -2,14 +2,30 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
-from leastwrong.sources.cells.dates import MONTHS, read_dates, read_durations, read_times
-from leastwrong.sources.cells.numbers import is_number, read_plain, unit_words, units, without_word
+from leastwrong.sources.cells.calendar import ENGLISH_MONTHS
+from leastwrong.sources.cells.coherence import are_digit_dates, grouping_mark, regular_order
+from leastwrong.sources.cells.dates import (
+    NUMBERED_PERIOD,
+    SHORT_DATE,
+    read_dates,
+    read_durations,
+    read_times,
+    year_last,
+)
+from leastwrong.sources.cells.numbers import (
+    is_number,
+    multiples,
+    read_plain,
+    unit_words,
+    units,
+    without_word,
+)
 from leastwrong.sources.cells.words import FLAGS, blank_text, blank_values, read_flags
 from leastwrong.sources.cells.years import first_year, month_or_day
 from leastwrong.sources.column import Column, Kind
@@ -18,7 +34,9 @@ _FEW_LEVELS = 12  # 1, 2, 3 and '4+' are levels; prices and 'ask' are numbers wi
 _TYPO_SHARE = 0.1
 _MEASURE = "^-?[0-9][0-9.,]* ?[^0-9 ]{1,5}$"  # 12 kg
 _FEW_UNITS = 3  # more words after numbers are names, as in '12 Elm'
+_ORDINALS = ("st", "nd", "rd", "th")
 _PROBE = 2_000  # cells of a long column that are tried first
+_GROUPED = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
 
 @dataclass(frozen=True)
@@ -27,6 +45,8 @@ class Evidence:
     # The decimal mark or the order of day and month that the most cells can only be read with.
     spelling: str | None = None
     doubtful: str | None = None  # a cell that means different things in the two spellings
+    leaning: str | None = None  # the spelling under which such cells are like the rest
+    torn: bool = False  # whether they are as much so under another, so no convention will do
     units: tuple[str, ...] = ()
     clean: bool = False  # whether every cell is known to be readable
     mixed: bool = False  # text, although most cells look like numbers or dates
@@ -35,6 +55,10 @@ class Evidence:
     yearless: str | None = None  # a cell such as Jan-22, whose number may be a day or a year
     unit_word: str = ""
     duration: bool = False
+    quarters: bool = False
+    multiples: bool = False
+    coded: bool = False  # all its levels are codes such as EU and APAC, so NA would be one too
+    has_na: bool = False
 
 
 def examine(cells: pl.Series, name: str, blanks: Sequence[str], known: Column | None) -> Evidence:
@@ -42,11 +66,13 @@ def examine(cells: pl.Series, name: str, blanks: Sequence[str], known: Column | 
     if known and (known.kind not in ("number", "date") or known.unit == "time"):
         return Evidence(known.kind, units=(known.unit,))
     cells = without_word(cells.drop_nulls(), known.unit_word if known else "")
+    if known and known.multiples:
+        cells = multiples(cells)[0]
     if not known and len(cells) > _PROBE * 10:
         probe = examine(cells.gather_every(len(cells) // _PROBE | 1), name, blanks, None)
         if probe.wordy:
             return probe
-    if not known and _are_compact_dates(cells, name):
+    if not known and are_digit_dates(cells, name, blanks):
         return Evidence("date", clean=True)
     if (not known or known.kind == "number") and (plain := _plain_numbers(cells, blanks)):
         return plain
@@ -57,7 +83,10 @@ def examine(cells: pl.Series, name: str, blanks: Sequence[str], known: Column | 
         return (_numbers if known.kind == "number" else _dates)(words, counts)[0]
     if not len(words):
         return Evidence("empty" if blank_text(tally["cell"], blanks).all() else "category")
-    return _kind(words, counts)
+    evidence = _kind(words, counts)
+    if evidence.kind == "category" and len(words) > 1 and words.str.contains("^[A-Z]{2,5}$").all():
+        return replace(evidence, coded=True, has_na=bool((tally["cell"] == "NA").any()))
+    return evidence
 
 
 def _kind(words: pl.Series, counts: pl.Series) -> Evidence:
@@ -69,7 +98,7 @@ def _kind(words: pl.Series, counts: pl.Series) -> Evidence:
             return Evidence("flag", clean=True)
         return Evidence("category", wordy=total > _PROBE / 10)
     best, readable, most = Evidence("category"), words.is_null(), 0
-    for reader in (_numbers, _dates, _times, _durations, _measures):
+    for reader in (_numbers, _dates, _times, _durations, _multiples, _measures):
         evidence, read = reader(words, counts)
         if (count := int(counts.filter(read).sum())) > most:
             best, readable, most = evidence, read, count
@@ -87,15 +116,10 @@ def _kind(words: pl.Series, counts: pl.Series) -> Evidence:
 
 def _are_codes(words: pl.Series) -> bool:
     """Labels such as 'shop 12', which need not be tried as dates, times or measures."""
-    stems = words.str.extract(r"^(\p{L}+)[ _-]?[0-9]+$")
-    return not stems.null_count() and not stems.str.to_lowercase().is_in(list(MONTHS)).any()
-
-
-def _are_compact_dates(cells: pl.Series, name: str) -> bool:
-    """20240131 is a date if its column is called one, and every cell agrees."""
-    if not re.search("dat[eu]|day", name.lower()) or not len(cells):
+    stems = words.str.extract(r"^(\p{L}+)[ _-]?[0-9]+$").str.to_lowercase()
+    if stems.null_count() or stems.is_in(list(ENGLISH_MONTHS)).any():
         return False
-    return cells.str.contains("^[0-9]{8}$").all() and not read_dates(cells, None).null_count()
+    return stems.n_unique() < 3 or not words.str.contains(r"\p{L}{3}\W?([0-9]{2}){1,2}$").all()
 
 
 def _are_typos(good: pl.Series, bad: pl.Series) -> bool:
@@ -121,8 +145,9 @@ def _plain_numbers(cells: pl.Series, blanks: Sequence[str]) -> Evidence | None:
     pointed = cells.filter(cells.str.contains(".", literal=True))
     if not len(pointed):
         return Evidence("number", clean=clean)
-    if pointed.str.contains(r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$").all():
-        return Evidence("number", doubtful=pointed[0], clean=clean)
+    if pointed.str.contains(_GROUPED).all():
+        leaning, torn = grouping_mark(cells.filter(~cells.str.contains(".", literal=True)), pointed)
+        return Evidence("number", None, pointed[0], leaning, torn, clean=clean and not torn)
     return Evidence("number", ".", clean=clean)
 
 
@@ -139,20 +164,43 @@ def _numbers(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
     doubtful = pl.concat([doubtful.filter(doubtful.str.contains(",")), doubtful])
     signs = units(words.filter(point | comma)).drop_nulls().unique().sort()
     spelling = _vote(counts, {".": point, ",": comma})
-    evidence = Evidence("number", spelling, doubtful[0] if len(doubtful) else None, tuple(signs))
+    whole = words.filter(point & comma & ~words.str.contains("[.,]"))
+    leaning, torn = (None, False) if spelling else grouping_mark(whole, doubtful)
+    example = doubtful[0] if len(doubtful) else None
+    evidence = Evidence("number", spelling, example, leaning, torn, tuple(signs))
     return evidence, point | comma | read_plain(words, ".").is_not_null()
 
 
 def _dates(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
+    if not len(words):
+        return Evidence("date"), words.is_null()
+    if words.str.contains(NUMBERED_PERIOD).all() and words.str.head(4).n_unique() > 1:
+        # Year after year, these never get to May. If they stop at 2, they name terms of a school.
+        is_quarter = words.str.ends_with("4").any()
+        return Evidence("date", quarters=True), words.is_not_null() & is_quarter
     dmy = read_dates(words, "dmy")
     mdy = dmy if words.str.contains("^[0-9]{4}").all() else read_dates(words, "mdy")
-    doubtful = words.filter(dmy != mdy)
+    doubtful, readable = words.filter(dmy != mdy), dmy.is_not_null() | mdy.is_not_null()
     spelling = _vote(counts, {"dmy": dmy.is_not_null(), "mdy": mdy.is_not_null()})
-    evidence = Evidence("date", spelling, doubtful[0] if len(doubtful) else None)
-    readable = dmy.is_not_null() | mdy.is_not_null()
-    if year := first_year(words.filter(readable)):
+    whole = {order: days for order, days in (("dmy", dmy), ("mdy", mdy)) if not days.null_count()}
+    torn = False
+    if words.str.contains(SHORT_DATE).all() and not (ymd := read_dates(words, "ymd")).null_count():
+        # Most short dates also read with the year first, but then lie much further apart.
+        torn = all(_span(ymd) * 3 < _span(days) for days in whole.values())
+    if torn:
+        spelling, doubtful, readable = None if whole else "ymd", words, ymd.is_not_null()
+        whole["ymd"] = ymd
+    leaning = regular_order(whole) if len(doubtful) and not spelling else None
+    example = doubtful[0] if len(doubtful) else None
+    evidence = Evidence("date", spelling, example, leaning, torn and not leaning)
+    dated = words.filter(readable)
+    if year := first_year(year_last(dated) if "ymd" in (spelling, leaning) else dated):
         evidence = replace(evidence, first_year=year, yearless=month_or_day(words))
     return evidence, readable
+
+
+def _span(days: pl.Series) -> float:
+    return float(np.ptp(days.to_numpy()))
 
 
 def _times(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
@@ -163,17 +211,36 @@ def _durations(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series
     return Evidence("number", duration=True), read_durations(words).is_not_null()
 
 
+def _are_amounts(words: pl.Series, counts: pl.Series) -> bool:
+    """Labels such as '2B', '4K' or '3 bed' are whole numbers, few, and repeated."""
+    hardly_repeat = len(words) > max(5, int(counts.sum()) / 2)
+    return len(words) > _FEW_LEVELS or hardly_repeat
+
+
+def _multiples(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
+    """Numbers such as '840K' and '$1.4 billion'."""
+    bare, endings, _ = multiples(words)
+    used = set(endings.drop_nulls())
+    evidence, readable = _numbers(bare, counts) if used else (Evidence("category"), words.is_null())
+    # Alone, these are metres, kelvins and the like.
+    is_unit = used in ({"m"}, {"b"}, {"T"}) or (used == {"K"} and words.str.contains(" K").any())
+    spelt_out = any(len(word) > 3 for word in used) or words.str.contains("[0-9][.,][0-9]").any()
+    if not evidence.units and (is_unit or not (spelt_out or _are_amounts(words, counts))):
+        return Evidence("category"), words.is_null()
+    return replace(evidence, multiples=True, leaning=None, torn=False), readable
+
+
 def _measures(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
-    """Numbers such as '72.5 kg'. Labels such as '2B' or '3 bed' have no space or few values."""
+    """Numbers such as '72.5 kg' and '84m²'."""
     each = unit_words(words)
-    spaced = (
-        each.is_not_null()
-        & words.str.contains(r"\s")
-        & ~each.str.to_lowercase().is_in(list(MONTHS))
-    )
-    used = each.filter(spaced)
-    if len(used) <= _FEW_LEVELS or used.n_unique() > min(_FEW_UNITS, len(used) // _FEW_LEVELS + 1):
+    measured = each.is_not_null() & ~each.str.to_lowercase().is_in([*ENGLISH_MONTHS, *_ORDINALS])
+    used, kinds = each.filter(measured), each.filter(measured).n_unique()
+    if not _are_amounts(used, counts.filter(measured)) or kinds > min(
+        _FEW_UNITS, len(used) // _FEW_LEVELS + 1
+    ):
+        return Evidence("category"), words.is_null()
+    if kinds > 1 and used.str.contains("^[A-Z]$").all():  # seats 12A and 12B
         return Evidence("category"), words.is_null()
     word = used.mode().sort()[0]
     evidence, readable = _numbers(without_word(words, word), counts)
-    return replace(evidence, unit_word=word), readable | spaced
+    return replace(evidence, unit_word=word), readable | measured

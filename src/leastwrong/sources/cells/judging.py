@@ -1,7 +1,7 @@
 """Decide how each column of a table is read.
 
 A spelling is settled by the first of these that speaks: the user's option, the column's own
-cells, the table's other columns, the saved model, and convention.
+cells, the table's other columns, the saved model, the column's coherence, and convention.
 """
 
 from __future__ import annotations
@@ -14,13 +14,25 @@ from typing import Any, cast
 import polars as pl
 
 from leastwrong.sources.cells.evidence import Evidence, examine
-from leastwrong.sources.cells.numbers import padded_width, read_numbers, units, without_word
+from leastwrong.sources.cells.numbers import (
+    multiples,
+    padded_width,
+    read_numbers,
+    units,
+    without_word,
+)
 from leastwrong.sources.cells.parsing import as_text, complaint, parse, typed_column
-from leastwrong.sources.cells.words import blank_values
+from leastwrong.sources.cells.words import TEXT_BLANKS, blank_values
 from leastwrong.sources.column import Column, Reading
 from leastwrong.wording import listed, quoted
 
-_ORDERS: dict[str | None, str] = {"dmy": "as day-first dates", "mdy": "as month-first dates"}
+_ORDERS: dict[str | None, str] = {
+    "dmy": "as day-first dates",
+    "mdy": "as month-first dates",
+    "ymd": "as year-first dates",
+}
+
+_NA_IS_A_CODE = "with NA as a code like the others (if it marks a blank, add --missing NA)"
 
 
 @dataclass(frozen=True)
@@ -85,7 +97,13 @@ class Judge:
     def _spelt(self, name: str, shown: Evidence, others: Collection[str | None]) -> Verdict:
         unit = shown.units[0] if shown.units else ""
         column = self.known.get(name) or Column(
-            name, shown.kind, unit=unit, unit_word=shown.unit_word, duration=shown.duration
+            name,
+            shown.kind,
+            unit=unit,
+            unit_word=shown.unit_word,
+            duration=shown.duration,
+            multiples=shown.multiples,
+            quarters=shown.quarters,
         )
         remarks = [
             "as text, since too many cells are not plain numbers or dates" if shown.mixed else ""
@@ -95,6 +113,8 @@ class Judge:
             column = replace(column, dates=cast("Any", order))
             if not self.reading.dates and (shown.spelling or shown.doubtful):
                 remarks.append(_ORDERS.get(order, ""))
+            if column.quarters:
+                remarks.append("as quarters")
             if shown.first_year:
                 year = column.first_year or shown.first_year
                 column = replace(column, first_year=year)
@@ -108,11 +128,19 @@ class Judge:
                 remarks.append("as fractions, so that 12% is 0.12")
             if shown.unit_word:
                 remarks.append(f"as numbers, without the unit {quoted(shown.unit_word)}")
+            if shown.multiples:
+                remarks.append("with endings such as K and million as multiples")
             if shown.duration:
                 remarks.append(
                     "as durations in minutes, so that 44:06 is 44.1 "
                     "(or in hours, if that means 44 hours and 6 minutes)"
                 )
+        elif shown.kind == "category" and name not in self.known:
+            if "none" in self.reading.missing:
+                column = replace(column, kept=TEXT_BLANKS[1:])
+            elif shown.coded:
+                column = replace(column, kept=("NA",))
+                remarks.append(_NA_IS_A_CODE * shown.has_na)
         unsettled = bool(shown.doubtful) and not shown.spelling
         return Verdict(self._with_blanks(column), tuple(filter(None, remarks)), unsettled)
 
@@ -149,11 +177,13 @@ class Judge:
 
     def _order(self, column: Column, shown: Evidence, others: Collection[str | None]) -> str | None:
         orders = [order for order in _ORDERS if order and order in others]
-        if len(orders) == 1:
+        if len(orders) == 1 and not (shown.torn or shown.leaning == "ymd"):
             return orders[0]
+        if column.dates or shown.leaning or shown.torn:
+            return column.dates or shown.leaning
         # No country writes month-first dates with points.
         pointed = shown.doubtful and re.match(r"\d+\. ?\d+\.", shown.doubtful)
-        return "dmy" if pointed else column.dates
+        return "dmy" if pointed else None
 
     def _mark(self, column: Column, shown: Evidence, others: Collection[str | None]) -> str | None:
         marks = [mark for mark in ".," if mark in others and self.separator]
@@ -161,6 +191,8 @@ class Judge:
             return marks[0]
         if column.decimal or not shown.doubtful:
             return column.decimal
+        if shown.leaning == "," or (shown.leaning and not shown.torn):
+            return None if shown.torn else shown.leaning
         english = self.separator == "," or {"$", "£"} & set(shown.units)
         return "." if english or "," not in shown.doubtful else None
 
@@ -178,7 +210,10 @@ class Judge:
             return None
 
         def found(cell: str) -> str:
-            row = (without_word(cells, column.unit_word).str.strip_chars() == cell).arg_true()[0]
+            bare = (
+                multiples(cells)[0] if column.multiples else without_word(cells, column.unit_word)
+            )
+            row = (bare.str.strip_chars() == cell).arg_true()[0]
             return f"Column {quoted(name)} has {quoted(cell)} in {place(name, row)}"
 
         if shown and shown.yearless and not self.known.get(name, Column(name)).first_year:
@@ -187,11 +222,12 @@ class Judge:
                 "year. Write the dates with their years in full."
             )
         if shown and shown.doubtful and not (column.dates or column.decimal):
-            ways = (
-                "day-first or month-first. Add --dates dmy or --dates mdy"
-                if column.kind == "date"
-                else "a decimal comma or a comma between thousands. Add --decimal , or --decimal ."
-            )
+            mark = "comma" if "," in shown.doubtful else "point"
+            ways = f"a decimal {mark} or a {mark} between thousands. Add --decimal , or --decimal ."
+            if column.kind == "date" and shown.torn:
+                ways = "year-first. Add --dates ymd, --dates dmy or --dates mdy"
+            elif column.kind == "date":
+                ways = "day-first or month-first. Add --dates dmy or --dates mdy"
             return (
                 f"{found(shown.doubtful)}, and no cell shows whether that is {ways} to say which."
             )

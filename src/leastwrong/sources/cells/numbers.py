@@ -14,6 +14,18 @@ _MINUS = "-−–"
 _MEASURE = rf"^([{_MINUS}+]?[0-9.,]*[0-9]){_GAP}([\p{{L}}°][\p{{L}}°/²³]{{0,9}})$"
 
 
+# The power of ten that each ending stands for. One letter counts only in the case given here.
+_MULTIPLES = {
+    **dict.fromkeys(("k", "K", "thousand", "tsd"), 3),
+    "lakh": 5,
+    "crore": 7,
+    **dict.fromkeys(("m", "M", "mn", "mln", "mio", "million", "millions"), 6),
+    **dict.fromkeys(("b", "B", "bn", "mrd", "billion", "billions"), 9),
+    **dict.fromkeys(("T", "tn", "trillion"), 12),
+}
+_MULTIPLE = rf"([0-9]){_GAP}(\p{{L}}+)\.?({_GAP}(?:{CURRENCY})?\)?)$"
+
+
 def _pattern(decimal: str | None) -> str:
     """Thousands must be grouped properly, or '1,5' would pass for fifteen."""
     other = {".": ",", ",": ".", None: ""}[decimal]
@@ -73,6 +85,24 @@ def _read_dressed(cells: pl.Series, decimal: str | None) -> pl.Series:
 def unit_words(cells: pl.Series) -> pl.Series:
     """The word after each number, or null. 'days' is 'day', but 'ms' is not 'm'."""
     return cells.str.strip_chars().str.extract(_MEASURE, 2).str.replace("([a-z]{3})s$", "${1}")
+
+
+def multiples(cells: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
+    """'$1.4B' as '$1.4', 'B' and 9. Any other cell stays as it is, with null for the last two."""
+    cells = cells.str.strip_chars()
+    words = cells.str.extract(_MULTIPLE, 2)
+    words = words.zip_with(words.str.len_chars() == 1, words.str.to_lowercase())
+    powers = words.replace_strict(_MULTIPLES, default=None, return_dtype=pl.Int64)
+    bare = cells.str.replace(_MULTIPLE, "${1}${3}").zip_with(powers.is_not_null(), cells)
+    return bare, words.set(powers.is_null(), None), powers
+
+
+def read_multiples(cells: pl.Series, decimal: str | None) -> pl.Series:
+    bare, _, powers = multiples(cells)
+    values, powers = read_numbers(bare, decimal), powers.fill_null(0)
+    # Moving the exponent rounds once; multiplying would round twice.
+    moved = (values.cast(pl.String) + "e" + powers.cast(pl.String)).cast(pl.Float64, strict=False)
+    return moved.fill_null(values * 10.0**powers)
 
 
 def without_word(cells: pl.Series, word: str) -> pl.Series:

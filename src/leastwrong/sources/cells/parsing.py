@@ -9,8 +9,20 @@ import polars as pl
 from numpy.typing import NDArray
 
 from leastwrong.sources.batch import Cells
-from leastwrong.sources.cells.dates import as_days, read_dates, read_durations, read_times
-from leastwrong.sources.cells.numbers import in_other_unit, read_numbers, unit_words, without_word
+from leastwrong.sources.cells.dates import (
+    NUMBERED_PERIOD,
+    as_days,
+    read_dates,
+    read_durations,
+    read_times,
+)
+from leastwrong.sources.cells.numbers import (
+    in_other_unit,
+    read_multiples,
+    read_numbers,
+    unit_words,
+    without_word,
+)
 from leastwrong.sources.cells.vocabulary import Vocabulary
 from leastwrong.sources.cells.words import blank_labels, blank_values, read_flags
 from leastwrong.sources.column import Column
@@ -51,6 +63,8 @@ def as_text(cells: pl.Series) -> pl.Series:
     """Cells of any type as a person would type them: 3.0 is '3'."""
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if cells.dtype == pl.Datetime:
+        return cells.cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", "")
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
         texts = [None if cell is None else str(cell) for cell in cells.to_list()]
         return pl.Series(cells.name, texts, pl.String)
@@ -94,6 +108,8 @@ def _as_labels(cells: pl.Series, column: Column) -> pl.Series:
     labels = as_text(cells)
     if column.matching == "trimmed":
         labels = labels.str.strip_chars()
+    if column.declares_numbers:
+        labels = labels.str.strip_suffix(".0")
     if column.width:  # a spreadsheet, or a frame of numbers, has dropped the zeros
         padded = labels.str.zfill(column.width)
         labels = padded.zip_with(labels.str.contains("^[0-9]+$"), labels)
@@ -112,7 +128,8 @@ def _from_text(cells: pl.Series, column: Column) -> tuple[NDArray[Any], NDArray[
     if column.blanks:
         cells = cells.set(cells.str.strip_chars().is_in(column.blanks).fill_null(False), None)
     if column.kind == "number" and column.unit != "time":
-        values = read_numbers(without_word(cells, column.unit_word), column.decimal)
+        read = read_multiples if column.multiples else read_numbers
+        values = read(without_word(cells, column.unit_word), column.decimal)
         if column.duration:
             values = values.fill_null(read_durations(cells))
         if column.unit:
@@ -135,6 +152,7 @@ def _read(cells: pl.Series, column: Column) -> pl.Series:
     if column.kind == "empty" or cells.null_count() == len(cells):
         return pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
     if column.kind == "date":
+        cells = cells.str.replace(NUMBERED_PERIOD, "${1}Q${2}") if column.quarters else cells
         return read_dates(cells, column.dates, column.first_year)
     return read_flags(cells) if column.kind == "flag" else read_times(cells)
 
@@ -151,7 +169,9 @@ def complaint(column: Column, cell: str, place: str) -> str:
     if column.kind == "number" and value is not None and np.isinf(value):
         found += ", which is infinite"
     elif column.kind == "date":
-        order = {"dmy": "day-first ", "mdy": "month-first ", None: ""}[column.dates]
+        order = {"dmy": "day-first ", "mdy": "month-first ", "ymd": "year-first ", None: ""}[
+            column.dates
+        ]
         found += f", which is not a {order}date"
     elif column.kind == "flag":
         found += ", which is not yes or no"

@@ -25,21 +25,23 @@ FLAGS = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
 SHORT_FLAGS = {"y": 1.0, "n": 0.0, "t": 1.0, "f": 0.0, "1": 1.0, "0": 0.0}
 
 
-def blank_text(cells: pl.Series, more: Sequence[str]) -> pl.Series:
-    return cells.str.strip_chars().is_in([*TEXT_BLANKS, *more]).fill_null(True)
+def blank_text(cells: pl.Series, more: Sequence[str], but: Sequence[str] = ()) -> pl.Series:
+    words = [*(word for word in TEXT_BLANKS if word not in but), *more]
+    return cells.str.strip_chars().is_in(words).fill_null(True)
 
 
 def blank_labels(cells: pl.Series, column: Column) -> pl.Series:
     """Where levels are kept as they are, 'NA' and '-' are levels like any other."""
     if column.matching == "loose":
-        return blank_text(cells, column.blanks)
+        return blank_text(cells, column.blanks, column.kept)
     blanks = column.blanks if column.matching == "exact" else ("", *column.blanks)
     return cells.is_in(list(blanks)).fill_null(True)
 
 
 def blank_values(cells: pl.Series, more: Sequence[str]) -> pl.Series:
     words = [*VALUE_BLANKS, *(word.lower() for word in more)]
-    return cells.str.strip_chars().str.to_lowercase().is_in(words).fill_null(True)
+    listed = cells.str.strip_chars().str.to_lowercase().is_in(words)
+    return (listed | cells.str.contains(r"^[\p{P}\s−]*$")).fill_null(True)  # such as : or ***
 
 
 def read_flags(cells: pl.Series) -> pl.Series:

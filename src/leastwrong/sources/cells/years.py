@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from datetime import date
 
-import numpy as np
 import polars as pl
 
+from leastwrong.sources.cells.coherence import are_monthly
 from leastwrong.sources.cells.dates import SHORT_MONTH, date_parts, read_dates
 
 _FUTURE = 20  # years ahead that a date may plausibly lie
@@ -37,8 +37,5 @@ def month_or_day(cells: pl.Series) -> str | None:
     cells = cells.filter(read_dates(cells, None).is_not_null())
     if not len(cells) or read_dates(cells + " 2000", None).null_count():  # there is no Feb-30
         return None
-    days = read_dates(cells, None).to_numpy().astype("datetime64[D]")
-    steps = np.diff(np.unique(days.astype("datetime64[M]")).astype(np.int64))
     # Days of a few months, taken for years, would leave a long gap in every year.
-    regular = len(steps) > 1 and any((steps == step).mean() >= 0.8 for step in (1, 3))
-    return None if regular else str(cells[0])
+    return None if are_monthly(read_dates(cells, None).to_numpy()) else str(cells[0])

@@ -20,16 +20,19 @@ _NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
 
 
 def _detect(data: bytes, name: str) -> str | None:
-    """None for ASCII, which says nothing yet and spares loading the detector's models."""
+    """From the first accents. None for ASCII, which says nothing yet and spares the detector."""
     first = None if data.isascii() and b"\0" not in data else _NOT_ASCII.search(data)
     if not first:
         return None
+    start = max(0, first.start() - 1024) & ~3
+    window = data[start : start + 65536]
+    if b"\0" not in window and len(data) >= 65536:  # so it may end in the middle of a character
+        window = window.rstrip(bytes(range(128, 256)))
+    if window.isascii() and b"\0" not in window:
+        return None
     import chardet
 
-    start = max(0, first.start() - 1024) & ~3
-    encoding = chardet.detect(data[start : start + 65536], include_encodings=_CANDIDATES)[
-        "encoding"
-    ]
+    encoding = chardet.detect(window, include_encodings=_CANDIDATES)["encoding"]
     if not encoding:
         raise LeastwrongError(
             f"{name} is not text, Parquet or a spreadsheet. Save the table as CSV, "
@@ -44,19 +47,25 @@ class Text:
     encoding: str | None
     # UTF-16 and old Mac line ends have no newline byte to cut at, so they are read as a stream.
     streamed: bool
+    wide: bool = False  # whether the encoding takes several bytes even for a newline
+    guessed: bool = False  # whether the header could as well be in another encoding
 
     @property
     def seekable(self) -> bool:
-        return not (self.streamed or self.input.packed)
+        return not (self.streamed or self.input.packing)
 
     def blocks(self, size: int, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         """About `size` bytes at a time. `start` and `stop` are at the starts of lines."""
+        encoding = "utf-8" if self.wide else self.encoding
         try:
             with self.input.open() as stream:
                 for block in self._read(stream, size, start, stop):
                     if len(block) >= size + LONGEST_LINE and not block.endswith(b"\n"):
                         raise too_long(self.input.name)
-                    self.input.check_growth(stream)
+                    self.input.check_growth(stream.tell())
+                    if not block.isascii():
+                        encoding = encoding or _detect(block, self.input.name) or "utf-8"
+                        block = block.decode(encoding).encode()
                     yield block.removeprefix(codecs.BOM_UTF8)
         except UnicodeError:
             raise LeastwrongError(
@@ -65,28 +74,24 @@ class Text:
             ) from None
 
     def _read(self, stream: IO[bytes], size: int, start: int, stop: int | None) -> Iterator[bytes]:
+        """Whole lines that end in newline bytes. Only a `wide` encoding is changed, to UTF-8."""
         if self.streamed:
-            with io.TextIOWrapper(stream, self.encoding or "utf-8") as text:
+            # Latin-1 lets every byte through as it is.
+            stored, given = (self.encoding, "utf-8") if self.wide else ("latin-1", "latin-1")
+            with io.TextIOWrapper(stream, stored) as text:
                 while lines := text.read(size) + text.readline(LONGEST_LINE):
-                    yield lines.encode()
+                    yield lines.encode(given)
             return
         stream.seek(start)
-        encoding = self.encoding
         while block := self._lines(stream, size if stop is None else min(size, stop - start)):
             start += len(block)
-            if not block.isascii():
-                encoding = encoding or _detect(block, self.input.name) or "utf-8"
-                if encoding == "utf-8":
-                    block.decode()  # only to check it
-                else:
-                    block = block.decode(encoding).encode()
             yield block
 
     def _lines(self, stream: IO[bytes], size: int) -> bytes:
         """`size` bytes, and the rest of the line that the last of them is in."""
         if size <= 0:
             return b""
-        if self.input.packed:
+        if self.input.packing:
             return stream.read(size - 1) + stream.readline(LONGEST_LINE + 1)
         # Looking ahead for the line's end spares copying the block to add it.
         start = stream.tell()
@@ -123,4 +128,5 @@ def open_text(source: Input, head: bytes, given: str | None) -> Text:
         raise LeastwrongError(
             f"There is no encoding {quoted(given or '')}. Try utf-8, utf-16, cp1252 or latin-1."
         ) from None
-    return Text(source, encoding, newline != b"\n" or re.search(rb"\r[^\n]", head) is not None)
+    wide, old_mac = newline != b"\n", re.search(rb"\r[^\n]", head) is not None
+    return Text(source, encoding, wide or old_mac, wide, not given and encoding == "cp1252")

@@ -19,7 +19,8 @@ from leastwrong.sources.formats.fields import read_cells
 from leastwrong.sources.formats.records import Records, split_records
 from leastwrong.sources.formats.shape import Shape, find_shape
 from leastwrong.sources.formats.source import Chunk
-from leastwrong.sources.formats.trimming import trim
+from leastwrong.sources.formats.totals import HEAD_ROWS, Rows, totals_in
+from leastwrong.sources.formats.trimming import Trimmed, trim
 
 _HEAD_BYTES, _HEAD_LINES = 1 << 16, 150
 _BLOCK_ROWS = 120_000  # short rows swell the most when they are parsed
@@ -62,6 +63,7 @@ class Delimited:
     sheet: bool = False  # the text stands for a spreadsheet, whose lines are called rows
     start: int = 0
     stop: int | None = None
+    totals: NDArray[Any] | None = None  # the hashes of such records; None until all are searched
 
     @property
     def name(self) -> str:
@@ -84,8 +86,12 @@ class Delimited:
         return False
 
     @property
+    def guessed_encoding(self) -> bool:
+        return self.text.guessed
+
+    @property
     def notes(self) -> Sequence[str]:
-        if self.text.encoding != "cp1252":
+        if not self.guessed_encoding:
             return self.shape.notes
         return (
             *self.shape.notes,
@@ -123,6 +129,22 @@ class Delimited:
         size = source.PART_BYTES
         stretches = self._stretches(range(size, self.size - size // 16, size))
         return [replace(self, start=start, stop=stop) for start, stop in stretches]
+
+    def without_totals(self, thorough: bool = True) -> Delimited:
+        if self.totals is not None or self.keep_blanks:  # each row to predict gets an answer
+            return self
+        size = min(source.BLOCK_BYTES, 2 * HEAD_ROWS * self.shape.row_bytes)
+        if (head := next(self._blocks(size, 0, None), None)) is None:
+            return self
+
+        def data(block: _Block) -> Rows:
+            return block.records, self._trimmed(block).kept
+
+        def blocks() -> Iterator[Rows]:
+            return map(data, self._blocks(source.BLOCK_BYTES // 4, 0, None))
+
+        totals = totals_in(self.shape, data(head), None if head.final else blocks, thorough)
+        return replace(self, totals=totals)
 
     def _stretches(self, offsets: Iterable[int]) -> list[tuple[int, int | None]]:
         """The file, cut at the first record after each offset that lies among the data."""
@@ -184,28 +206,30 @@ class Delimited:
             if len(blocks) > 1.5 * spots:
                 blocks, stride = blocks[::2], stride * 2
             if total > _STREAM_SAMPLED * spots / _SAMPLE_SPOTS:
-                return blocks, max(total, self.size * (3 if self.text.input.packed else 1))
+                return blocks, max(total, self.size * (3 if self.text.input.packing else 1))
         return blocks, total
+
+    def _trimmed(self, block: _Block) -> Trimmed:
+        def place(record: int) -> str:
+            return self.place(block.offset, block.line + int(block.records.lines[record]))
+
+        return trim(block.records, self.shape, place, block.final, self.keep_blanks, self.totals)
 
     def _chunk(
         self, block: _Block, names: Sequence[str], quick: dict[str, Column], strict: bool = True
     ) -> Chunk:
-        records = block.records
+        records, trimmed = block.records, self._trimmed(block)
         lines = block.line + records.lines[:-1]
-
-        def place(record: int) -> str:
-            return self.place(block.offset, int(lines[record]))
-
-        first = not block.offset and block.line <= self.shape.top
-        trimmed = trim(records, self.shape, place, first, block.final, self.keep_blanks)
         if strict and trimmed.fault:
             raise trimmed.fault()
         size = int(trimmed.kept.sum())
         cells = read_cells(records, trimmed.kept, self.names, names, quick) if names else {}
         if any(len(column) != size for column in cells.values()):
-            raise LeastwrongError(f"Cannot tell the rows apart from {place(0)}. Save it again.")
+            first = self.place(block.offset, block.line)
+            raise LeastwrongError(f"Cannot tell the rows apart from {first}. Save it again.")
         places = _Places.of(self, block.offset, lines[trimmed.kept])
-        return Chunk(cells, size, places, len(records.data), trimmed.counts, trimmed.notes)
+        doubt = self.totals is None and trimmed.ends_in_a_label
+        return Chunk(cells, size, places, len(records.data), trimmed.counts, trimmed.notes, doubt)
 
 
 def _ended(data: bytes) -> bytes:
@@ -224,4 +248,4 @@ def open_delimited(
             break
         head += block
     shape = find_shape(_ended(head), final, text.input.name, known, "," if sheet else None)
-    return Delimited(text, shape, keep_blanks, sheet)
+    return Delimited(text, shape, keep_blanks, sheet).without_totals(thorough=False)

@@ -40,7 +40,7 @@ def read_cells(
             data.replace(b".", _HIDDEN_POINT.encode()) if hidden else data,
             has_header=False,
             separator=separator,
-            schema={str(position[n]): pl.Float64 if n in floats else pl.String for n in names},
+            schema={str(position[n]): types[n] if n in floats else pl.String for n in names},
             columns=sorted({position[name] for name in wanted}),
             decimal_comma=comma,
             truncate_ragged_lines=True,
@@ -51,6 +51,8 @@ def read_cells(
         return cells
 
     marks = {name: column.decimal for name, column in quick.copy().items()}
+    # A column that has shown no decimal mark is read as whole numbers, so that one is noticed.
+    types = {name: pl.Float64() if mark else pl.Int64() for name, mark in marks.items()}
     comma = "," in marks.values() and separator != ","
     floats = {name for name, mark in marks.items() if (mark == ",") == comma}
     try:
@@ -58,6 +60,8 @@ def read_cells(
     except pl.exceptions.ComputeError:
         cells = read((), comma=False)
     for name in floats:
-        if read_plain(cells[name], marks[name]).null_count() > cells[name].null_count():
+        text, mark = cells[name], marks[name]
+        values = read_plain(text, mark) if mark else text.cast(pl.Int64, strict=False)
+        if values.null_count() > text.null_count():
             quick.pop(name, None)
     return cells

@@ -11,45 +11,56 @@ from numpy.typing import NDArray
 from leastwrong.sources.formats.layout import Row, filled, is_value, is_word
 from leastwrong.sources.formats.records import Records
 from leastwrong.sources.formats.shape import Shape
-from leastwrong.sources.formats.totals import AVERAGE, TOTAL, last_adds_up
+from leastwrong.sources.formats.totals import LABEL
 
-_FOOTER_ROWS = 30
-_SUMMED_ROWS = 5_000  # a total without a label is a habit of small sheets
-_TOTAL = rf"(?i)({TOTAL}( \(.*\))?|{AVERAGE}):?"
+_MOST_NOTES = 1_000  # rows
+_FOOTNOTE_ROWS = 30
+_TOTAL = rf"(?i){LABEL}( \(.*\))?:?"
 _SUMMARY = r"(?i)\W*(grand |sub-?)?(totals?|sum|average|avg|mean|median|count|all|min|max)\b.*"
 _PROSE = r"(?i)[*†©(\[]|(sources?|notes?)\b|.*:( |$)|(\S+ ){3}"
 _WORD_OR_RULE = r"[^\W\d]{3}|^[-=_*`+]{3}"
 
 
 def find_footer(
-    records: Records,
-    shape: Shape,
-    kept: NDArray[Any],
-    blank: NDArray[Any],
-    keep_blanks: bool,
-    whole: bool,
+    records: Records, shape: Shape, kept: NDArray[Any], blank: NDArray[Any], keep_blanks: bool
 ) -> list[int]:
-    """Which of the `kept` records, the last of a file, are not data.
-
-    If they are the `whole` table, its true totals are no longer among them.
-    """
+    """Which of the `kept` records, the last of a file, are not data, whatever their numbers."""
     rows = np.flatnonzero(kept)
     if len(rows) < 2:
         return []
     # An empty row near the end sets a footer apart, unless there is one after every row.
     gaps = rows[0] + np.flatnonzero(blank[rows[0] : rows[-1]])
-    gaps = gaps[gaps > rows[-_FOOTER_ROWS:][0]] if len(gaps) < max(2, len(rows) / 2) else gaps[:0]
-    end = len(rows)
-    while end > max(1, len(rows) - _FOOTER_ROWS):
+    data_rows = end = _before_notes(
+        records, shape, rows, gaps, fewest_words=8 if keep_blanks else 3
+    )
+    gaps = gaps[gaps < rows[end - 1]]
+    near = gaps > rows[:end][-_FOOTNOTE_ROWS:][0]
+    gaps = gaps[near & (len(gaps) < max(2, end / 2))]
+    while end > max(1, data_rows - _MOST_NOTES):
         row, apart = records.cells(rows[end - 1]), bool((gaps < rows[end - 1]).any())
-        above = rows[: end - 1]
-        total = not keep_blanks and (
-            _is_total(row, records, above, shape, whole) or _is_sum(row, records, rows[:end], shape)
-        )
+        total = not keep_blanks and _is_total(row, records, rows[: end - 1], shape)
         if not (total or _is_footnote(row, shape, apart, keep_blanks)):
             break
         end -= 1
     return list(map(int, rows[end:]))
+
+
+def _before_notes(
+    records: Records, shape: Shape, rows: NDArray[Any], gaps: NDArray[Any], fewest_words: int
+) -> int:
+    """How many rows come before a block of notes: set apart, with words where values belong."""
+    end, words, values = len(rows), 0, 0
+    starts = set(np.searchsorted(rows, gaps).tolist())
+    for k in range(len(rows) - 1, max(0, len(rows) - _MOST_NOTES), -1) if starts else ():
+        row = records.cells(rows[k])
+        cells = [row[j] for j in shape.valued if j < len(row)]
+        own_words, own_values = sum(map(is_word, cells)), sum(map(is_value, cells))
+        if own_values and own_values >= min(2, len(shape.valued)) and not own_words:
+            break
+        words, values = words + own_words, values + own_values
+        if k in starts and words >= max(fewest_words, values + 1):
+            end = k
+    return end
 
 
 def has_lone_total_label(row: Row, records: Records) -> bool:
@@ -58,7 +69,7 @@ def has_lone_total_label(row: Row, records: Records) -> bool:
     return any(records.data.count(label.encode()) == 1 for label in labels)
 
 
-def _is_total(row: Row, records: Records, above: NDArray[Any], shape: Shape, whole: bool) -> bool:
+def _is_total(row: Row, records: Records, above: NDArray[Any], shape: Shape) -> bool:
     """Whether a row is labelled as a total and, whatever its numbers, is unlike the data."""
     words = [at for at, cell in enumerate(row) if is_word(cell)]
     if len(words) != 1 or len(shape.names) == 1:
@@ -67,8 +78,7 @@ def _is_total(row: Row, records: Records, above: NDArray[Any], shape: Shape, who
     if words[0] in shape.valued:
         return bool(re.fullmatch(_TOTAL, label) or re.fullmatch(_SUMMARY, label))
     usual = min(filled(records.cells(at)) for at in above[-3:])
-    # The sums of a large file cannot be checked from its last block, so the label has to do.
-    return has_lone_total_label(row, records) and (filled(row) < usual or not whole)
+    return has_lone_total_label(row, records) and filled(row) < usual
 
 
 def _is_footnote(row: Row, shape: Shape, apart: bool, keep_blanks: bool) -> bool:
@@ -84,14 +94,3 @@ def _is_footnote(row: Row, shape: Shape, apart: bool, keep_blanks: bool) -> bool
     if misplaced:
         return prose or apart or (lone and len(shape.names) > 1)
     return bool(shape.valued) and lone and (prose or apart)
-
-
-def _is_sum(row: Row, records: Records, rows: NDArray[Any], shape: Shape) -> bool:
-    """Whether a row with gaps or a label such as 'All shops' sums up the columns above it."""
-    label = " ".join(cell for at, cell in enumerate(row) if cell and at not in shape.valued)
-    if not 3 < len(rows) <= _SUMMED_ROWS:
-        return False
-    marked = (
-        re.fullmatch(_SUMMARY, label) if label else filled(row) < filled(records.cells(rows[-2]))
-    )
-    return bool(marked) and last_adds_up(records, shape, rows)

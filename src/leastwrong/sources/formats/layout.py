@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import operator
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import TypeAlias
 
-from leastwrong.sources.cells.dates import MONTHS
+from leastwrong.sources.cells.calendar import ZONES, is_month
 from leastwrong.sources.cells.numbers import CURRENCY
 from leastwrong.sources.cells.words import FLAGS, VALUE_BLANKS
 from leastwrong.sources.names import folded
@@ -17,12 +18,15 @@ from leastwrong.sources.names import folded
 Row: TypeAlias = Sequence[str]  # stripped cells
 
 _BODY_ROWS = 30  # enough to tell which columns hold values
+_LONG_TABLE = 8  # rows: more with values in them are no preamble
+_MOST_UNDER = 4  # rows between a header and its data
 _LETTERS = re.compile(r"[^\W\d_]+")
-_IN_VALUES = {*MONTHS, "e", "t", "z", "am", "pm", "utc", "st", "nd", "rd", "th"}
+_MEASURE = re.compile(r"\W*\d[\d.,]* ?[^\W\d]{1,9}[²³]?")  # 1.37kg, or 1.2 million
+_IN_VALUES = {"e", "t", "z", "am", "pm", "st", "nd", "rd", "th", "m", "q", "de", *ZONES}
 _WEEK = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAYS = {*_WEEK, *(day[:3] for day in _WEEK)}
 _YEAR = re.compile(r"(1[89]|20)\d\d")
-_UNIT = r"[(\[].*[)\]]|\D{1,3}|[^\d\s]{1,4}/\S{1,4}|.*[°%$€£²³µ].*|units?|count"
+_UNIT = r"[-=:+]{3,}|[(\[].*[)\]]|[-°%$€£].?"
 
 
 def is_value(cell: str) -> bool:
@@ -31,15 +35,22 @@ def is_value(cell: str) -> bool:
         return cell.lower() in FLAGS
     if not any(map(str.isalpha, cell)):
         return True
-    bare = re.sub(CURRENCY, "", cell)
+    bare = re.sub(CURRENCY, "", cell).lower()
+    if _MEASURE.fullmatch(bare) and re.search(r"\d[.,]?\d", bare):
+        return True
     words = _LETTERS.findall(bare)
-    if bare[0].isalpha() and words[0].lower() not in MONTHS and words[0].lower() not in _DAYS:
+    named = [word in _DAYS or is_month(word, bare) for word in words]
+    if bare[0].isalpha() and not named[0]:
         return False
-    return all(word.lower() in _IN_VALUES or word.lower() in _DAYS for word in words)
+    return all(is_named or word in _IN_VALUES for word, is_named in zip(words, named, strict=True))
+
+
+def is_blank(cell: str) -> bool:
+    return cell.lower() in VALUE_BLANKS
 
 
 def is_word(cell: str) -> bool:
-    return cell.lower() not in VALUE_BLANKS and not is_value(cell)
+    return not is_blank(cell) and not is_value(cell)
 
 
 def filled(row: Row) -> int:
@@ -56,6 +67,8 @@ class Layout:
     first: int  # the first row after the titles, the header and its units
     fields: int  # how many most data rows have
     valued: frozenset[int]  # the columns that hold numbers or dates
+    names: tuple[str, ...] = ()  # where they are not just the header's cells
+    last: int | None = None  # the last row of this table, if a gap and something else follow it
 
 
 def find_layout(rows: Sequence[Row], known: Collection[str] = ()) -> Layout:
@@ -63,11 +76,8 @@ def find_layout(rows: Sequence[Row], known: Collection[str] = ()) -> Layout:
     content = [at for at, row in enumerate(rows) if filled(row)]
     if not content:
         return Layout(None, len(rows), 0, frozenset())
-    late = [rows[at] for at in content[len(content) // 3 :] if at != content[0]] or [
-        rows[content[0]]
-    ]
-    # Footnotes may outnumber the rows of a tiny table, but they fill only one cell.
-    body = ([row for row in late if filled(row) > 1] or late)[-_BODY_ROWS:]
+    content, last = _first_table(rows, content)
+    body = _body([rows[at] for at in content])
     fields = Counter(map(len, reversed(body))).most_common(1)[0][0]
     valued = frozenset(at for at in range(fields) if _holds_values(body, at))
     header = _by_name(rows, content, known)
@@ -76,15 +86,87 @@ def find_layout(rows: Sequence[Row], known: Collection[str] = ()) -> Layout:
     if header is None:
         top = next((at for at in content if not _is_title(rows[at], body, valued)), content[0])
         if not _names_anyway(rows[top], [rows[at] for at in content if at > top], valued):
-            return Layout(None, top, fields, valued)
+            return Layout(None, top, fields, valued, (), last)
         header = top
-    below = rows[header + 1] if header + 2 < len(rows) else []
-    return Layout(header, header + 1 + _are_units(below, valued), fields, valued)
+    header, first, names = _with_neighbours(rows, header, valued)
+    return Layout(header, first, fields, valued, tuple(names), last)
+
+
+def _first_table(rows: Sequence[Row], content: list[int]) -> tuple[list[int], int | None]:
+    """Without the notes, or the second table, that follow a gap after many rows of values."""
+    count = 0
+    for k, (at, following) in enumerate(pairwise(content)):
+        count += sum(map(is_value, rows[at][:_BODY_ROWS])) > 0
+        if following > at + 1:
+            if count > _LONG_TABLE:
+                return content[: k + 1], at
+            count = 0
+    return content, None
+
+
+def _body(rows: Sequence[Row]) -> list[Row]:
+    """Some rows that are surely data: late ones, with about as many values as any."""
+    rows = rows[1:] or rows
+    counts = [sum(map(is_value, row[:_BODY_ROWS])) for row in rows]
+    rows = [row for row, count in zip(rows, counts, strict=True) if 2 * count >= max(counts)]
+    late = rows[len(rows) // 3 :]
+    # Footnotes may outnumber the rows of a tiny table, but they fill only one cell.
+    return ([row for row in late if filled(row) > 1] or late)[-_BODY_ROWS:]
+
+
+def _with_neighbours(
+    rows: Sequence[Row], header: int, valued: Collection[int]
+) -> tuple[int, int, list[str]]:
+    """The header's first row, the data's first row, and the names, given the rows around it."""
+    first, names = header + 1, list(rows[header])
+    if header and _are_one_header(rows[header - 1], names, valued):
+        header, names = header - 1, _joined(rows[header - 1], names)
+    elif first + 1 < len(rows) and _are_one_header(names, rows[first], valued):
+        first, names = first + 1, _joined(names, rows[first])
+    top = first
+    while first + 1 < len(rows) and first < top + _MOST_UNDER:
+        row = rows[first]
+        if first > header + 1 and filled(row) == 1 and is_word(row[0]) and 0 in valued:
+            names[0] = row[0]  # pandas names its index in a row of its own
+        elif not _are_units(row, valued, len(names)):
+            break
+        first += 1
+    return header, first, names
+
+
+def _are_one_header(upper: Row, lower: Row, valued: Collection[int]) -> bool:
+    """Whether the upper row groups the columns that the lower one names."""
+    width = max(valued, default=0) + 1
+    if min(len(upper), len(lower)) < width or not all(lower[at] or upper[at] for at in valued):
+        return False
+    named = [cell for cell in lower if cell]
+    if not _under(upper, valued) or not all(is_word(c) or _YEAR.fullmatch(c) for c in named):
+        return False
+    if not any(map(is_word, _under(lower, valued))) and not any(map(operator.eq, upper, lower)):
+        return False
+    merged = any(a and a == b for a, b in (*pairwise(upper), *zip(upper, lower, strict=False)))
+    # The lower row cannot stand alone: it repeats its names, or leaves some to the upper one.
+    lacking = len(set(named)) < len(named) or any(
+        a and not b for a, b in zip(upper, lower, strict=False)
+    )
+    spans = lacking and not all(upper[at] for at in valued)
+    joined = [name for name in _joined(upper, lower) if name]
+    return (merged or spans) and upper != lower and len(set(joined)) == len(joined)
+
+
+def _joined(upper: Row, lower: Row) -> list[str]:
+    """An empty cell above a name belongs to the group on its left."""
+    names, group = [], ""
+    for above, name in zip_longest(upper, lower, fillvalue=""):
+        group = above or (group if name else "")
+        names.append(name if name == group else f"{group} {name}".strip())
+        group = group if name and name != group else ""
+    return names
 
 
 def _holds_values(body: Sequence[Row], column: int) -> bool:
     cells = [row[column] for row in body if column < len(row)]
-    cells = [cell for cell in cells if cell.lower() not in VALUE_BLANKS][-7:]
+    cells = [cell for cell in cells if not is_blank(cell) and any(map(str.isalnum, cell))][-7:]
     return bool(cells) and sum(map(is_value, cells)) * 2 >= len(cells)
 
 
@@ -165,12 +247,12 @@ def _names_anyway(row: Row, below: Sequence[Row], valued: Collection[int]) -> bo
     return False
 
 
-def _are_units(row: Row, valued: Collection[int]) -> bool:
-    """Whether the row under a header holds units, or is a rule."""
-    cells = _under(row, valued)
+def _are_units(row: Row, valued: Collection[int], width: int = 0) -> bool:
+    """Whether a row under a header is no data: units, tickers, or a rule."""
+    cells = _under(row, valued) if len(row) >= width else list(filter(None, row))
     if not cells or any(map(is_value, row)):
         return False
-    if all(re.fullmatch(r"[-=:+]{3,}|[(\[].*[)\]]|[-°%$€£].?", cell) for cell in cells):
+    if all(re.fullmatch(_UNIT, cell) for cell in cells):
         return any(map(is_word, cells)) or len(cells[0]) > 2
-    words = list(filter(is_word, cells))
-    return len(words) > 1 and sum(bool(re.fullmatch(_UNIT, w)) for w in words) * 2 >= len(words)
+    # One word among blanks may be a typing error in the first row of data.
+    return sum(map(is_word, cells)) > 1

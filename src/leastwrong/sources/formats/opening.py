@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 
 from leastwrong.errors import LeastwrongError
@@ -12,11 +13,15 @@ from leastwrong.sources.formats.source import Source
 from leastwrong.sources.inputs import Input
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_TYPED_FORMATS = {
+    "Parquet": rb"PAR1[^\w,;\t ]",
+    "Feather": rb"ARROW1\0",
+    "JSON Lines": rb'(\xef\xbb\xbf)?\s*\{\s*"',
+    "JSON": rb"(\xef\xbb\xbf)?\s*\[\s*[{\[]",
+}
 _OTHER_FORMATS = {
-    "compressed with something other than gzip": (b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"),
     "a PDF document": (b"%PDF-",),
     "a web page or XML": (b"<!doctype", b"<!DOCTYPE", b"<html", b"<HTML", b"<?xml", b"<table"),
-    "JSON": (b'{"', b"[{", b"{\n", b"[\n", b"{\r", b"[\r"),
     "a pointer to a file in Git LFS": (b"version https://git-lfs",),
 }
 
@@ -30,12 +35,11 @@ def open_source(file: Input, reading: Reading, known: Collection[str], keep_blan
         return open_sheet(file, reading, known, keep_blanks)
     if reading.sheet is not None:
         raise LeastwrongError(f"{file.name} is not a workbook, so it has no sheets. Drop --sheet.")
-    if head.startswith(b"PAR1") and not head[4:5].isalnum() and head[4:5] not in b",;\t _":
-        from leastwrong.sources.formats.columnar import open_columnar
+    for form, start in _TYPED_FORMATS.items():
+        if re.match(start, head):
+            from leastwrong.sources.formats.columnar import open_columnar
 
-        if file.packed:
-            raise LeastwrongError(f"{file.name} is Parquet inside gzip. Unpack it first.")
-        return open_columnar(file.name, file)
+            return open_columnar(file.name, file, form)
     for form, starts in _OTHER_FORMATS.items():
         if head.lstrip().startswith(starts):
             raise LeastwrongError(f"{file.name} is {form}. Give the table as CSV, Parquet or xlsx.")

@@ -46,16 +46,26 @@ class _Attempt:
         return [] if self.layout.header is None else self.rows[self.layout.header]
 
     @property
+    def names(self) -> list[str]:
+        return (
+            list(self.layout.names) if len(self.layout.names) >= len(self.header) else self.header
+        )
+
+    @property
+    def _end(self) -> int | None:
+        return None if self.layout.last is None else self.layout.last + 1
+
+    @property
     def body(self) -> list[list[str]]:
-        return [row for row in self.rows[self.layout.first :] if filled(row)]
+        return [row for row in self.rows[self.layout.first : self._end] if filled(row)]
 
     @property
     def fits(self) -> bool:
         """Whether there is a header, with a name for each cell of the usual row."""
         if not self.header or not self.body:
             return bool(self.header)
-        long = sum(extent(row) > len(self.header) for row in self.body)
-        return long * 2 <= len(self.body) and max(map(len, self.body)) >= extent(self.header)
+        long = sum(extent(row) > len(self.names) for row in self.body)
+        return long * 2 <= len(self.body) and max(map(len, self.body)) >= extent(self.names)
 
 
 def is_comment(text: str, fields: int, width: int) -> bool:
@@ -77,7 +87,9 @@ def find_shape(
 def _separator(head: bytes) -> str | None:
     text = head[: 1 << 16].decode(errors="ignore").replace("\0", "")
     lines = [line for line in text.split("\n") if line.strip() and not line.startswith("# ")]
-    sample = "\n".join(lines[:_HEAD_ROWS][-40:]) + "\n"
+    lines = lines[:_HEAD_ROWS]
+    numbered = [line for line in lines if re.search(r"\d\W+\d", line)]  # unlike most notes
+    sample = "\n".join((numbered if len(numbered) > 8 else lines)[-40:]) + "\n"
     bare = re.sub('"[^"]*"', "", sample).splitlines()
     uses = {mark: sum(mark in line for line in bare) for mark in _SEPARATORS}
     most = max(uses.values())
@@ -162,14 +174,14 @@ def _shape(attempt: _Attempt, where: str) -> Shape:
         raise LeastwrongError(f"{where} is empty. Give a table with a header and some rows.")
     if header and not attempt.fits:
         raise _mismatch(attempt, where)
-    width = len(header) or layout.fields
+    width = len(attempt.names) or layout.fields
     if width > MOST_COLUMNS:
         raise LeastwrongError(
             f"{where} has {width:,} columns, and the limit is {MOST_COLUMNS:,}. "
             "Give data this wide as an array."
         )
-    names, notes = distinct([" ".join(name.splitlines()) for name in header] or [""] * width)
-    needed = min(max(layout.valued, default=width - 1) + 1, extent(header) or width)
+    names, notes = distinct([" ".join(name.splitlines()) for name in attempt.names] or [""] * width)
+    needed = min(max(layout.valued, default=width - 1) + 1, extent(attempt.names) or width)
     return Shape(
         attempt.separator,
         tuple(names),
@@ -193,7 +205,11 @@ def _skipped(attempt: _Attempt, where: str) -> Iterator[str]:
     if layout.header is None:
         yield f"{where} has no header, so its columns are named 'column 1' and so on."
     elif layout.first > start + 1:
-        yield f"Skipped {quoted(records.text(start + 1))} under the header of {where}."
+        below = quoted(records.text(start + 1))
+        if attempt.names[1:] == attempt.header[1:]:
+            yield f"Skipped {below} under the header of {where}."
+        else:
+            yield f"Joined {below} to the header above it in {where}."
 
 
 def _mismatch(attempt: _Attempt, where: str) -> LeastwrongError:

@@ -2,45 +2,51 @@
 
 from __future__ import annotations
 
+import csv
+import datetime
 import io
 import re
 import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
-import fastexcel
 import polars as pl
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.sources.cells.numbers import is_number
-from leastwrong.sources.cells.parsing import as_text
 from leastwrong.sources.column import Reading
 from leastwrong.sources.formats.decoding import Text
 from leastwrong.sources.formats.delimited import Delimited, open_delimited
-from leastwrong.sources.inputs import Input
+from leastwrong.sources.formats.merged import fill_merged, ods_merges
+from leastwrong.sources.inputs import MOST_UNPACKED, Input
 from leastwrong.sources.names import folded
 from leastwrong.wording import listed, quoted
 
-MOST_UNPACKED = 1 << 30
 _MOST_CELLS = 100_000_000  # the reader holds the whole rectangle that the cells span
 
 
 def open_sheet(
     file: Input, reading: Reading, known: Collection[str], keep_blanks: bool
 ) -> Delimited:
-    with file.open() as stream:
-        content = stream.read(MOST_UNPACKED)
+    content = file.read()
     try:
         _check_size(content, file.name)
-        book = fastexcel.read_excel(content)
-        name, notes = _choose(book, reading.sheet, file.name)
-        data = _as_csv(book, name, reading.decimal)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError):
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        is_ods = b"mimetype" in content[:64]
+        load = partial(book.get_sheet_by_name, load_merged_cells=not is_ods)
+        sheet, notes = _choose(book, load, reading.sheet, file.name)
+        rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+        fill_merged(rows, ods_merges(content, sheet.name) if is_ods else sheet.merged_cell_ranges)
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError):
         raise LeastwrongError(
             f"{file.name} is not a workbook, or is damaged, incomplete or locked with a password. "
-            "Unpack it if it is an archive, or save it again."
+            "Save it again."
         ) from None
+    data = _as_csv(rows, reading.decimal)
     text = Text(Input(file.name, data, len(data)), "utf-8", streamed=False)
     table = open_delimited(text, known, keep_blanks, sheet=True)
     return replace(table, shape=replace(table.shape, notes=(*notes, *table.shape.notes)))
@@ -74,7 +80,9 @@ def _span(xml: bytes) -> int:
     )
 
 
-def _choose(book: fastexcel.ExcelReader, wanted: str | None, where: str) -> tuple[str, list[str]]:
+def _choose(
+    book: CalamineWorkbook, load: Callable[[str], CalamineSheet], wanted: str | None, where: str
+) -> tuple[CalamineSheet, list[str]]:
     names = book.sheet_names
     if wanted is not None:
         alike = [name for name in names if folded(name) == folded(wanted)]
@@ -85,12 +93,11 @@ def _choose(book: fastexcel.ExcelReader, wanted: str | None, where: str) -> tupl
                 f"There is no sheet {quoted(wanted)} in {where}. "
                 f"Its sheets are {listed(map(quoted, names), 12)}."
             )
-        return alike[0], []
-    if len(names) == 1:
-        return names[0], []
-    sheets = [book.load_sheet(name, header_row=None, schema_sample_rows=1) for name in names]
+        return load(alike[0]), []
+    sheets = list(map(load, names))
+    visible = {s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible}
     used = [sheet for sheet in sheets if sheet.width]
-    shown = [sheet for sheet in used if sheet.visible == "visible"] or used
+    shown = [sheet for sheet in used if sheet.name in visible] or used
     # A cover or a page of notes is a single column or row.
     tables = [sheet for sheet in shown if sheet.width > 1 and sheet.height > 1] or shown
     if len(tables) > 1:
@@ -98,33 +105,35 @@ def _choose(book: fastexcel.ExcelReader, wanted: str | None, where: str) -> tupl
             f"{where} has data in the sheets {listed((quoted(s.name) for s in tables), 12)}. "
             "Choose one with --sheet."
         )
-    name = tables[0].name if tables else names[0]
-    note = f"Read the sheet {quoted(name)} of {where}; --sheet names another."
-    return name, [note] if len(used) > 1 else []
+    sheet = (tables or sheets)[0]
+    note = f"Read the sheet {quoted(sheet.name)} of {where}; --sheet names another."
+    return sheet, [note] if len(used) > 1 else []
 
 
-def _as_csv(book: fastexcel.ExcelReader, name: str, decimal: str | None) -> bytes:
-    def load(dtype: fastexcel.DType) -> list[pl.Series]:
-        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
-        return sheet.to_polars().get_columns()
-
-    # Only a cell that really holds a number, and not text that looks like one, has a truth value.
-    readings = zip(load("string"), load("float"), load("boolean"), strict=True)
-    columns = [
-        _written(text, number.set(truth.is_null(), None), decimal)
-        for text, number, truth in readings
-    ]
-    return pl.DataFrame(columns).write_csv(include_header=False).encode() if columns else b""
+def _as_csv(rows: list[list[Any]], decimal: str | None) -> bytes:
+    columns = [_written(column, decimal) for column in zip(*rows, strict=True)]
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(zip(*columns, strict=True))
+    return text.getvalue().encode()
 
 
-def _written(text: pl.Series, number: pl.Series, decimal: str | None) -> pl.Series:
+def _written(cells: tuple[Any, ...], decimal: str | None) -> list[str]:
     """A column as text, its number cells in full and spelt like any that were typed as text."""
-    numeric = number.is_not_null() & text.cast(pl.Float64, strict=False).is_not_null()
-    typed = text.filter(~numeric)
-    digits = as_text(number)  # fastexcel's own text is rounded to nine places
-    if decimal == "," or (not decimal and (is_number(typed, ",") & ~is_number(typed, ".")).any()):
-        digits = digits.str.replace(".", ",", literal=True)
-    text = digits.zip_with(numeric, text)
-    text = text.str.replace("^1899-12-3[01] ([0-9:.]+)$", "${1}")  # a time of day has day zero
-    text = text.str.replace("^([0-9-]{10}) 00:00:00$", "${1}")
-    return text.str.replace_all("[\r\n]+", " ")  # so that lines are the sheet's rows
+    if not decimal:
+        typed = pl.Series([cell for cell in cells if isinstance(cell, str)], dtype=pl.String)
+        decimal = "," if (is_number(typed, ",") & ~is_number(typed, ".")).any() else "."
+    numbers = [repr(cell).removesuffix(".0") for cell in cells if isinstance(cell, float)]
+    if {len(number.partition(".")[2]) for number in numbers} == {0, 3}:
+        # Beside 952, it takes a fourth decimal to show that 1.098 is no thousand.
+        numbers = [number + "0" * ("." in number) for number in numbers]
+    spelt = (number.replace(".", decimal) for number in numbers)
+    return [next(spelt) if isinstance(cell, float) else _text(cell) for cell in cells]
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, datetime.timedelta):
+        minutes, seconds = divmod(abs(cell).total_seconds(), 60)
+        sign = "-" if cell.days < 0 else ""
+        return f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(
+            ".000"
+        )
+    return " ".join(str(cell).splitlines())  # so that lines are the sheet's rows

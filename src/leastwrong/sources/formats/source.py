@@ -28,6 +28,7 @@ class Chunk:
     # How often each thing happened, by a note with {} for the count and the noun to count in.
     counts: Mapping[tuple[str, str], int] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    may_hold_a_total: bool = False  # by a label, in a file that has not been searched for them
 
 
 def joined(chunks: Iterable[Chunk], rows: Callable[[], int]) -> Iterator[Chunk]:
@@ -84,11 +85,17 @@ class Source(Protocol):
     def typed(self) -> bool:
         """Whether each column comes with a type."""
 
+    @property
+    def guessed_encoding(self) -> bool: ...
+
     def chunks(self, names: Sequence[str], numbers: Mapping[str, Column]) -> Iterator[Chunk]:
         """Every row. Columns in `numbers` may come already parsed, where that is faster."""
 
     def sample(self, rows: int) -> tuple[list[Chunk], int]:
         """About `rows` rows from all over, with every column, and an estimate of the row count."""
+
+    def without_totals(self) -> Source:
+        """The same, after a search of all its rows for totals."""
 
     def split(self) -> Sequence[Source]:
         """Stretches that can be read independently, in order."""

@@ -1,113 +1,134 @@
-"""Recognise the rows that sum up or average the rows above them."""
+"""Search delimited text for rows that are totals, without slowing a large file that has none."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from leastwrong.sources.cells.evidence import examine
 from leastwrong.sources.cells.numbers import read_numbers
+from leastwrong.sources.column import Column
 from leastwrong.sources.formats.fields import read_cells
+from leastwrong.sources.formats.ledger import Ledger, find_averages, find_totals, has_a_sum
 from leastwrong.sources.formats.records import Records
 from leastwrong.sources.formats.shape import Shape
 
-TOTAL = r"(grand |sub-? ?)?(totals?|totaal|totale|sum|summe|gesamt)"
-AVERAGE = r"(average|avg|mean)"
-_LABEL = rf"(?i)^(.* )?{TOTAL}([ :].*)?$|^{AVERAGE}:?$"
-_STEMS = ["tota", "sum", "gesamt", "average", "avg", "mean"]
-_GROUPS = 60  # how many earlier subtotals a total may reach over, unless it is the grand total
+# The first so many rows are always searched. A total of more than that is far above the others.
+HEAD_ROWS = 2_000
+_MOST_COLUMNS = 16
+# These words only add to the evidence of the sums.
+LABEL = r"(grand |sub-? ?)?(totals?|totaal|totale|sum|summe|gesamt|average|avg|mean)"
+_LABELLED = rf"(?i)^((.* )?{LABEL}([ :].*)?|all( .*)?)$"
+
+Rows: TypeAlias = tuple[Records, NDArray[Any]]  # and which of them are data
+
+
+def outlying(values: NDArray[Any]) -> float:
+    """The size from which a number among these may be a total of over `HEAD_ROWS` rows."""
+    values = values[np.isfinite(values)]
+    if len(values) < 100:
+        return np.inf
+    usual = np.quantile(np.abs(values), 0.99)
+    return float(max(HEAD_ROWS / 4 * abs(values.clip(-usual, usual).mean()), 10 * usual)) or np.inf
 
 
 @dataclass(frozen=True)
-class _Sums:
-    """The numbers of a table, with running sums that leave out its `summaries`."""
+class _Numbers:
+    """How to read the columns that may be summed, as the first rows show it."""
 
-    values: NDArray[Any]
-    grain: NDArray[Any]  # the last decimal place of each value
-    running: NDArray[Any]  # above each row: the sum, the count, the nonzeros, the sum of sizes
+    shape: Shape
+    decimals: dict[str, str]
+    grains: NDArray[Any]
+    limits: NDArray[Any]
 
     @classmethod
-    def of(
-        cls, cells: Mapping[str, pl.Series], shape: Shape, decimal: str, summaries: NDArray[Any]
-    ) -> _Sums:
-        columns = [cells[shape.names[at]] for at in sorted(shape.valued) if at < len(shape.names)]
-        values = np.column_stack([read_numbers(c, decimal).to_numpy() for c in columns])
-        values[np.isinf(values)] = np.nan
-        places = [c.str.extract(f"[{decimal}]([0-9]+)").str.len_bytes() for c in columns]
-        grain = 0.1 ** np.column_stack([count.fill_null(0).to_numpy() for count in places])
-        counted = ~np.isnan(values)
-        counted[summaries] = False
-        terms = np.where(counted, values, 0)
-        each = np.stack([terms, counted, terms != 0, abs(terms)])
-        return cls(values, grain, each.cumsum(axis=1) - each)
+    def of(cls, shape: Shape, head: Rows) -> _Numbers:
+        valued = [shape.names[at] for at in sorted(shape.valued) if at < len(shape.names)]
+        names = valued[:: -(-len(valued) // _MOST_COLUMNS) or 1]
+        decimals, grains, limits = {}, [], []
+        for name, cells in read_cells(*head, shape.names, names, {}).items() if names else ():
+            shown = examine(cells, name, (), Column(name))
+            decimal = shown.spelling or ("," if shape.separator == ";" else shown.leaning) or "."
+            values = read_numbers(cells, decimal).to_numpy()
+            if np.isfinite(values).sum() > 1:
+                decimals[name] = decimal
+                grains.append(_grain(values[np.isfinite(values)]))
+                limits.append(outlying(values))
+        return cls(shape, decimals, np.array(grains), np.array(limits))
 
-    def summed(self, row: int, starts: list[int], loosely: bool = False) -> int:
-        """How many rows this one sums up, from the best of `starts`; 0 if it does not."""
-        total, count, nonzero, size = self.running[:, [row]] - self.running[:, starts]
-        value, grain = self.values[row], self.grain[row]
-        # Totals are often worked out before their terms are rounded.
-        slack = np.minimum(grain * np.sqrt(count), abs(value) / 100) + abs(value) * 1e-9
-        sums = (abs(total - value) <= slack) & (count > 0)
-        # Few numbers, or numbers of both signs, can add up by chance.
-        found = (sums & (nonzero > 2) & (abs(value) * 2 > size)).any(axis=1)
-        if loosely:
-            means = abs(total / np.maximum(count, 1) - value) <= np.minimum(grain / 2, slack * 5)
-            agreeing = (sums | (means & (count > 1))).sum(axis=1)
-            found |= agreeing * 2 > np.count_nonzero(~np.isnan(value))
-        return int(count[found].max(initial=0))
+    def ledger(self, rows: Rows) -> Ledger:
+        (records, kept), names = rows, self.shape.names
+        wanted = dict.fromkeys([*self.decimals, *names[:_MOST_COLUMNS]])
+        cells = read_cells(records, kept, names, list(wanted), {})
+        columns = [read_numbers(cells[name], mark) for name, mark in self.decimals.items()]
+        values = np.column_stack([column.to_numpy() for column in columns])
+        filled = np.isfinite(values)
+        values = np.where(filled, values, 0)
+        marks = pl.DataFrame(list(cells.values())).select(
+            labelled=pl.any_horizontal(
+                pl.all().str.strip_chars().str.contains(_LABELLED)
+            ).fill_null(False),
+            empty=pl.sum_horizontal(pl.all().is_null()),
+        )
+        empty = marks["empty"].to_numpy()
+        gappy = empty > np.median(empty)
+        counts = filled.astype(np.float32), (values != 0).astype(np.float32)
+        labelled, keys = marks["labelled"].to_numpy(writable=True), records.hashes[kept]
+        return Ledger(values, *counts, np.ones(len(values), bool), labelled, gappy, keys)
 
-
-def _cells(records: Records, shape: Shape, kept: NDArray[Any]) -> dict[str, pl.Series]:
-    return read_cells(records, kept, shape.names, shape.names, {})
-
-
-def _has_numbers(shape: Shape) -> bool:
-    return len(shape.names) > min(shape.valued, default=len(shape.names))
-
-
-def last_adds_up(records: Records, shape: Shape, rows: NDArray[Any]) -> bool:
-    """Whether the last of these records sums up the others, too well for chance."""
-    if not _has_numbers(shape):
-        return False
-    cells = _cells(records, shape, np.isin(np.arange(len(records)), rows))
-    readings = (_Sums.of(cells, shape, decimal, rows[:0]) for decimal in ".,")
-    return any(sums.summed(len(rows) - 1, [0]) for sums in readings)
+    def summaries(self, ledger: Ledger) -> NDArray[Any]:
+        totals = find_totals(ledger, self.grains)
+        if not ledger.labelled.any():
+            return totals
+        return np.union1d(totals, find_averages(ledger, self.grains, totals))
 
 
-def find_totals(records: Records, shape: Shape, kept: NDArray[Any]) -> list[int]:
-    """Which of the `kept` records, a whole table, are labelled as totals and really are."""
-    text = pl.Series([records.data.decode()])
-    hinted = text.str.contains_any(_STEMS, ascii_case_insensitive=True)[0]
-    if not (hinted and kept.any() and _has_numbers(shape)):
-        return []
-    cells = _cells(records, shape, kept)
-    found = (column.str.strip_chars().str.extract(_LABEL, 0) for column in cells.values())
-    labels = pl.select(pl.coalesce(found)).to_series().str.to_lowercase()
-    rows = labels.is_not_null().arg_true().to_numpy()
-    if not len(rows):
-        return []
-    labelled = dict(zip(rows.tolist(), labels.drop_nulls(), strict=True))
-    readings = (_confirmed(labelled, _Sums.of(cells, shape, mark, rows)) for mark in ".,")
-    return list(map(int, np.flatnonzero(kept)[max(readings, key=len)]))
+def _grain(values: NDArray[Any]) -> float:
+    """The largest step that they are all multiples of."""
+    size = np.abs(values).max() or 1.0
+    for decimals in range(7):
+        scaled = values * 10**decimals
+        if size * 10**decimals < 1e15 and np.allclose(scaled, scaled.round(), rtol=1e-13, atol=0):
+            return float(max(1, np.gcd.reduce(scaled.round().astype(np.int64))) / 10**decimals)
+    return float(1e-12 * size)
 
 
-def _confirmed(labels: Mapping[int, str], sums: _Sums) -> list[int]:
-    starts, spans = [0], {}
-    for row in labels:
-        if span := sums.summed(row, [0, *starts[-_GROUPS:]], loosely=True):
-            spans[row] = span
-        starts.append(row + 1)
-    if max(spans.values(), default=0) < 2:  # repeating one row is no evidence by itself
-        return []
-    # 'Total' may be a level like any other, whose rows add up now and then by chance.
-    uses, hits = Counter(labels.values()), Counter(labels[row] for row in spans)
-    return [
-        row
-        for row in spans
-        if labels[row].startswith("sub") or hits[labels[row]] * 2 > uses[labels[row]]
-    ]
+def totals_in(
+    shape: Shape, head: Rows, blocks: Callable[[], Iterable[Rows]] | None, thorough: bool
+) -> NDArray[Any] | None:
+    """The hashes of the records that are totals or averages. `blocks` is None if `head` is all.
+
+    Unless the search is `thorough`, it gives None for a longer file with none in its head.
+    """
+    nothing = np.empty(0, np.uint64)
+    if not head[1].any() or not (numbers := _Numbers.of(shape, head)).decimals:
+        return nothing
+    ledger = numbers.ledger(head)
+    found = numbers.summaries(ledger)
+    if blocks is None:
+        return np.asarray(ledger.keys[found])
+
+    def ledgers() -> Iterator[Ledger]:
+        return (numbers.ledger(rows) for rows in blocks() if rows[1].any())
+
+    if not len(found):
+        if not thorough:
+            return None
+        # Most such files only have a few huge values, and need not be held to learn that.
+        ledger = Ledger.joined(
+            [
+                part.condensed((np.abs(part.values) > numbers.limits).any(axis=1) | part.labelled)
+                for part in ledgers()
+            ]
+        )
+        found = numbers.summaries(ledger)
+        at_the_ends = set(found.tolist()) <= {0, len(ledger) - 2, len(ledger) - 1}
+        if at_the_ends and (len(found) or not has_a_sum(ledger, numbers.grains)):
+            return np.asarray(ledger.keys[found])
+    ledger = Ledger.joined(list(ledgers()))
+    return np.asarray(ledger.keys[numbers.summaries(ledger)])
