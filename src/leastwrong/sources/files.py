@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
-import numpy as np
 import polars as pl
 
 from leastwrong.atomic import PathLike
@@ -20,7 +19,7 @@ from leastwrong.sources.column import Column, Reading
 from leastwrong.sources.formats.folders import with_folder_columns
 from leastwrong.sources.formats.opening import open_source
 from leastwrong.sources.formats.source import Chunk, Source, joined
-from leastwrong.sources.formats.totals import outlying
+from leastwrong.sources.formats.totals import Reach
 from leastwrong.sources.headers import placeholder
 from leastwrong.sources.inputs import Input, open_input, open_stream, unchanging
 from leastwrong.sources.parts import Part, Surprise
@@ -142,9 +141,10 @@ class FileTable(Table):
             parts, sample, judge, request.surprise, markers
         )
         watched = numbers if not (request.lenient or request.surprise.total or judge.typed) else {}
-        limits = {name: outlying(values) for name, values in watched.items()}
+        reaches = {name: Reach.of(values, len(sources) == 1) for name, values in watched.items()}
         self.may_hold_totals = any(chunk.may_hold_a_total for _, chunk in sample.chunks) or any(
-            (np.abs(watched[name]) > limit).any() for name, limit in limits.items()
+            reach.is_passed(watched[name], 0, self.rows / max(1, len(watched[name])))
+            for name, reach in reaches.items()
         )
         # A separator at the end of every line leaves a column that nobody meant.
         self.columns = {
@@ -158,7 +158,7 @@ class FileTable(Table):
             lenient=request.lenient,
             rejudge=None if sample.whole or request.lenient else request.rejudge,
             ranges=ranges,
-            limits=limits,
+            reaches=reaches,
         )
         self._parts = [replace(self._reader, source=p.source, fields=p.fields) for p in parts]
         self._parsed: dict[str, Cells] = {}

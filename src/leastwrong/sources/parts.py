@@ -16,6 +16,7 @@ from leastwrong.sources.cells.parsing import as_text, complaint, parse, texts_at
 from leastwrong.sources.cells.vocabulary import Vocabulary
 from leastwrong.sources.column import Column
 from leastwrong.sources.formats.source import Chunk, Source
+from leastwrong.sources.formats.totals import Reach
 from leastwrong.sources.table import Misjudged, Table
 from leastwrong.wording import quoted
 
@@ -40,7 +41,7 @@ class Part:
     rejudge: Callable[[Surprise], Table] | None = None  # None if the sample was the whole table
     # The sample's range in each column that is watched for markers.
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    limits: Mapping[str, float] = field(default_factory=dict)  # beyond these, it may be a total
+    reaches: Mapping[str, Reach] = field(default_factory=dict)  # of those watched for totals
     vocabularies: defaultdict[str, Vocabulary] = field(
         default_factory=lambda: defaultdict(Vocabulary)
     )
@@ -141,9 +142,10 @@ class Part:
     def _surprise(self, batch: Batch) -> Surprise:
         """What the ends of the watched columns show."""
         marker = total = False
-        for name in batch.values.keys() & {*self.ranges, *self.limits} if batch.size else ():
+        for name in batch.values.keys() & {*self.ranges, *self.reaches} if batch.size else ():
             ends = [float(end.reduce(batch.numbers(name))) for end in (np.fmin, np.fmax)]
             if name in self.ranges:
                 marker |= any(stands_apart(end, *self.ranges[name]) for end in ends)
-            total |= max(map(abs, ends)) > self.limits.get(name, np.inf)
+            if name in self.reaches and max(map(abs, ends)) > self.reaches[name].least:
+                total |= self.reaches[name].is_passed(batch.numbers(name), batch.start)
         return Surprise(marker=marker, total=total)

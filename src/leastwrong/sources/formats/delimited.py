@@ -63,7 +63,7 @@ class Delimited:
     sheet: bool = False  # the text stands for a spreadsheet, whose lines are called rows
     start: int = 0
     stop: int | None = None
-    totals: NDArray[Any] | None = None  # the hashes of such records; None until all are searched
+    totals: NDArray[Any] | None = None  # such records' sorted hashes; None until all are searched
 
     @property
     def name(self) -> str:
@@ -144,7 +144,7 @@ class Delimited:
             return map(data, self._blocks(source.BLOCK_BYTES // 4, 0, None))
 
         totals = totals_in(self.shape, data(head), None if head.final else blocks, thorough)
-        return replace(self, totals=totals)
+        return replace(self, totals=None if totals is None else np.sort(totals))
 
     def _stretches(self, offsets: Iterable[int]) -> list[tuple[int, int | None]]:
         """The file, cut at the first record after each offset that lies among the data."""

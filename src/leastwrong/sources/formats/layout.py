@@ -31,6 +31,8 @@ _UNIT = r"[-=:+]{3,}|[(\[].*[)\]]|[-°%$€£].?"
 
 def is_value(cell: str) -> bool:
     """Whether a cell looks like a number, a date or a yes, rather than like a name."""
+    if cell.replace(".", "", 1).isdigit():
+        return True
     if not any(map(str.isdigit, cell)):
         return cell.lower() in FLAGS
     if not any(map(str.isalpha, cell)):
@@ -96,7 +98,7 @@ def _first_table(rows: Sequence[Row], content: list[int]) -> tuple[list[int], in
     """Without the notes, or the second table, that follow a gap after many rows of values."""
     count = 0
     for k, (at, following) in enumerate(pairwise(content)):
-        count += sum(map(is_value, rows[at][:_BODY_ROWS])) > 0
+        count += any(map(is_value, rows[at]))
         if following > at + 1:
             if count > _LONG_TABLE:
                 return content[: k + 1], at
@@ -107,6 +109,8 @@ def _first_table(rows: Sequence[Row], content: list[int]) -> tuple[list[int], in
 def _body(rows: Sequence[Row]) -> list[Row]:
     """Some rows that are surely data: late ones, with about as many values as any."""
     rows = rows[1:] or rows
+    if len({filled(row) for row in rows}) == 1 and any(map(is_value, rows[-1])):
+        return list(rows[len(rows) // 3 :][-_BODY_ROWS:])
     counts = [sum(map(is_value, row[:_BODY_ROWS])) for row in rows]
     rows = [row for row, count in zip(rows, counts, strict=True) if 2 * count >= max(counts)]
     late = rows[len(rows) // 3 :]

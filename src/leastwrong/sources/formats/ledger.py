@@ -20,6 +20,7 @@ _ENOUGH = 8  # bits, for a chain
 _LINK_COST, _SKIP_COST, _BREAK_COST = 6, 3, 12
 _MISMATCH_COST = 3  # for each number of the row that is neither the sum nor the mean
 _LABEL_BITS, _GAP_BITS = 10, 3
+_SURE = 12  # bits: after such a link, no rows are skipped in search of another
 _HOPELESS = 20  # bits behind the best chain so far
 _PATIENCE = 40  # places tried in a row without a better chain
 _MOST_SKIPPED = 3  # rows between two groups: headings, averages, and totals of totals
@@ -116,8 +117,12 @@ class _Search:
         reach += 1e-9 * abs(wanted)
         stops = stops[slice(*np.searchsorted(implied, [wanted - reach, wanted + reach]))]
         stops = stops[stops > start + 1]
+        if not len(stops):
+            return
         totals = np.full(len(stops), start) if self.above else stops - 1
-        stops, totals = (array[ledger.eligible[totals]] for array in (stops, totals))
+        values, running = ledger.values[totals, self.column], ledger.running[0, :, self.column]
+        near = np.abs(running[stops] - running[start] - 2 * values) < 0.011 * np.abs(values)
+        stops, totals = (array[near & ledger.eligible[totals]] for array in (stops, totals))
         if not len(stops):
             return
         first, last = (start + 1, stops) if self.above else (start, totals)
@@ -157,8 +162,10 @@ class _Search:
         """In 1, 2, 4, 8, every number is about the sum of those before it."""
         step = 1 if self.above else -1
         rows = totals[:, None] + step * np.arange(3)
-        values = self.ledger.values[:, self.column].take(rows, mode="clip")
-        return np.isclose(values[:, :2], 2 * values[:, 1:], rtol=0.05).all(axis=1)
+        values = self.ledger.values[rows.clip(0, len(self.ledger) - 1), self.column]
+        return (np.abs(values[:, :2] - 2 * values[:, 1:]) < 0.05 * np.abs(values[:, :2])).all(
+            axis=1
+        )
 
     @cached_property
     def _usual(self) -> float:
@@ -183,11 +190,14 @@ class _Search:
             idle = 0 if chain.bits > best.bits else idle + 1
             best, leader = max(best, chain, key=_score), max(leader, chain, key=_score)
             for start in range(place, min(place + _MOST_SKIPPED + 1, len(self.ledger) - 1)):
-                for link, bits in self.links(start):
+                links = list(self.links(start))
+                for link, bits in links:
                     longer = _Chain(chain.bits + bits - _SKIP_COST * (start - place), link, chain)
                     if link.stop not in reached and link.stop not in restarts:
                         heapq.heappush(queue, link.stop)
                     reached[link.stop] = max(reached.get(link.stop, longer), longer, key=_score)
+                if any(bits > _SURE for _, bits in links):
+                    break
         return best.bits, best.links()
 
 
@@ -222,7 +232,9 @@ def _outside(ledger: Ledger, chain: list[Link]) -> NDArray[Any]:
 def _chains(
     ledger: Ledger, grains: NDArray[Any], prior: float
 ) -> Iterator[tuple[float, list[Link]]]:
-    for column in range(len(grains) if len(ledger) > 1 else 0):
+    # Zeros and ones say next to nothing, and sum to one another everywhere.
+    varied = np.abs(ledger.values).max(axis=0, initial=0) > 4 * grains
+    for column in np.flatnonzero(varied).tolist() if len(ledger) > 1 else ():
         for above in (False, True):
             bits, chain = _Search(ledger, grains, column, above, prior).best_chain()
             if bits > _ENOUGH:

@@ -56,7 +56,8 @@ def trim(
 
     totals: list[int] = []
     if total_hashes is not None and len(total_hashes):
-        totals = np.flatnonzero(kept & np.isin(records.hashes, total_hashes)).tolist()
+        nearest = total_hashes.take(np.searchsorted(total_hashes, records.hashes), mode="clip")
+        totals = np.flatnonzero(kept & (nearest == records.hashes)).tolist()
     kept[totals] = False
     footer = find_footer(records, shape, kept, blank, keep_blanks) if final else []
     kept[footer] = False
