@@ -47,6 +47,7 @@ def written(write, **options):
 
 FORMATS = {
     "zip": lambda: zipped(t_csv=CSV, README_txt="Hello"),
+    "zip of a folder": lambda: zipped(**{"_/t_csv": CSV}),
     "bz2": lambda: bz2.compress(CSV),
     "xz": lambda: lzma.compress(CSV),
     "zstd": lambda: pa.compress(CSV, "zstd", asbytes=True),
@@ -73,6 +74,25 @@ def test_open_files_are_tables(tmp_path):
     model = lw.fit(io.StringIO(CSV.decode()), "y", "x")
     with (tmp_path / "t.csv").open(encoding="utf-8") as text:
         np.testing.assert_array_equal(model.predict(text), lw.fit(TABLE, "y", "x").predict(TABLE))
+
+
+def test_an_open_file_is_decoded_by_its_owner():
+    model = lw.fit(io.StringIO(CSV.decode()), "y", "shop", encoding="latin-1")
+    assert model.coefficients == lw.fit(TABLE, "y", "shop").coefficients
+    with pytest.raises(LeastwrongError, match="not all utf-8 text"):
+        lw.fit(io.TextIOWrapper(io.BytesIO(CSV.decode().encode("latin-1")), "utf-8"), "y")
+
+
+def test_nan_as_python_writes_it_in_json(opened, contents):
+    records = [{"x": 1.5, "name": "a NaN"}, {"x": float("nan"), "name": "b"}]
+    read = contents(opened("\n".join(map(json.dumps, records))))
+    assert read == {"x": [1.5, None], "name": ["a NaN", "b"]}
+
+
+def test_a_named_range_index_in_parquet(opened, contents):
+    frame = FRAME.set_axis(pd.RangeIndex(2000, 2020, 5, name="year"))
+    read = contents(opened(written(frame.to_parquet)))
+    assert read == {"year": [2000, 2005, 2010, 2015], **TABLE}
 
 
 def test_an_archive_of_several_tables_is_refused(opened):
@@ -104,6 +124,21 @@ ROWS = "".join(f"2024-01-{day:02},{day},{day * day}\n" for day in range(1, 13))
     [
         ("Price,Close,Volume\nTicker,ZZZ,ZZZ\nDate,,\n" + ROWS, ["Date", "Close", "Volume"]),
         ("day,a,b\nwhen,degrees,millimetres\n---,---,---\n" + ROWS, ["day", "a", "b"]),
+        ("Price,Close,Volume\nTicker,7203.T,0700.HK\nDate,,\n" + ROWS, ["Date", "Close", "Volume"]),
+        ("day,a,b\n,2020=100,in (%)\n" + ROWS, ["day", "a", "b"]),
+        (
+            "Title,a,b\nCDID,D7G7,MGSX\nPreUnit,,£\nUnit,%,m\nRelease date,15-01-2025,15-01-2025\n"
+            "Next release,9 May 2025,9 May 2025\nImportant notes,,\n" + ROWS,
+            ["Title", "a", "b"],
+        ),
+        (
+            "Libellé,a,b\nidBank,00175,00176\nMise à jour,15/01/2025,\nPériode,,\n" + ROWS,
+            ["Période", "a", "b"],
+        ),
+        (
+            "Region,North,,\n,a,b,c\n" + ROWS.replace("2024-", "1,2024-"),
+            ["column 1", "a", "b", "c"],
+        ),
         ("day,Sales,\n,net,gross\n" + ROWS, ["day", "Sales net", "Sales gross"]),
         ("Price,Close,Close\nTicker,A,B\nDate,,\n" + ROWS, ["Date", "Close A", "Close B"]),
         ("day  a  b\n     mm  hours\n" + ROWS.replace(",", "  "), ["day", "a", "b"]),
@@ -118,6 +153,12 @@ ROWS = "".join(f"2024-01-{day:02},{day},{day * day}\n" for day in range(1, 13))
 def test_rows_above_and_below_the_data(opened, contents, text, names):
     read = contents(opened(text))
     assert (list(read), read[names[-1]]) == (names, [day * day for day in range(1, 13)])
+
+
+@pytest.mark.usefixtures("large")
+def test_a_second_table_in_the_sample_of_a_large_file(opened, contents):
+    with pytest.raises(LeastwrongError, match="second table starts in line 6003 "):
+        contents(opened("day,a,b\n" + ROWS * 500 + "\nAnnual\nyear,a,b\n2024,1,2\n2025,1,2\n"))
 
 
 @pytest.mark.parametrize("repeats", [1, 500])
@@ -184,6 +225,21 @@ MERGED = [
     [None, 3, 4],
     ["South", 5, 9, 8],
 ]
+
+
+def test_a_number_merged_across_columns_is_not_repeated(opened, contents):
+    rows = [["shop", "x", "y"], ["a", 1, 2], ["b", 3, None], ["c", 5, 6]]
+    assert contents(opened(sheet_of(rows, ["B3:C3"])))["y"] == [2, None, 6]
+
+
+def test_two_levels_of_names_from_pandas(opened):
+    summary = FRAME[["x", "y"]].groupby(FRAME.index // 2).agg(["mean", "max"])
+    assert list(opened(written(summary.to_excel)).columns)[1:] == [
+        "x mean",
+        "x max",
+        "y mean",
+        "y max",
+    ]
 
 
 def test_merged_cells_and_a_header_of_two_rows(opened, contents):
@@ -308,3 +364,8 @@ def test_other_odd_columns_never_matter_unused(contents):
     assert (
         lw.fit(pl.DataFrame({"x": [1, 2, 4], "y": [1, 2, 3], "z": [[1]] * 3}), "y", "x").rows == 3
     )
+
+
+def test_a_faulty_first_row_to_predict_keeps_its_place(tmp_path):
+    (tmp_path / "new.csv").write_text("x,shop\nsoon,west\n2,west\n3,east\n4,west\n")
+    assert len(lw.fit(TABLE, "y", ["x", "shop"]).predict(tmp_path / "new.csv")) == 4

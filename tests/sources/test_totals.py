@@ -114,11 +114,81 @@ def test_an_oil_company_at_the_end_is_data_at_any_size(opened, contents, rows):
     assert contents(opened(text.partition("~")[0] + "Total,6,16\n"))["y"] == [*y, 16]
 
 
-def test_a_subtotal_with_a_typing_error_does_not_hide_the_others(opened, contents):
-    text, y = grouped([10] * 10, "Subtotal")
+@pytest.mark.parametrize("label", ["Subtotal", "Razem"])
+@pytest.mark.parametrize("groups", [10, 800])
+def test_a_subtotal_with_a_typing_error_is_known_by_the_others(opened, contents, label, groups):
+    text, y = grouped([10] * groups, label)
     lines = text.splitlines(True)
-    lines[44] = "Subtotal,1,1\n"
-    assert contents(opened("".join(lines)))["y"] == [*y[:40], 1, *y[40:]]
+    lines[44] = f"{label},1,1\n"
+    assert contents(opened("".join(lines)))["y"] == y
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_a_row_that_reads_like_its_subtotal_is_kept(request, opened, contents, is_large):
+    if is_large:
+        request.getfixturevalue("large")
+    text, y = grouped([5, 4, 1, 6, 1, 3] * 60, "item 0")
+    assert contents(opened(text))["y"] == y
+
+
+def test_thousands_of_small_groups(opened, contents):
+    text, y = grouped([3] * 8_000, "region {}", grand="bottom")
+    assert contents(opened(text), ["y"])["y"] == y
+
+
+@pytest.mark.parametrize("plain", [100, 9_000])
+def test_subtotals_that_start_late(opened, contents, plain):
+    top, first = grouped([plain], "~", seed=1)
+    text, y = grouped([8] * 50, "Total")
+    text = top.partition("~")[0] + text.removeprefix(HEAD) + "item 0,1,5.5\n"
+    assert contents(opened(text))["y"] == [*first, *y, 5.5]
+
+
+@pytest.mark.parametrize("rows", [30, 9_000])
+@pytest.mark.parametrize(
+    ("label", "place"), [("Total", 0), ("Total", 0.6), ("Total", 1), ("Σ", 0.6)]
+)
+def test_a_total_anywhere_and_a_labelled_one_that_is_a_little_off(
+    opened, contents, rows, label, place
+):
+    text, y = grouped([rows], label)
+    *lines, total = text.splitlines(True)[1:]
+    if label == "Total":  # the export left out a row
+        lines, y = lines[1:], y[1:]
+    lines.insert(int(place * len(lines)), total)
+    assert contents(opened(HEAD + "".join(lines)))["y"] == y
+
+
+def test_subtotals_in_one_of_many_columns(opened, contents):
+    values = np.random.default_rng(0).integers(1, 900, (10, 6, 40))
+    lines = [",".join(["name", *(f"c{k}" for k in range(40))])]
+    for group in values:
+        lines += [",".join(["shop", *map(str, row)]) for row in group]
+        lines.append(f"Total{',' * 32}{group[:, 31].sum()}{',' * 8}")
+    assert contents(opened("\n".join(lines)))["c31"] == values[:, :, 31].ravel().tolist()
+
+
+def test_a_total_with_a_unit(opened, contents):
+    rows = "".join(f"crate {k},{k * k}kg\n" for k in range(10, 30))
+    assert len(contents(opened(f"name,y\n{rows}Razem,8270kg\n"))["y"]) == 20
+
+
+@pytest.mark.parametrize("rows", [10, 25, 100, 1_000])
+def test_levels_and_proportions_are_no_totals(opened, contents, rows):
+    for seed in range(8):
+        draw = np.random.default_rng(seed)
+        counts, levels = draw.integers(1, 5, rows), draw.choice(["Average", "Good", "Poor"], rows)
+        tables = [
+            [(f"A{k}", n, f"{19.99 * n:.2f}", f"{23.988 * n:.2f}") for k, n in enumerate(counts)],
+            zip(levels, *draw.poisson(3, (3, rows)), strict=True),
+            [
+                ("rod", n, 1, f"{2.5 * n + draw.normal(0, 0.1):.1f}")
+                for n in np.resize([10, 20, 30], rows)
+            ],
+        ]
+        for table in tables:
+            text = "name,x,z,y\n" + "".join(",".join(map(str, row)) + "\n" for row in table)
+            assert len(contents(opened(text))["y"]) == rows
 
 
 @pytest.mark.parametrize("rows", [3, 4, 6, 30, 500])

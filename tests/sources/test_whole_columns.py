@@ -49,6 +49,9 @@ DAYS = [date(2024, 3, 4) + timedelta(3 * k) for k in range(20)]
         (["$1.4B", "($2M)", "$300k"], [1.4e9, -2e6, 3e5]),
         (["8,73M", "12,5M", "900K"], [8_730_000, 12_500_000, 900_000]),
         (["1,5 Mio. €", "2 Mrd. €"], [1.5e6, 2e9]),
+        (["1,5 Millionen", "2 Milliarden"], [1.5e6, 2e9]),
+        (["1.234", "2.345", "999"], [1.234, 2.345, 999]),
+        (["EU", "NA", "APAC"] * 4 + ["Other"], ["EU", "NA", "APAC"] * 4 + ["Other"]),
         (["4K", "8K", "4K"], ["4K", "8K", "4K"]),
         ([f"{k / 4}kg" for k in range(1, 20)], [k / 4 for k in range(1, 20)]),
         ([f"{k}m²" for k in range(80, 99)], list(range(80, 99))),
@@ -67,6 +70,78 @@ DAYS = [date(2024, 3, 4) + timedelta(3 * k) for k in range(20)]
 )
 def test_numbers_and_codes(column, cells, values):
     assert column(cells) == values
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"{floor}B" for floor in range(1, 16)] * 3,
+        [f"{months}M" for months in (*range(1, 13), 18, 24)] * 3,
+        ["800m", "1500m", "5k", "10k", "400m", "200m", "3000m", "100m"],
+        ["512B", "1.2K", "3.4M", "88B", "7.5K", "2.1M"],
+    ],
+)
+def test_letters_that_are_no_multiples(column, cells):
+    assert column(cells) == cells
+
+
+def test_plain_thousands_hold_beside_decimal_points(tmp_path):
+    sizes = [952, 1098, 870, 1240, 990, 1105, 760, 1320]
+    rows = "".join(f"{size:_},{k % 3}.5,{size / 10}\n" for k, size in enumerate(sizes))
+    (tmp_path / "t.csv").write_text("x,z,y\n" + rows.replace("_", "."))
+    (tmp_path / "new.csv").write_text("x,z\n1.500,1.5\n")
+    model = lw.fit(tmp_path / "t.csv", "y", ["x", "z"])
+    assert model.predict(tmp_path / "new.csv") == pytest.approx([150])
+
+
+@pytest.mark.parametrize("length", [40, 100, 300])
+def test_daily_dates_with_the_year_first(column, opened, contents, length):
+    dates = [date(2024, 1, 1) + timedelta(k) for k in range(length)]
+    cells = [day.strftime("%y/%m/%d") for day in dates]
+    assert column(cells) == [days(*day.timetuple()[:3]) for day in dates]
+    known = opened("n;x\n" + "".join(f"1;{cell}\n" for cell in cells)).columns["x"]
+    assert contents(open_pairs(["x=24/05/13"], Reading(), [known]))["x"] == [days(2024, 5, 13)]
+
+
+@pytest.mark.usefixtures("large")
+def test_a_step_that_the_sample_does_not_show(opened, contents):
+    dates = [date(2024, 1, 1) + timedelta(k // 100) for k in range(30_000)]
+    table = opened("x,y\n" + "".join(f"{day:%y/%m/%d},1\n" for day in dates))
+    assert contents(table)["x"][-1] == days(2024, 10, 26)
+
+
+@pytest.mark.parametrize(("day", "month"), [(31, 12), (28, 2), (1, 1)])
+def test_a_date_that_ends_or_starts_each_year(column, day, month):
+    cells = [f"{day:02}/{month:02}/{year}" for year in range(11, 22)]
+    assert column(cells) == [days(2000 + year, month, day) for year in range(11, 22)]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("week", range(202401, 202413)),
+        ("odometer", range(201001, 201011)),
+        ("time_ms", [190512, 200103, 201005]),
+    ],
+)
+def test_counts_that_could_be_months(column, name, cells):
+    assert column(list(cells), name) == list(cells)
+
+
+def test_dates_in_digits_after_many_blanks(column):
+    cells = ["missing"] * 25 + [day.strftime("%Y%m%d") for day in DAYS]
+    assert column(cells)[25] == days(2024, 3, 4)
+
+
+def test_a_rare_month_among_quarters(column):
+    cells = ["2000/4", "2001/1", "2001/7"]
+    assert column(cells, repeats=4_000) == [days(2000, 4), days(2001, 1), days(2001, 7)]
+
+
+def test_years_above_quarters_are_not_pooled(column):
+    years = range(2000, 2010)
+    with pytest.raises(LeastwrongError, match="second table"):
+        column([*years, *(f"{year} Q{quarter}" for year in years for quarter in (1, 2, 3, 4))])
 
 
 def test_a_rare_cell_is_read_with_the_rest(column):
@@ -93,6 +168,9 @@ def test_days(column, form):
     [
         (["2024041623", "2024041700"] * 2 + ["2024041701", "2024041702"], [(2024, 4, 16, 23)]),
         (["2023/3", "2023/4", "2024/1"], [(2023, 7), (2023, 10), (2024, 1)]),
+        (["2023-T3", "2023-T4"], [(2023, 7), (2023, 10)]),
+        (["3Q2023", "4Q2023"], [(2023, 7), (2023, 10)]),
+        (["2024-04-16T05", "2024-04-16T06"], [(2024, 4, 16, 5), (2024, 4, 16, 6)]),
         (["Mär 2020", "Mai 2020", "Okt 2020"], [(2020, 3), (2020, 5), (2020, 10)]),
         (["févr. 2020", "août 2020", "déc. 2020"], [(2020, 2), (2020, 8), (2020, 12)]),
         (["3 de enero de 2020", "9 de abril de 2020"], [(2020, 1, 3), (2020, 4, 9)]),

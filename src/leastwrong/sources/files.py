@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import io
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
 import polars as pl
+from numpy.typing import NDArray
 
 from leastwrong.atomic import PathLike
 from leastwrong.forking import check_polars
@@ -19,13 +21,13 @@ from leastwrong.sources.column import Column, Reading
 from leastwrong.sources.formats.folders import with_folder_columns
 from leastwrong.sources.formats.opening import open_source
 from leastwrong.sources.formats.source import Chunk, Source, joined
-from leastwrong.sources.formats.totals import Reach
+from leastwrong.sources.formats.totals import Reach, gains_a_label
 from leastwrong.sources.headers import placeholder
 from leastwrong.sources.inputs import Input, open_input, open_stream, unchanging
 from leastwrong.sources.parts import Part, Surprise
 from leastwrong.sources.paths import expand
 from leastwrong.sources.progress import progress
-from leastwrong.sources.survey import draw_sample, judge_files, match_files
+from leastwrong.sources.survey import Sample, draw_sample, judge_files, match_files
 from leastwrong.sources.table import Table
 from leastwrong.wording import counted
 
@@ -48,6 +50,8 @@ def open_files(
 def open_file_object(
     stream: IO[Any], reading: Reading, known: Sequence[Column], lenient: bool
 ) -> FileTable:
+    if isinstance(stream, io.TextIOBase):  # it is decoded already
+        reading = replace(reading, encoding="utf-8")
     return _open_inputs([open_stream(stream, "the stream")], reading, known, lenient)
 
 
@@ -61,11 +65,7 @@ def _open_inputs(
         sources = with_folder_columns(sources, inputs)
         request = _Request(tuple(sources), reading, tuple(known), lenient, tuple(inputs))
         table = FileTable(request)
-        return (
-            request.rejudge(Surprise(total=True))
-            if table.may_hold_totals and not lenient
-            else table
-        )
+        return request.rejudge(Surprise(total=True)) if table.may_hold_totals else table
 
 
 def open_query(
@@ -140,12 +140,11 @@ class FileTable(Table):
         self._verdicts, ranges, numbers = judge_files(
             parts, sample, judge, request.surprise, markers
         )
-        watched = numbers if not (request.lenient or request.surprise.total or judge.typed) else {}
+        searching = not (request.lenient or request.surprise.total or judge.typed)
+        watched = numbers if searching else {}
         reaches = {name: Reach.of(values, len(sources) == 1) for name, values in watched.items()}
-        self.may_hold_totals = any(chunk.may_hold_a_total for _, chunk in sample.chunks) or any(
-            reach.is_passed(watched[name], 0, self.rows / max(1, len(watched[name])))
-            for name, reach in reaches.items()
-        )
+        worded = [name for name, v in self._verdicts.items() if v.column.kind == "category"]
+        self.may_hold_totals = searching and _hints_at_totals(sample, reaches, watched, worded)
         # A separator at the end of every line leaves a column that nobody meant.
         self.columns = {
             name: verdict.column
@@ -270,6 +269,24 @@ class FileTable(Table):
             note.format(counted(count, noun)) for (note, noun), count in self._log.counts.items()
         )
         return notes + remarks_on(self._verdicts, names)
+
+
+def _hints_at_totals(
+    sample: Sample,
+    reaches: Mapping[str, Reach],
+    numbers: Mapping[str, NDArray[Any]],
+    worded: Sequence[str],
+) -> bool:
+    """Whether the sample shows labels or huge numbers that call for a search of every row."""
+    chunks = [chunk for _, chunk in sample.chunks]
+    if any(chunk.may_hold_a_total for chunk in chunks):
+        return True
+    if any(gains_a_label(_or_blank(chunk, name) for chunk in chunks) for name in worded):
+        return True
+    return any(
+        reach.is_passed(numbers[name], 0, sample.rows / max(1, len(numbers[name])))
+        for name, reach in reaches.items()
+    )
 
 
 def _or_blank(chunk: Chunk, name: str) -> pl.Series:

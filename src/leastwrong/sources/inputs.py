@@ -173,8 +173,15 @@ def damaged(name: str, form: str) -> LeastwrongError:
 
 
 def open_stream(stream: IO[Any], name: str) -> Input:
-    with _reading(name):
-        spool = _Spool(stream)
+    try:
+        with _reading(name):
+            spool = _Spool(stream)
+    except UnicodeError as error:
+        encoding = getattr(error, "encoding", "valid")
+        raise LeastwrongError(
+            f"{name.capitalize()} is not all {encoding} text. Open it with its own encoding, "
+            "or as bytes."
+        ) from None
     return _opened(name, spool, spool.size, None)
 
 

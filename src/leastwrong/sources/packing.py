@@ -47,11 +47,17 @@ def unpacked(stream: IO[bytes], packing: str, name: str) -> IO[bytes]:
     import zipfile
 
     archive = zipfile.ZipFile(stream)
-    files = [PurePath(entry.filename) for entry in archive.infolist() if not entry.is_dir()]
-    tables = [path.as_posix() for path in tables_among(files) or files]
+    entries = {PurePath(e.filename): e for e in archive.infolist() if not e.is_dir()}
+    tables = tables_among(list(entries)) or list(entries)
     if len(tables) != 1:
+        held = listed(quoted(table.as_posix()) for table in tables)
         raise LeastwrongError(
-            f"{name} holds {listed(map(quoted, tables)) or 'no file'}, where one table is needed. "
+            f"{name} holds {held or 'no file'}, where one table is needed. "
             "Unpack it, and name the files to read."
         )
-    return archive.open(tables[0])
+    try:
+        return archive.open(entries[tables[0]])
+    except RuntimeError:
+        raise LeastwrongError(
+            f"{name} is locked with a password, or packed in an unusual way. Unpack it first."
+        ) from None

@@ -81,7 +81,7 @@ def _read_whole(parts: Sequence[Part]) -> Sample | None:
     return Sample(chunks, sum(chunk.size for _, chunk in chunks), whole=True)
 
 
-def joined(pieces: Sequence[pl.Series]) -> pl.Series:
+def _one_column(pieces: Sequence[pl.Series]) -> pl.Series:
     """One column from several files, which may store it in different types."""
     pieces = [piece for piece in pieces if piece.null_count() < len(piece)] or pieces[:1]
     if len({piece.dtype for piece in pieces}) > 1:
@@ -104,7 +104,7 @@ def _judge(
             row -= chunk.size
         return chunk.place(row)
 
-    cells = {name: joined([chunk.cells[name] for chunk in holding(name)]) for name in names}
+    cells = {name: _one_column([chunk.cells[name] for chunk in holding(name)]) for name in names}
     return judge.verdicts(cells, place), cells
 
 
@@ -163,14 +163,24 @@ def _settling(parts: Sequence[Part], verdicts: Mapping[str, Verdict], judge: Jud
     for part in parts if doubtful else ():
         for chunk in part.chunks(doubtful):
             for name, cells in chunk.cells.items():
-                column = doubtful.get(name)
-                shown = column and examine(as_text(cells), name, column.blanks, column)
-                if shown and (shown.spelling or shown.leaning):
+                if not (column := doubtful.get(name)):
+                    continue
+                shown = examine(as_text(cells), name, column.blanks, column)
+                if column.kind == "date" and not shown.spelling:  # a step shows only in all of them
+                    found.append(_each_day(chunk, name))
+                elif shown.spelling or shown.leaning.spelling:
                     found.append(replace(chunk, cells={name: cells}))
                     del doubtful[name]
             if not doubtful:
                 return found
     return found
+
+
+def _each_day(chunk: Chunk, name: str) -> Chunk:
+    """The first row of each date in a column."""
+    cells = as_text(chunk.cells[name])
+    rows = cells.str.head(len("31/12/2024")).arg_unique()
+    return Chunk({name: cells.gather(rows)}, len(rows), lambda row: chunk.place(rows[row]))
 
 
 def _with_extremes(

@@ -9,10 +9,17 @@ import numpy as np
 import polars as pl
 
 from leastwrong.sources.cells.calendar import ENGLISH_MONTHS
-from leastwrong.sources.cells.coherence import are_digit_dates, grouping_mark, regular_order
+from leastwrong.sources.cells.coherence import (
+    Leaning,
+    are_digit_dates,
+    grouping_mark,
+    month_end_order,
+    regular_order,
+)
 from leastwrong.sources.cells.dates import (
     NUMBERED_PERIOD,
     SHORT_DATE,
+    WHOLE_YEAR,
     read_dates,
     read_durations,
     read_times,
@@ -21,6 +28,7 @@ from leastwrong.sources.cells.dates import (
 from leastwrong.sources.cells.numbers import (
     is_number,
     multiples,
+    read_multiples,
     read_plain,
     unit_words,
     units,
@@ -32,10 +40,13 @@ from leastwrong.sources.column import Column, Kind
 
 _FEW_LEVELS = 12  # 1, 2, 3 and '4+' are levels; prices and 'ask' are numbers with a fault
 _TYPO_SHARE = 0.1
-_MEASURE = "^-?[0-9][0-9.,]* ?[^0-9 ]{1,5}$"  # 12 kg
+_NUMBER_AND_SIGN = "^-?[0-9][0-9.,]* ?[^0-9 ]{1,5}$"  # 12 kg
 _FEW_UNITS = 3  # more words after numbers are names, as in '12 Elm'
 _ORDINALS = ("st", "nd", "rd", "th")
 _PROBE = 2_000  # cells of a long column that are tried first
+_UPRIGHT = Leaning()
+_SHORT_LABEL = "^[1-3]?[0-9][A-Za-z]$"  # flats 1B to 15B, or terms of 1M to 36M
+_WIDEST_JUMP = 5_000  # between neighbouring values; 10k and 100m are a race and a sprint
 _GROUPED = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
 
@@ -45,8 +56,7 @@ class Evidence:
     # The decimal mark or the order of day and month that the most cells can only be read with.
     spelling: str | None = None
     doubtful: str | None = None  # a cell that means different things in the two spellings
-    leaning: str | None = None  # the spelling under which such cells are like the rest
-    torn: bool = False  # whether they are as much so under another, so no convention will do
+    leaning: Leaning = _UPRIGHT
     units: tuple[str, ...] = ()
     clean: bool = False  # whether every cell is known to be readable
     mixed: bool = False  # text, although most cells look like numbers or dates
@@ -57,7 +67,7 @@ class Evidence:
     duration: bool = False
     quarters: bool = False
     multiples: bool = False
-    coded: bool = False  # all its levels are codes such as EU and APAC, so NA would be one too
+    coded: bool = False  # its levels are codes such as EU and APAC, so NA would be one too
     has_na: bool = False
 
 
@@ -79,12 +89,15 @@ def examine(cells: pl.Series, name: str, blanks: Sequence[str], known: Column | 
     tally = cells.rename("cell").value_counts()
     filled = tally.filter(~blank_values(tally["cell"], blanks)).sort("cell")
     words, counts = filled["cell"].str.strip_chars(), filled["count"]
+    if known and known.kind == "number":
+        return _numbers(words, counts)[0]
     if known:
-        return (_numbers if known.kind == "number" else _dates)(words, counts)[0]
+        return _dates(words, counts, year_first=known.dates == "ymd")[0]
     if not len(words):
         return Evidence("empty" if blank_text(tally["cell"], blanks).all() else "category")
     evidence = _kind(words, counts)
-    if evidence.kind == "category" and len(words) > 1 and words.str.contains("^[A-Z]{2,5}$").all():
+    codes = counts.filter(words.str.contains("^[A-Z]{2,5}$"))
+    if evidence.kind == "category" and len(codes) > 1 and codes.sum() >= 0.8 * int(counts.sum()):
         return replace(evidence, coded=True, has_na=bool((tally["cell"] == "NA").any()))
     return evidence
 
@@ -106,9 +119,10 @@ def _kind(words: pl.Series, counts: pl.Series) -> Evidence:
             return best
         if not most and reader is _numbers and _are_codes(words):
             break
-    if _are_typos(counts.filter(readable), counts.filter(~readable)):
+    has_years = best.kind == "date" and words.filter(~readable).str.contains(WHOLE_YEAR).all()
+    if has_years or _are_typos(counts.filter(readable), counts.filter(~readable)):
         return best
-    measured = len(words) > _FEW_LEVELS and words.str.contains(_MEASURE).all()
+    measured = len(words) > _FEW_LEVELS and words.str.contains(_NUMBER_AND_SIGN).all()
     return Evidence(
         "category", mixed=measured or most * 2 > total, wordy=total - most * 3 > _PROBE / 10
     )
@@ -146,8 +160,8 @@ def _plain_numbers(cells: pl.Series, blanks: Sequence[str]) -> Evidence | None:
     if not len(pointed):
         return Evidence("number", clean=clean)
     if pointed.str.contains(_GROUPED).all():
-        leaning, torn = grouping_mark(cells.filter(~cells.str.contains(".", literal=True)), pointed)
-        return Evidence("number", None, pointed[0], leaning, torn, clean=clean and not torn)
+        leaning = grouping_mark(cells.filter(~cells.str.contains(".", literal=True)), pointed)
+        return Evidence("number", None, pointed[0], leaning, clean=clean and not leaning.torn)
     return Evidence("number", ".", clean=clean)
 
 
@@ -165,13 +179,15 @@ def _numbers(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
     signs = units(words.filter(point | comma)).drop_nulls().unique().sort()
     spelling = _vote(counts, {".": point, ",": comma})
     whole = words.filter(point & comma & ~words.str.contains("[.,]"))
-    leaning, torn = (None, False) if spelling else grouping_mark(whole, doubtful)
+    leaning = _UPRIGHT if spelling else grouping_mark(whole, doubtful)
     example = doubtful[0] if len(doubtful) else None
-    evidence = Evidence("number", spelling, example, leaning, torn, tuple(signs))
+    evidence = Evidence("number", spelling, example, leaning, tuple(signs))
     return evidence, point | comma | read_plain(words, ".").is_not_null()
 
 
-def _dates(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
+def _dates(
+    words: pl.Series, counts: pl.Series, year_first: bool = False
+) -> tuple[Evidence, pl.Series]:
     if not len(words):
         return Evidence("date"), words.is_null()
     if words.str.contains(NUMBERED_PERIOD).all() and words.str.head(4).n_unique() > 1:
@@ -186,15 +202,17 @@ def _dates(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
     torn = False
     if words.str.contains(SHORT_DATE).all() and not (ymd := read_dates(words, "ymd")).null_count():
         # Most short dates also read with the year first, but then lie much further apart.
-        torn = all(_span(ymd) * 3 < _span(days) for days in whole.values())
+        torn = year_first or all(_span(ymd) * 3 < _span(days) for days in whole.values())
     if torn:
-        spelling, doubtful, readable = None if whole else "ymd", words, ymd.is_not_null()
-        whole["ymd"] = ymd
-    leaning = regular_order(whole) if len(doubtful) and not spelling else None
+        spelling = "ymd" if year_first or not whole else None
+        doubtful, readable, whole["ymd"] = words, ymd.is_not_null(), ymd
+    order = regular_order(whole) if len(doubtful) and not spelling else None
+    if torn and not (spelling or order):
+        order = month_end_order(whole)
     example = doubtful[0] if len(doubtful) else None
-    evidence = Evidence("date", spelling, example, leaning, torn and not leaning)
+    evidence = Evidence("date", spelling, example, Leaning(order, torn and not order))
     dated = words.filter(readable)
-    if year := first_year(year_last(dated) if "ymd" in (spelling, leaning) else dated):
+    if year := first_year(year_last(dated) if "ymd" in (spelling, order) else dated):
         evidence = replace(evidence, first_year=year, yearless=month_or_day(words))
     return evidence, readable
 
@@ -214,20 +232,33 @@ def _durations(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series
 def _are_amounts(words: pl.Series, counts: pl.Series) -> bool:
     """Labels such as '2B', '4K' or '3 bed' are whole numbers, few, and repeated."""
     hardly_repeat = len(words) > max(5, int(counts.sum()) / 2)
-    return len(words) > _FEW_LEVELS or hardly_repeat
+    many = len(words) > _FEW_LEVELS and not words.str.contains(_SHORT_LABEL).all()
+    return many or hardly_repeat
 
 
 def _multiples(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
     """Numbers such as '840K' and '$1.4 billion'."""
     bare, endings, _ = multiples(words)
     used = set(endings.drop_nulls())
-    evidence, readable = _numbers(bare, counts) if used else (Evidence("category"), words.is_null())
-    # Alone, these are metres, kelvins and the like.
-    is_unit = used in ({"m"}, {"b"}, {"T"}) or (used == {"K"} and words.str.contains(" K").any())
-    spelt_out = any(len(word) > 3 for word in used) or words.str.contains("[0-9][.,][0-9]").any()
-    if not evidence.units and (is_unit or not (spelt_out or _are_amounts(words, counts))):
+    if not used:
         return Evidence("category"), words.is_null()
-    return replace(evidence, multiples=True, leaning=None, torn=False), readable
+    evidence, readable = _numbers(bare, counts)
+    spelt_out = bool(evidence.units) or any(len(word) > 3 for word in used)
+    if not (spelt_out or _letters_are_multiples(words, counts, evidence.spelling)):
+        return Evidence("category"), words.is_null()
+    return replace(evidence, multiples=True, leaning=_UPRIGHT), readable
+
+
+def _letters_are_multiples(words: pl.Series, counts: pl.Series, decimal: str | None) -> bool:
+    """They may as well be metres, kelvins, bytes or parts of labels."""
+    used = set(multiples(words)[1].drop_nulls())
+    if used in ({"m"}, {"b"}, {"G"}, {"T"}) or (used == {"K"} and words.str.contains(" K").any()):
+        return False
+    sizes = read_multiples(words, decimal).abs().drop_nulls().sort().to_numpy()
+    sizes = sizes[sizes > 0]
+    if used & {"m", "B"} and (sizes[1:] > _WIDEST_JUMP * sizes[:-1]).any():
+        return False
+    return words.str.contains("[0-9][.,][0-9]").any() or _are_amounts(words, counts)
 
 
 def _measures(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
@@ -235,7 +266,7 @@ def _measures(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]
     each = unit_words(words)
     measured = each.is_not_null() & ~each.str.to_lowercase().is_in([*ENGLISH_MONTHS, *_ORDINALS])
     used, kinds = each.filter(measured), each.filter(measured).n_unique()
-    if not _are_amounts(used, counts.filter(measured)) or kinds > min(
+    if not _are_amounts(words.filter(measured), counts.filter(measured)) or kinds > min(
         _FEW_UNITS, len(used) // _FEW_LEVELS + 1
     ):
         return Evidence("category"), words.is_null()

@@ -2,6 +2,7 @@
 
 A spelling is settled by the first of these that speaks: the user's option, the column's own
 cells, the table's other columns, the saved model, the column's coherence, and convention.
+Coherence that is firm comes before the other columns.
 """
 
 from __future__ import annotations
@@ -61,10 +62,17 @@ class Judge:
             if column.dtype == pl.String
         }
         others = {evidence.spelling for evidence in shown.values()}
+        # Columns that are spelt as the model knows them say nothing new of its other columns.
+        changed = {
+            shown[name].spelling
+            for name, known in self.known.items()
+            if name in shown and shown[name].spelling != (known.decimal or known.dates)
+        }
+        spelt = {name for name, known in self.known.items() if known.decimal}
         verdicts = {}
         for name, column in cells.items():
             verdict = (
-                self._spelt(name, shown[name], others)
+                self._spelt(name, shown[name], changed if name in spelt else others)
                 if name in shown
                 else self._typed(name, column)
             )
@@ -177,22 +185,25 @@ class Judge:
 
     def _order(self, column: Column, shown: Evidence, others: Collection[str | None]) -> str | None:
         orders = [order for order in _ORDERS if order and order in others]
-        if len(orders) == 1 and not (shown.torn or shown.leaning == "ymd"):
+        if len(orders) == 1 and not (shown.leaning.torn or shown.leaning.spelling == "ymd"):
             return orders[0]
-        if column.dates or shown.leaning or shown.torn:
-            return column.dates or shown.leaning
+        if column.dates or shown.leaning.spelling or shown.leaning.torn:
+            return column.dates or shown.leaning.spelling
         # No country writes month-first dates with points.
         pointed = shown.doubtful and re.match(r"\d+\. ?\d+\.", shown.doubtful)
         return "dmy" if pointed else None
 
     def _mark(self, column: Column, shown: Evidence, others: Collection[str | None]) -> str | None:
+        leaning, torn, firm = shown.leaning
+        if firm:
+            return leaning
         marks = [mark for mark in ".," if mark in others and self.separator]
         if len(marks) == 1:
             return marks[0]
         if column.decimal or not shown.doubtful:
             return column.decimal
-        if shown.leaning == "," or (shown.leaning and not shown.torn):
-            return None if shown.torn else shown.leaning
+        if leaning == "," or (leaning and not torn):
+            return None if torn else leaning
         english = self.separator == "," or {"$", "£"} & set(shown.units)
         return "." if english or "," not in shown.doubtful else None
 
@@ -224,7 +235,7 @@ class Judge:
         if shown and shown.doubtful and not (column.dates or column.decimal):
             mark = "comma" if "," in shown.doubtful else "point"
             ways = f"a decimal {mark} or a {mark} between thousands. Add --decimal , or --decimal ."
-            if column.kind == "date" and shown.torn:
+            if column.kind == "date" and shown.leaning.torn:
                 ways = "year-first. Add --dates ymd, --dates dmy or --dates mdy"
             elif column.kind == "date":
                 ways = "day-first or month-first. Add --dates dmy or --dates mdy"

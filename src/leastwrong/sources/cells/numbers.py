@@ -16,11 +16,13 @@ _MEASURE = rf"^([{_MINUS}+]?[0-9.,]*[0-9]){_GAP}([\p{{L}}°][\p{{L}}°/²³]{{0,
 
 # The power of ten that each ending stands for. One letter counts only in the case given here.
 _MULTIPLES = {
-    **dict.fromkeys(("k", "K", "thousand", "tsd"), 3),
+    **dict.fromkeys(("k", "K", "thousand", "thousands", "tsd", "tausend"), 3),
     "lakh": 5,
     "crore": 7,
     **dict.fromkeys(("m", "M", "mn", "mln", "mio", "million", "millions"), 6),
-    **dict.fromkeys(("b", "B", "bn", "mrd", "billion", "billions"), 9),
+    **dict.fromkeys(("millionen", "millones", "milioni", "miljoen"), 6),
+    **dict.fromkeys(("milliard", "milliards", "milliarde", "milliarden", "miliardi", "miljard"), 9),
+    **dict.fromkeys(("b", "B", "G", "bn", "md", "mrd", "billion", "billions"), 9),
     **dict.fromkeys(("T", "tn", "trillion"), 12),
 }
 _MULTIPLE = rf"([0-9]){_GAP}(\p{{L}}+)\.?({_GAP}(?:{CURRENCY})?\)?)$"

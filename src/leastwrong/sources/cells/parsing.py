@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from leastwrong.sources.batch import Cells
 from leastwrong.sources.cells.dates import (
-    NUMBERED_PERIOD,
+    WHOLE_YEAR,
     as_days,
     read_dates,
     read_durations,
@@ -152,7 +153,8 @@ def _read(cells: pl.Series, column: Column) -> pl.Series:
     if column.kind == "empty" or cells.null_count() == len(cells):
         return pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
     if column.kind == "date":
-        cells = cells.str.replace(NUMBERED_PERIOD, "${1}Q${2}") if column.quarters else cells
+        if column.quarters:  # so 2024/7 is unreadable, and not July
+            cells = cells.str.replace("^ *([0-9]{4})[-/]([0-9]+) *$", "${1}Q${2}")
         return read_dates(cells, column.dates, column.first_year)
     return read_flags(cells) if column.kind == "flag" else read_times(cells)
 
@@ -168,6 +170,11 @@ def complaint(column: Column, cell: str, place: str) -> str:
     value = read_numbers(bare, column.decimal)[0]
     if column.kind == "number" and value is not None and np.isinf(value):
         found += ", which is infinite"
+    elif column.kind == "date" and re.match(WHOLE_YEAR, cell.strip()):
+        return (
+            f"{found}, a whole year among shorter periods. If the yearly rows are a second table, "
+            "save each table in a file of its own. Otherwise correct the cell."
+        )
     elif column.kind == "date":
         order = {"dmy": "day-first ", "mdy": "month-first ", "ymd": "year-first ", None: ""}[
             column.dates

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -96,6 +97,8 @@ def _scan(file: Input, form: str) -> pl.LazyFrame:
         return pl.scan_ipc(file.whole(), glob=False, hive_partitioning=False)
     # JSON states no types, so every record has to be seen before any is read.
     content = file.read().removeprefix(codecs.BOM_UTF8)
+    if b"NaN" in content:  # as Python writes a blank
+        content = re.sub(rb'("(?:[^"\\]|\\.)*+")|NaN', lambda found: found[1] or b"null", content)
     read = pl.read_json if form == "JSON" else pl.read_ndjson
     return read(content, infer_schema_length=None).lazy()
 
@@ -125,6 +128,7 @@ def open_columnar(name: str, origin: Input | pl.LazyFrame, form: str = "") -> Co
         tidy = _without_row_index(query)
         if isinstance(origin, Input):
             tidy = _with_wide_decimals(tidy, origin, form)
+            tidy = _with_range_index(tidy, origin) if form == "Parquet" else tidy
         if tidy is not query or form.startswith("JSON"):
             origin = tidy
         names, rows = tidy.collect_schema().names(), tidy.select(pl.len()).collect().item()
@@ -137,6 +141,17 @@ def _without_row_index(query: pl.LazyFrame) -> pl.LazyFrame:
         if re.fullmatch(r"__index_level_\d+__|__null_dask_index__", name):
             dated = (dtype.is_temporal() or is_periods(dtype)) and DATE_INDEX not in schema
             query = query.rename({name: DATE_INDEX}) if dated else query.drop(name)
+    return query
+
+
+def _with_range_index(query: pl.LazyFrame, file: Input) -> pl.LazyFrame:
+    """Of an index that steps evenly, as years do, pandas stores only the start and the step."""
+    described = json.loads(pl.read_parquet_metadata(file.whole()).get("pandas", "{}"))
+    for index in described.get("index_columns", ()):
+        if isinstance(index, dict) and (name := index.get("name")):
+            values = index["start"] + index["step"] * pl.int_range(pl.len())
+            if str(name) not in query.collect_schema():
+                query = query.select(values.alias(str(name)), pl.all())
     return query
 
 

@@ -6,7 +6,7 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO
 
 from leastwrong.errors import LeastwrongError
@@ -49,6 +49,7 @@ class Text:
     streamed: bool
     wide: bool = False  # whether the encoding takes several bytes even for a newline
     guessed: bool = False  # whether the header could as well be in another encoding
+    _lines_at: dict[int, int] = field(default_factory=lambda: {0: 0}, compare=False)  # by offset
 
     @property
     def seekable(self) -> bool:
@@ -107,9 +108,14 @@ class Text:
             return offset + len(stream.readline(LONGEST_LINE))
 
     def lines_before(self, offset: int) -> int:
-        with self.input.open() as stream:
-            sizes = (min(1 << 20, offset - at) for at in range(0, offset, 1 << 20))
-            return sum(stream.read(size).count(b"\n") for size in sizes)
+        known = self._lines_at
+        if offset not in known:
+            start = max(at for at in list(known) if at < offset)
+            with self.input.open() as stream:
+                stream.seek(start)
+                sizes = (min(1 << 20, offset - at) for at in range(start, offset, 1 << 20))
+                known[offset] = known[start] + sum(stream.read(size).count(b"\n") for size in sizes)
+        return known[offset]
 
 
 def too_long(name: str) -> LeastwrongError:

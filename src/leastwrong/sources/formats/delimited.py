@@ -63,7 +63,7 @@ class Delimited:
     sheet: bool = False  # the text stands for a spreadsheet, whose lines are called rows
     start: int = 0
     stop: int | None = None
-    totals: NDArray[Any] | None = None  # such records' sorted hashes; None until all are searched
+    totals: NDArray[Any] | None = None  # their lines, in order; None until all are searched
 
     @property
     def name(self) -> str:
@@ -99,7 +99,7 @@ class Delimited:
         )
 
     def place(self, offset: int, line: int) -> str:
-        line += self.text.lines_before(offset) if offset else 0
+        line += self.text.lines_before(offset)
         return f"{'row' if self.sheet else 'line'} {line + 1} of {self.name}"
 
     def chunks(self, names: Sequence[str], numbers: Mapping[str, Column]) -> Iterator[Chunk]:
@@ -138,13 +138,13 @@ class Delimited:
             return self
 
         def data(block: _Block) -> Rows:
-            return block.records, self._trimmed(block).kept
+            return Rows(block.records, self._trimmed(block).kept, block.line)
 
         def blocks() -> Iterator[Rows]:
             return map(data, self._blocks(source.BLOCK_BYTES // 4, 0, None))
 
         totals = totals_in(self.shape, data(head), None if head.final else blocks, thorough)
-        return replace(self, totals=None if totals is None else np.sort(totals))
+        return replace(self, totals=totals)
 
     def _stretches(self, offsets: Iterable[int]) -> list[tuple[int, int | None]]:
         """The file, cut at the first record after each offset that lies among the data."""
@@ -213,7 +213,11 @@ class Delimited:
         def place(record: int) -> str:
             return self.place(block.offset, block.line + int(block.records.lines[record]))
 
-        return trim(block.records, self.shape, place, block.final, self.keep_blanks, self.totals)
+        totals = self.totals
+        if totals is not None and len(totals):
+            lines = self.text.lines_before(block.offset) + block.line + block.records.lines
+            totals = np.searchsorted(lines, totals[slice(*np.searchsorted(totals, lines[[0, -1]]))])
+        return trim(block.records, self.shape, place, block.final, self.keep_blanks, totals)
 
     def _chunk(
         self, block: _Block, names: Sequence[str], quick: dict[str, Column], strict: bool = True

@@ -16,7 +16,7 @@ from leastwrong.sources.formats.totals import LABEL
 _MOST_NOTES = 1_000  # rows
 _FOOTNOTE_ROWS = 30
 _TOTAL = rf"(?i){LABEL}( \(.*\))?:?"
-_SUMMARY = r"(?i)\W*(grand |sub-?)?(totals?|sum|average|avg|mean|median|count|all|min|max)\b.*"
+_SUMMARY = rf"(?i)\W*({LABEL}|median|count|all|min|max)\b.*"
 _PROSE = r"(?i)[*†©(\[]|(sources?|notes?)\b|.*:( |$)|(\S+ ){3}"
 _WORD_OR_RULE = r"[^\W\d]{3}|^[-=_*`+]{3}"
 
@@ -63,10 +63,13 @@ def _before_notes(
     return end
 
 
+def total_labels(row: Row) -> list[str]:
+    return [cell for cell in row if re.fullmatch(_TOTAL, cell)]
+
+
 def has_lone_total_label(row: Row, records: Records) -> bool:
     """In a column of text, 'Total' may be a level like any other, but then it usually recurs."""
-    labels = (cell for cell in row if re.fullmatch(_TOTAL, cell))
-    return any(records.data.count(label.encode()) == 1 for label in labels)
+    return any(records.data.count(label.encode()) == 1 for label in total_labels(row))
 
 
 def _is_total(row: Row, records: Records, above: NDArray[Any], shape: Shape) -> bool:
@@ -76,7 +79,7 @@ def _is_total(row: Row, records: Records, above: NDArray[Any], shape: Shape) -> 
         return False
     label = row[words[0]]
     if words[0] in shape.valued:
-        return bool(re.fullmatch(_TOTAL, label) or re.fullmatch(_SUMMARY, label))
+        return bool(re.fullmatch(_SUMMARY, label))
     usual = min(filled(records.cells(at)) for at in above[-3:])
     return has_lone_total_label(row, records) and filled(row) < usual
 

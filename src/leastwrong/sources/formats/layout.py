@@ -19,13 +19,15 @@ Row: TypeAlias = Sequence[str]  # stripped cells
 
 _BODY_ROWS = 30  # enough to tell which columns hold values
 _LONG_TABLE = 8  # rows: more with values in them are no preamble
-_MOST_UNDER = 4  # rows between a header and its data
+_MOST_UNDER = 10  # rows between a header and its data
 _LETTERS = re.compile(r"[^\W\d_]+")
-_MEASURE = re.compile(r"\W*\d[\d.,]* ?[^\W\d]{1,9}[²³]?")  # 1.37kg, or 1.2 million
+_TICKER = re.compile(r"\d+\.[a-z]+")  # 7203.T
+_AMOUNT = re.compile(r"\W*\d[\d.,]* ?[^\W\d]{1,9}[²³]?")  # 1.37kg, or 1.2 million
 _IN_VALUES = {"e", "t", "z", "am", "pm", "st", "nd", "rd", "th", "m", "q", "de", *ZONES}
 _WEEK = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAYS = {*_WEEK, *(day[:3] for day in _WEEK)}
 _YEAR = re.compile(r"(1[89]|20)\d\d")
+_NUMBER = re.compile(r"\W*\d[\d.,]*\W*")
 _UNIT = r"[-=:+]{3,}|[(\[].*[)\]]|[-°%$€£].?"
 
 
@@ -36,9 +38,11 @@ def is_value(cell: str) -> bool:
     if not any(map(str.isdigit, cell)):
         return cell.lower() in FLAGS
     if not any(map(str.isalpha, cell)):
-        return True
+        return "=" not in cell[1:]  # 2020=100 is the unit of an index
     bare = re.sub(CURRENCY, "", cell).lower()
-    if _MEASURE.fullmatch(bare) and re.search(r"\d[.,]?\d", bare):
+    if _TICKER.fullmatch(bare):
+        return False
+    if _AMOUNT.fullmatch(bare) and re.search(r"\d[.,]?\d", bare):
         return True
     words = _LETTERS.findall(bare)
     named = [word in _DAYS or is_month(word, bare) for word in words]
@@ -123,25 +127,32 @@ def _with_neighbours(
 ) -> tuple[int, int, list[str]]:
     """The header's first row, the data's first row, and the names, given the rows around it."""
     first, names = header + 1, list(rows[header])
-    if header and _are_one_header(rows[header - 1], names, valued):
-        header, names = header - 1, _joined(rows[header - 1], names)
+    above = rows[header - 1] if header else ()
+    if _are_one_header(above, names, valued) and not _may_be_title(above, names, valued):
+        header, names = header - 1, _joined(above, names)
     elif first + 1 < len(rows) and _are_one_header(names, rows[first], valued):
         first, names = first + 1, _joined(names, rows[first])
     top = first
-    while first + 1 < len(rows) and first < top + _MOST_UNDER:
-        row = rows[first]
-        if first > header + 1 and filled(row) == 1 and is_word(row[0]) and 0 in valued:
-            names[0] = row[0]  # pandas names its index in a row of its own
-        elif not _are_units(row, valued, len(names)):
+    for at, row in enumerate(rows[top:-1][:_MOST_UNDER], top):
+        # Agencies describe a series in rows that are named in its column of dates. One alone
+        # may be a faulty row of data.
+        named = 0 in valued and bool(row) and is_word(row[0]) and not re.search(r"\d", row[0])
+        describes = named and at > header + 1 and not any(map(_NUMBER.fullmatch, row))
+        if _are_units(row, valued, len(names)) or describes:
+            first = at + 1
+        elif not named:
             break
-        first += 1
+    if top < first <= top + 3 and 0 in valued and filled(last := rows[first - 1]) == 1:
+        names[0] = last[0] or names[0]  # pandas names its index in a row of its own
     return header, first, names
 
 
 def _are_one_header(upper: Row, lower: Row, valued: Collection[int]) -> bool:
     """Whether the upper row groups the columns that the lower one names."""
     width = max(valued, default=0) + 1
-    if min(len(upper), len(lower)) < width or not all(lower[at] or upper[at] for at in valued):
+    if min(len(upper), len(lower)) < width:
+        return False
+    if not all(lower[at] or upper[at] for at in valued if at):  # an index may have no name
         return False
     named = [cell for cell in lower if cell]
     if not _under(upper, valued) or not all(is_word(c) or _YEAR.fullmatch(c) for c in named):
@@ -156,6 +167,17 @@ def _are_one_header(upper: Row, lower: Row, valued: Collection[int]) -> bool:
     spans = lacking and not all(upper[at] for at in valued)
     joined = [name for name in _joined(upper, lower) if name]
     return (merged or spans) and upper != lower and len(set(joined)) == len(joined)
+
+
+def _may_be_title(upper: Row, lower: Row, valued: Collection[int]) -> bool:
+    """Whether the lower row names the values well enough, under one group at most."""
+    valued = set(valued) - {0}
+    if len(set(_under(lower, valued))) < len(valued) or any(
+        a and a == b for a, b in zip(upper, lower, strict=False)
+    ):
+        return False
+    starts = [at for at in range(1, len(upper)) if upper[at] not in ("", upper[at - 1])]
+    return sum(stop - start > 1 for start, stop in pairwise([*starts, len(lower)])) < 2
 
 
 def _joined(upper: Row, lower: Row) -> list[str]:

@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]  # its first and last row and column
 
 _HEADER_ROWS = 12  # a header lies within so many of the top
+_YEARS = frozenset(range(1800, 2100))  # the only numbers that name groups of columns
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
@@ -23,7 +24,8 @@ def fill_merged(rows: list[list[Any]], merges: Iterable[Merge]) -> None:
         below_before = rows[top + 1][:left] if top + 1 < len(rows) else []
         if right > left and not any([*before, *after, *below_before]):  # a title or a footnote
             continue
-        in_header = top < _HEADER_ROWS and not any(isinstance(cell, float) for cell in before)
+        numbers = [cell for cell in rows[top] if isinstance(cell, float)]
+        in_header = top < _HEADER_ROWS and all(number in _YEARS for number in numbers)
         for row in rows[top : bottom + 1]:
             for column in range(left, min(right + 1, len(row)) if in_header else left + 1):
                 row[column] = rows[top][left]

@@ -60,12 +60,6 @@ class Records:
         """The first byte of each record."""
         return self.byte_at(self.starts[:-1])
 
-    @cached_property
-    def hashes(self) -> NDArray[Any]:
-        """Of each record's first line. They tell a row however the file is cut into blocks."""
-        lines = pl.Series([self.data.decode()]).str.split("\n").explode()
-        return lines.gather(self.lines[:-1]).hash().to_numpy()
-
     def starting(self, prefix: bytes) -> NDArray[Any]:
         """The records that start with `prefix`."""
         found = np.flatnonzero(self.leading == prefix[0])

@@ -11,22 +11,42 @@ import polars as pl
 from numpy.typing import NDArray
 
 from leastwrong.sources.cells.evidence import examine
-from leastwrong.sources.cells.numbers import read_numbers, read_plain
+from leastwrong.sources.cells.numbers import read_numbers, read_plain, unit_words, without_word
 from leastwrong.sources.column import Column
 from leastwrong.sources.formats.fields import read_cells
-from leastwrong.sources.formats.ledger import Ledger, find_averages, find_totals, has_a_sum
+from leastwrong.sources.formats.ledger import Ledger
 from leastwrong.sources.formats.records import Records
 from leastwrong.sources.formats.shape import Shape
+from leastwrong.sources.formats.summaries import find_summaries, has_a_sum
 
 # The first so many rows are always searched. A total of more than that is far above the others.
 HEAD_ROWS = 2_000
-_MOST_COLUMNS = 16
+_MOST_COLUMNS, _MOST_WORDED = 16, 2
+_FIRST_ROWS = 200  # enough to show a column's unit, or a common level
 # These words only add to the evidence of the sums.
-LABEL = r"(grand |sub-? ?)?(totals?|totaal|totale|sum|summe|gesamt|average|avg|mean)"
+LABEL = (
+    r"(grand |sub-? ?)?(totals?|totaal|totale|sum|summe|gesamt"
+    r"|average|avg|mean|mittelwert|durchschnitt|moyenne|promedio)"
+)
 _LABELLED = rf"(?i)(^| ){LABEL}([ :]|$)|^ *all( |$)"
 
 Cells: TypeAlias = dict[str, pl.Series]
-Rows: TypeAlias = tuple[Records, NDArray[Any]]  # and which of them are data
+
+
+class Rows(NamedTuple):
+    records: Records
+    kept: NDArray[Any]  # which of them are data
+    line: int  # how many lie before them in the file
+
+
+def gains_a_label(pieces: Iterable[pl.Series]) -> bool:
+    """Whether a word such as 'Total' turns up late in a column of text, unlike a mere level."""
+    if not (pieces := [piece for piece in pieces if piece.dtype == pl.String]):
+        return False
+    cells, label = pl.concat(pieces), rf"(?i)^ *(\S+ )?{LABEL}:? *$"
+    if len(cells) <= HEAD_ROWS or cells.head(_FIRST_ROWS).str.contains(label).any():
+        return False
+    return cells.str.contains(label).any()
 
 
 class Reach(NamedTuple):
@@ -55,63 +75,73 @@ class _Numbers:
     """How to read the columns that may be summed, as the first rows show it."""
 
     shape: Shape
-    decimals: dict[str, str]
+    spellings: dict[str, Column]
     grains: NDArray[Any]
     columns: list[NDArray[Any]]  # the numbers in those rows
 
     @classmethod
     def of(cls, shape: Shape, cells: Cells) -> _Numbers:
-        decimals, columns = {}, []
-        for name in _summable(shape):
-            decimal, values = _read(cells[name], shape.separator)
+        spellings, columns = {}, []
+        for name in cells:
+            values = _read(cells[name], spelling := _spelling(cells[name], shape.separator))
             if len(values := values[np.isfinite(values)]) > 1:
-                decimals[name] = decimal
+                spellings[name] = spelling
                 columns.append(values)
-        return cls(shape, decimals, np.array(list(map(_grain, columns))), columns)
+        return cls(shape, spellings, np.array(list(map(_grain, columns))), columns)
 
-    def ledger(self, cells: Cells, keys: NDArray[Any]) -> Ledger:
-        columns = [read_numbers(cells[name], mark) for name, mark in self.decimals.items()]
-        values = np.column_stack([column.to_numpy() for column in columns])
+    def ledger(self, rows: Rows, cells: Cells | None = None) -> Ledger:
+        cells = cells or _cells(self.shape, rows, self.spellings)
+        values = np.column_stack([_read(cells[name], way) for name, way in self.spellings.items()])
         filled = np.isfinite(values)
         values = np.where(filled, values, 0)
         empty = sum(column.is_null().to_numpy() for column in cells.values() if column.has_nulls())
         gappy = np.broadcast_to(empty > np.median(empty), len(values))
         # A column whose cells are all numbers has no label in it.
         numeric = {
-            name for name, known in zip(self.decimals, filled.all(axis=0), strict=True) if known
+            name for name, known in zip(self.spellings, filled.all(axis=0), strict=True) if known
         }
         labelled = np.zeros(len(values), bool)
         for name in cells.keys() - numeric:
             labelled |= cells[name].str.contains(_LABELLED).fill_null(False).to_numpy()
+        worded = [name for name in self.shape.names[:_MOST_COLUMNS] if name not in self.spellings]
+        words = np.zeros((len(values), _MOST_WORDED), np.uint64)
+        for at, name in enumerate(worded[:_MOST_WORDED]):
+            words[:, at] = cells[name].hash().set(cells[name].is_null(), 0).to_numpy()
         counts = filled.astype(np.float32), (values != 0).astype(np.float32)
-        return Ledger(values, *counts, np.ones(len(values), bool), labelled, gappy, keys)
-
-    def summaries(self, ledger: Ledger) -> NDArray[Any]:
-        totals = find_totals(ledger, self.grains)
-        if not ledger.labelled.any():
-            return totals
-        return np.union1d(totals, find_averages(ledger, self.grains, totals))
+        lines = rows.line + rows.records.lines[:-1][rows.kept]
+        return Ledger(values, *counts, np.ones(len(values), bool), labelled, gappy, words, lines)
 
 
-def _summable(shape: Shape) -> list[str]:
-    valued = [shape.names[at] for at in sorted(shape.valued) if at < len(shape.names)]
-    return valued[:: -(-len(valued) // _MOST_COLUMNS) or 1]
+def _summable(shape: Shape, head: Rows) -> list[str]:
+    """Of many columns, some of those filled in the shortest row, since totals may leave gaps."""
+    valued = [at for at in sorted(shape.valued) if at < len(shape.names)]
+    if len(valued) > _MOST_COLUMNS:
+        lengths = np.where(head.kept, np.diff(head.records.starts), np.inf)
+        row = head.records.cells(int(lengths.argmin()))
+        valued.sort(key=lambda at: not any(row[at : at + 1]))
+        valued[2:] = valued[2 :: -(-len(valued) // (_MOST_COLUMNS - 2))]
+    return [shape.names[at] for at in valued]
 
 
-def _cells(shape: Shape, rows: Rows) -> Cells:
+def _cells(shape: Shape, rows: Rows, summable: Iterable[str]) -> Cells:
     """Of the columns that may be summed, and the first ones, which may hold a label."""
-    wanted = dict.fromkeys([*_summable(shape), *shape.names[:_MOST_COLUMNS]])
-    return read_cells(*rows, shape.names, list(wanted), {})
+    wanted = dict.fromkeys([*summable, *shape.names[:_MOST_COLUMNS]])
+    return read_cells(rows.records, rows.kept, shape.names, list(wanted), {})
 
 
-def _read(cells: pl.Series, separator: str) -> tuple[str, NDArray[Any]]:
-    """The column's decimal mark, and its numbers."""
-    plain = read_plain(cells, ".")
-    if separator == "," and plain.null_count() == cells.null_count():
-        return ".", plain.to_numpy()
-    shown = examine(cells, "", (), Column(""))
-    decimal = shown.spelling or ("," if separator == ";" else shown.leaning) or "."
-    return decimal, read_numbers(cells, decimal).to_numpy()
+def _spelling(cells: pl.Series, separator: str) -> Column:
+    """The column's decimal mark and unit."""
+    if separator == "," and read_plain(cells, ".").null_count() == cells.null_count():
+        return Column("", decimal=".")
+    words = unit_words(cells.head(_FIRST_ROWS)).drop_nulls()
+    word = words[0] if 2 * len(words) > min(len(cells), _FIRST_ROWS) else ""
+    shown = examine(cells, "", (), Column("", unit_word=word))
+    is_comma = (shown.spelling or ("," if separator == ";" else shown.leaning.spelling)) == ","
+    return Column("", decimal="," if is_comma else ".", unit_word=word)
+
+
+def _read(cells: pl.Series, spelling: Column) -> NDArray[Any]:
+    return read_numbers(without_word(cells, spelling.unit_word), spelling.decimal).to_numpy()
 
 
 def _grain(values: NDArray[Any]) -> float:
@@ -128,39 +158,43 @@ def _grain(values: NDArray[Any]) -> float:
 def totals_in(
     shape: Shape, head: Rows, blocks: Callable[[], Iterable[Rows]] | None, thorough: bool
 ) -> NDArray[Any] | None:
-    """The hashes of the records that are totals or averages. `blocks` is None if `head` is all.
+    """The lines, in order, that are totals or averages. `blocks` is None if `head` is all.
 
     Unless the search is `thorough`, it gives None for a longer file with none in its head.
     """
-    nothing = np.empty(0, np.uint64)
-    if not head[1].any() or not _summable(shape):
+    nothing = np.empty(0, int)
+    if not head.kept.any() or not (summable := _summable(shape, head)):
         return nothing
-    if not (numbers := _Numbers.of(shape, cells := _cells(shape, head))).decimals:
+    cells = _cells(shape, head, summable)
+    numbers = _Numbers.of(shape, {name: cells[name] for name in summable})
+    if not numbers.spellings:
         return nothing
-    ledger = numbers.ledger(cells, np.flatnonzero(head[1]))
-    found = numbers.summaries(ledger)
+
+    def search(ledger: Ledger) -> NDArray[Any]:
+        return np.asarray(ledger.lines[find_summaries(ledger, numbers.grains)])
+
+    in_head = search(numbers.ledger(head, cells))
     if blocks is None:
-        return head[0].hashes[ledger.keys[found]] if len(found) else nothing
+        return in_head
+    if not (len(in_head) or thorough):
+        return None
 
     def ledgers() -> Iterator[Ledger]:
-        for records, kept in blocks():
-            if kept.any():
-                yield numbers.ledger(_cells(shape, (records, kept)), records.hashes[kept])
+        return (numbers.ledger(rows) for rows in blocks() if rows.kept.any())
 
-    if not len(found):
-        if not thorough:
-            return None
-        limits = [Reach.of(values).least for values in numbers.columns]
+    if not len(in_head):
         # Most such files only have a few huge values, and need not be held to learn that.
-        ledger = Ledger.joined(
+        limits = [Reach.of(values).least for values in numbers.columns]
+        outline = Ledger.joined(
             [
                 part.condensed((np.abs(part.values) > limits).any(axis=1) | part.labelled)
                 for part in ledgers()
             ]
         )
-        found = numbers.summaries(ledger)
-        at_the_ends = set(found.tolist()) <= {0, len(ledger) - 2, len(ledger) - 1}
-        if at_the_ends and (len(found) or not has_a_sum(ledger, numbers.grains)):
-            return np.asarray(ledger.keys[found])
-    ledger = Ledger.joined(list(ledgers()))
-    return np.asarray(ledger.keys[numbers.summaries(ledger)])
+        found = search(outline)
+        if not (len(found) or has_a_sum(outline, numbers.grains)):
+            return nothing
+        # Totals inside the table, unlike those at its ends, may have smaller ones beside them.
+        if len(found) and np.isin(found, [outline.lines[0], *outline.lines[-2:]]).all():
+            return found
+    return search(Ledger.joined(list(ledgers())))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.sources.formats import faults
-from leastwrong.sources.formats.footer import find_footer, has_lone_total_label
+from leastwrong.sources.formats.footer import find_footer, has_lone_total_label, total_labels
 from leastwrong.sources.formats.layout import extent, is_word
 from leastwrong.sources.formats.records import Records
 from leastwrong.sources.formats.shape import Shape, is_comment
@@ -36,9 +36,12 @@ def trim(
     place: Callable[[int], str],
     final: bool,
     keep_blanks: bool,
-    total_hashes: NDArray[Any] | None,
+    total_records: NDArray[Any] | None,
 ) -> Trimmed:
-    """`place` names a record, and the file may end (`final`) with these."""
+    """`place` names a record, and the file may end (`final`) with these.
+
+    `total_records` is None until the whole file has been searched for totals.
+    """
     width, blank = len(shape.names), records.blank()
     kept = ~blank
     comments = [
@@ -54,10 +57,7 @@ def trim(
     def shown(at: int) -> str:
         return f"{quoted(' '.join(filter(None, records.cells(at))))} in {place(at)}"
 
-    totals: list[int] = []
-    if total_hashes is not None and len(total_hashes):
-        nearest = total_hashes.take(np.searchsorted(total_hashes, records.hashes), mode="clip")
-        totals = np.flatnonzero(kept & (nearest == records.hashes)).tolist()
+    totals = [] if total_records is None else total_records[kept[total_records]].tolist()
     kept[totals] = False
     footer = find_footer(records, shape, kept, blank, keep_blanks) if final else []
     kept[footer] = False
@@ -65,8 +65,8 @@ def trim(
     notes += (f"Skipped {shown(at)}, as a total or footnote." for at in footer[:_NAMED])
     # Empty lines after the last row are not rows, nor worth a note.
     end = len(kept) - int(kept[::-1].argmax()) if kept.any() else 0
-    labelled = bool(final and end and has_lone_total_label(records.cells(end - 1), records))
-    if labelled and total_hashes is not None:
+    last = records.cells(end - 1) if final and end else []
+    if total_records is not None and has_lone_total_label(last, records):
         notes.append(f"Kept {shown(end - 1)} as data, since it does not sum up the rows above it.")
 
     short = np.flatnonzero(kept & (records.fields < (extent(shape.header) or width)))
@@ -83,6 +83,8 @@ def trim(
     elif ragged:
         fault = partial(faults.wrong_length, records, min(ragged), width, place, cut)
     kept[ragged] = False
+    if second is not None:  # or a sample would take its header for a faulty cell
+        kept[second:] = False
     inner = blank[: end if final else None]
     if keep_blanks:
         kept[: len(inner)] |= inner & (records.fields[: len(inner)] >= min(width, 2))
@@ -95,7 +97,7 @@ def trim(
         ("Took the cells missing from the end of {} to be blank.", "short row"): len(short),
     }
     counts = {what: count for what, count in counts.items() if count}
-    return Trimmed(kept, counts, notes, fault, labelled)
+    return Trimmed(kept, counts, notes, fault, bool(total_labels(last)))
 
 
 def _repeated_headers(records: Records, shape: Shape) -> list[int]:
