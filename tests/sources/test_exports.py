@@ -139,6 +139,7 @@ ROWS = "".join(f"2024-01-{day:02},{day},{day * day}\n" for day in range(1, 13))
             "Region,North,,\n,a,b,c\n" + ROWS.replace("2024-", "1,2024-"),
             ["column 1", "a", "b", "c"],
         ),
+        (",a,b\n,in (%),in (%)\n" + ROWS, ["column 1", "a", "b"]),
         ("day,Sales,\n,net,gross\n" + ROWS, ["day", "Sales net", "Sales gross"]),
         ("Price,Close,Close\nTicker,A,B\nDate,,\n" + ROWS, ["Date", "Close A", "Close B"]),
         ("day  a  b\n     mm  hours\n" + ROWS.replace(",", "  "), ["day", "a", "b"]),

@@ -104,10 +104,11 @@ def test_daily_dates_with_the_year_first(column, opened, contents, length):
 
 
 @pytest.mark.usefixtures("large")
-def test_a_step_that_the_sample_does_not_show(opened, contents):
-    dates = [date(2024, 1, 1) + timedelta(k // 100) for k in range(30_000)]
+@pytest.mark.parametrize("length", [40, 101, 300, 303])
+def test_a_step_that_the_sample_does_not_show(opened, contents, length):
+    dates = [date(2024, 1, 1) + timedelta(k // 100) for k in range(100 * length)]
     table = opened("x,y\n" + "".join(f"{day:%y/%m/%d},1\n" for day in dates))
-    assert contents(table)["x"][-1] == days(2024, 10, 26)
+    assert contents(table)["x"][-1] == days(2024, 1, 1) + length - 1
 
 
 @pytest.mark.parametrize(("day", "month"), [(31, 12), (28, 2), (1, 1)])

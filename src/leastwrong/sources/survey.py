@@ -153,7 +153,7 @@ def _clash(column: Column, sample: Sample) -> str | None:
 def _settling(parts: Sequence[Part], verdicts: Mapping[str, Verdict], judge: Judge) -> list[Chunk]:
     """For each column that the sample leaves open both ways, the first rows that decide it."""
     doubtful = {
-        name: verdict.column
+        name: replace(verdict.column, dates=None)  # so that only the cells speak
         for name, verdict in verdicts.items()
         # In a comma-separated file, 1.234 is a decimal too often to read every such file twice.
         if verdict.unsettled

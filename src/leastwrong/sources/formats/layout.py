@@ -164,7 +164,7 @@ def _are_one_header(upper: Row, lower: Row, valued: Collection[int]) -> bool:
     lacking = len(set(named)) < len(named) or any(
         a and not b for a, b in zip(upper, lower, strict=False)
     )
-    spans = lacking and not all(upper[at] for at in valued)
+    spans = lacking and not all(upper[at] for at in valued if at or lower[at])
     joined = [name for name in _joined(upper, lower) if name]
     return (merged or spans) and upper != lower and len(set(joined)) == len(joined)
 
