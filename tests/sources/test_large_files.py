@@ -14,7 +14,8 @@ from leastwrong.errors import LeastwrongError
 from leastwrong.sources import progress
 from leastwrong.sources.batch import stack
 from leastwrong.sources.column import Column, Reading
-from leastwrong.sources.files import expand, open_files
+from leastwrong.sources.files import open_files
+from leastwrong.sources.paths import expand
 from leastwrong.sources.table import Misjudged
 
 pytestmark = pytest.mark.usefixtures("large")

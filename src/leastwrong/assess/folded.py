@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from leastwrong.moments.moments import Array, Indices
+from leastwrong.moments.moments import Array, Indices, Mask
 from leastwrong.moments.rows import Rows
 from leastwrong.solvers.exact import assemble, fit_targets, is_underdetermined, shortened
 from leastwrong.solvers.factor import Factor, factorise
@@ -28,7 +27,7 @@ class FoldFits:
     squares: float  # of the held-out misses, weighted
     weight: float
     # For some folds, the columns of which the sums learned from kept too few digits.
-    shaky: Mapping[int, NDArray[np.bool_]] = field(default_factory=dict)
+    shaky: Mapping[int, Mask] = field(default_factory=dict)
 
     def misses_of(self, rows: Rows) -> Array:
         assert rows.folds is not None
@@ -103,7 +102,7 @@ def least_squares(
     return replace(repeat(system, tests, fit), shaky=shaky)
 
 
-def shaky_columns(factor: Factor) -> NDArray[np.bool_]:
+def shaky_columns(factor: Factor) -> Mask:
     shaky = ~factor.kept
     shaky[factor.kept] = factor.growth > _SHAKY_GROWTH
     return shaky

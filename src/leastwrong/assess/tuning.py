@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
 from leastwrong.assess.folded import FoldFits, repeat, shaky_columns, splits
-from leastwrong.moments.moments import Array, Indices
+from leastwrong.moments.moments import Array, Indices, Mask
 from leastwrong.parallel import in_order
 from leastwrong.solvers.exact import fit_targets
 from leastwrong.solvers.factor import factorise
@@ -96,12 +97,16 @@ class Tuner:
     def nested(self) -> FoldFits:
         scored, shaky = dict(self.tests[self.everything]), {}
 
+        @cache
+        def kept_by_all_rows(degree: int) -> Mask:
+            return factorise(replace(self.system, skipped=self.masks[degree])).kept
+
         def fit(train: tuple[int, ...]) -> Array:
             degree, penalty, _ = self.choose(train)
             if self.penalties == [Penalty()]:
                 whole = replace(self.system, skipped=self.masks[degree])
                 learned = factorise(whole.pooled(list(train)))
-                shaky[scored[train]] = factorise(whole).kept & shaky_columns(learned)
+                shaky[scored[train]] = kept_by_all_rows(degree) & shaky_columns(learned)
             return np.asarray(self.fits[train][:, degree * len(self.penalties) + penalty])
 
         return replace(repeat(self.system, self.tests[self.everything], fit), shaky=shaky)

@@ -132,10 +132,6 @@ class Design:
             return slice(None)
         return np.r_[: len(plan.features), len(plan.dense) - len(plan.targets) : len(plan.dense)]
 
-    def _key(self, text: str, term: Expr) -> tuple[str, ...]:
-        pairs = zip(categories_in(term), split_label(text, term), strict=True)
-        return tuple(self.plan.by_name[part.name].key(level) for part, level in pairs)
-
     @cached
     def _by_spelling(self) -> list[dict[str, int]]:
         return [dict(zip(cells, range(len(cells)), strict=True)) for cells in self.cells]
@@ -143,7 +139,7 @@ class Design:
     @cached
     def _by_key(self) -> list[dict[tuple[str, ...], int]]:
         return [
-            {self._key(text, term): index for index, text in enumerate(cells)}
+            {level_keys(self.plan, text, term): index for index, text in enumerate(cells)}
             for term, cells in zip(self.plan.grouped, self.cells, strict=True)
         ]
 
@@ -161,7 +157,7 @@ class Design:
             lookup = self._by_spelling[group]
             cells = np.fromiter(map(lookup.get, texts, repeat(UNSEEN)), np.int64, len(texts))
             for i in np.flatnonzero(cells == UNSEEN).tolist():
-                cells[i] = self._by_key[group].get(self._key(texts[i], term), UNSEEN)
+                cells[i] = self._by_key[group].get(level_keys(self.plan, texts[i], term), UNSEEN)
             found.append(cells)
         self._last_found[0] = labels, found
         return found
@@ -170,17 +166,9 @@ class Design:
         """For each grouped term, the places of these labels."""
         return list(map(np.take, self._layout[2], self.cells_of(labels)))
 
-    def _cells_in(self, block: Block) -> Indices:
-        """For each row and grouped term, which of its `cells` the row is in, or UNSEEN."""
-        assert block.codes is not None
-        lookups = (np.append(cells, UNSEEN) for cells in self.cells_of(block.labels))
-        return np.column_stack(list(map(np.take, lookups, block.codes.T)))
-
     def placed(self, block: Block) -> tuple[Indices, Array]:
         """For each row and grouped term, the place that it fills and the value there."""
-        assert block.codes is not None
-        lookups = (np.append(places, UNSEEN) for places in self.places_of(block.labels))
-        places = np.column_stack(list(map(np.take, lookups, block.codes.T)))
+        places = _by_row(self.places_of(block.labels), block)
         return places, np.where(places > BASELINE, 1.0 if block.values is None else block.values, 0)
 
     def rows(
@@ -210,7 +198,7 @@ class Design:
         sparse, cells, where = None, None, self.places if plan.grouped else slice(None)
         if plan.grouped:
             places, values = self.placed(block)
-            cells = picked(self._cells_in(block), kept)
+            cells = picked(_by_row(self.cells_of(block.labels), block), kept)
             sparse = one_hot(picked(places, kept).clip(0), picked(values, kept), self.width)
         which = folds.of(positions, picked(block.time, kept)) if folds.count > 1 else None
         weights = picked(block.weights, kept)
@@ -258,6 +246,19 @@ class Design:
         where = np.array([0, *range(self.size, self.width)])
         rows = Rows(matrix, where, self.width, positions, sparse, block.weights, which)
         return rows if kept is None else rows.take(kept)
+
+
+def level_keys(plan: Plan, text: str, term: Expr) -> tuple[str, ...]:
+    """What all the spellings of a grouped term's label have in common."""
+    pairs = zip(categories_in(term), split_label(text, term), strict=True)
+    return tuple(plan.by_name[part.name].key(level) for part, level in pairs)
+
+
+def _by_row(by_label: list[Indices], block: Block) -> Indices:
+    """For each row and grouped term, what its label has here. A row with none has UNSEEN."""
+    assert block.codes is not None
+    lookups = (np.append(values, UNSEEN) for values in by_label)
+    return np.column_stack(list(map(np.take, lookups, block.codes.T)))
 
 
 def spellings(plan: Plan, sums: LevelSums) -> dict[str, Counter[str]]:

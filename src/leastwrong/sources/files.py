@@ -31,8 +31,6 @@ from leastwrong.sources.survey import Sample, draw_sample, judge_files, match_fi
 from leastwrong.sources.table import Table
 from leastwrong.wording import counted
 
-__all__ = ["FileTable", "Part", "expand", "open_files", "open_query"]
-
 _MOST_NOTES = 8  # a thousand files may each have a title
 
 

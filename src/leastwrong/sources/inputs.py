@@ -108,7 +108,7 @@ class Input:
             for start in (self.size // 2, self.size - _DIGESTED) if self.size > _DIGESTED else ():
                 stream.seek(start)
                 pieces.append(stream.read(_DIGESTED))
-        if len(pieces[0].splitlines()) < 2 and self.size < 1_000:
+        if self.size < 1_000 and len(pieces[0].splitlines()) < 2:
             return None
         return hashlib.sha256(b"%d" % self.size + b"".join(pieces)).hexdigest()[:16]
 

@@ -11,7 +11,7 @@ from functools import partial, reduce
 import numpy as np
 
 from leastwrong.design.calibrate import with_true_fills
-from leastwrong.design.design import split_label
+from leastwrong.design.design import level_keys
 from leastwrong.design.evaluate import JOINT, Evaluator, in_parts
 from leastwrong.design.expression import categories_in
 from leastwrong.design.plan import Plan
@@ -80,18 +80,12 @@ def _level_marks(plan: Plan, moments: Moments) -> Iterator[tuple[int, int]]:
         return
     start, deviation = 0, math.sqrt(moments.variance[-1])
     for term, labels in zip(plan.grouped, levels.labels, strict=True):
-        columns = [plan.by_name[part.name] for part in categories_in(term)]
-        keys = (
-            JOINT.join(
-                c.key(level) for c, level in zip(columns, split_label(text, term), strict=True)
-            )
-            for text in labels
-        )
+        keys = (JOINT.join(level_keys(plan, text, term)) for text in labels)
         numbers = np.array([zlib.crc32(key.encode(errors="replace")) for key in keys], np.int64)
         own = slice(start, start := start + len(labels))
         sums = levels.mixed[0, own] / moments.weight
         excess = sums[:, -1] - sums[:, 0] * moments.total[0, -1] / moments.weight
-        only_levels = deviation and len(columns) == max(1, len(term.args))
+        only_levels = deviation and len(categories_in(term)) == max(1, len(term.args))
         link = _coarse(numbers @ excess / deviation, 2.0**32) if only_levels else 0
         yield int(numbers @ levels.counts[own]), link
 

@@ -44,7 +44,7 @@ _NUMBER_AND_SIGN = "^-?[0-9][0-9.,]* ?[^0-9 ]{1,5}$"  # 12 kg
 _FEW_UNITS = 3  # more words after numbers are names, as in '12 Elm'
 _ORDINALS = ("st", "nd", "rd", "th")
 _PROBE = 2_000  # cells of a long column that are tried first
-_UPRIGHT = Leaning()
+_NO_LEANING = Leaning()
 _SHORT_LABEL = "^[1-3]?[0-9][A-Za-z]$"  # flats 1B to 15B, or terms of 1M to 36M
 _WIDEST_JUMP = 5_000  # between neighbouring values; 10k and 100m are a race and a sprint
 _GROUPED = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
@@ -56,7 +56,7 @@ class Evidence:
     # The decimal mark or the order of day and month that the most cells can only be read with.
     spelling: str | None = None
     doubtful: str | None = None  # a cell that means different things in the two spellings
-    leaning: Leaning = _UPRIGHT
+    leaning: Leaning = _NO_LEANING
     units: tuple[str, ...] = ()
     clean: bool = False  # whether every cell is known to be readable
     mixed: bool = False  # text, although most cells look like numbers or dates
@@ -179,7 +179,7 @@ def _numbers(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series]:
     signs = units(words.filter(point | comma)).drop_nulls().unique().sort()
     spelling = _vote(counts, {".": point, ",": comma})
     whole = words.filter(point & comma & ~words.str.contains("[.,]"))
-    leaning = _UPRIGHT if spelling else grouping_mark(whole, doubtful)
+    leaning = _NO_LEANING if spelling else grouping_mark(whole, doubtful)
     example = doubtful[0] if len(doubtful) else None
     evidence = Evidence("number", spelling, example, leaning, tuple(signs))
     return evidence, point | comma | read_plain(words, ".").is_not_null()
@@ -244,14 +244,15 @@ def _multiples(words: pl.Series, counts: pl.Series) -> tuple[Evidence, pl.Series
         return Evidence("category"), words.is_null()
     evidence, readable = _numbers(bare, counts)
     spelt_out = bool(evidence.units) or any(len(word) > 3 for word in used)
-    if not (spelt_out or _letters_are_multiples(words, counts, evidence.spelling)):
+    if not (spelt_out or _letters_are_multiples(words, counts, used, evidence.spelling)):
         return Evidence("category"), words.is_null()
-    return replace(evidence, multiples=True, leaning=_UPRIGHT), readable
+    return replace(evidence, multiples=True, leaning=_NO_LEANING), readable
 
 
-def _letters_are_multiples(words: pl.Series, counts: pl.Series, decimal: str | None) -> bool:
+def _letters_are_multiples(
+    words: pl.Series, counts: pl.Series, used: set[str], decimal: str | None
+) -> bool:
     """They may as well be metres, kelvins, bytes or parts of labels."""
-    used = set(multiples(words)[1].drop_nulls())
     if used in ({"m"}, {"b"}, {"G"}, {"T"}) or (used == {"K"} and words.str.contains(" K").any()):
         return False
     sizes = read_multiples(words, decimal).abs().drop_nulls().sort().to_numpy()

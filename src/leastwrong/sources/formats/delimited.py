@@ -19,7 +19,7 @@ from leastwrong.sources.formats.fields import read_cells
 from leastwrong.sources.formats.records import Records, split_records
 from leastwrong.sources.formats.shape import Shape, find_shape
 from leastwrong.sources.formats.source import Chunk
-from leastwrong.sources.formats.totals import HEAD_ROWS, Rows, totals_in
+from leastwrong.sources.formats.totals import HEAD_ROWS, DataRecords, totals_in
 from leastwrong.sources.formats.trimming import Trimmed, trim
 
 _HEAD_BYTES, _HEAD_LINES = 1 << 16, 150
@@ -137,10 +137,10 @@ class Delimited:
         if (head := next(self._blocks(size, 0, None), None)) is None:
             return self
 
-        def data(block: _Block) -> Rows:
-            return Rows(block.records, self._trimmed(block).kept, block.line)
+        def data(block: _Block) -> DataRecords:
+            return DataRecords(block.records, self._trimmed(block).kept, block.line)
 
-        def blocks() -> Iterator[Rows]:
+        def blocks() -> Iterator[DataRecords]:
             return map(data, self._blocks(source.BLOCK_BYTES // 4, 0, None))
 
         totals = totals_in(self.shape, data(head), None if head.final else blocks, thorough)

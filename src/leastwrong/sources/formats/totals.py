@@ -30,10 +30,10 @@ LABEL = (
 )
 _LABELLED = rf"(?i)(^| ){LABEL}([ :]|$)|^ *all( |$)"
 
-Cells: TypeAlias = dict[str, pl.Series]
+Texts: TypeAlias = dict[str, pl.Series]
 
 
-class Rows(NamedTuple):
+class DataRecords(NamedTuple):
     records: Records
     kept: NDArray[Any]  # which of them are data
     line: int  # how many lie before them in the file
@@ -80,7 +80,7 @@ class _Numbers:
     columns: list[NDArray[Any]]  # the numbers in those rows
 
     @classmethod
-    def of(cls, shape: Shape, cells: Cells) -> _Numbers:
+    def of(cls, shape: Shape, cells: Texts) -> _Numbers:
         spellings, columns = {}, []
         for name in cells:
             values = _read(cells[name], spelling := _spelling(cells[name], shape.separator))
@@ -89,7 +89,7 @@ class _Numbers:
                 columns.append(values)
         return cls(shape, spellings, np.array(list(map(_grain, columns))), columns)
 
-    def ledger(self, rows: Rows, cells: Cells | None = None) -> Ledger:
+    def ledger(self, rows: DataRecords, cells: Texts | None = None) -> Ledger:
         cells = cells or _cells(self.shape, rows, self.spellings)
         values = np.column_stack([_read(cells[name], way) for name, way in self.spellings.items()])
         filled = np.isfinite(values)
@@ -112,7 +112,7 @@ class _Numbers:
         return Ledger(values, *counts, np.ones(len(values), bool), labelled, gappy, words, lines)
 
 
-def _summable(shape: Shape, head: Rows) -> list[str]:
+def _summable(shape: Shape, head: DataRecords) -> list[str]:
     """Of many columns, some of those filled in the shortest row, since totals may leave gaps."""
     valued = [at for at in sorted(shape.valued) if at < len(shape.names)]
     if len(valued) > _MOST_COLUMNS:
@@ -123,7 +123,7 @@ def _summable(shape: Shape, head: Rows) -> list[str]:
     return [shape.names[at] for at in valued]
 
 
-def _cells(shape: Shape, rows: Rows, summable: Iterable[str]) -> Cells:
+def _cells(shape: Shape, rows: DataRecords, summable: Iterable[str]) -> Texts:
     """Of the columns that may be summed, and the first ones, which may hold a label."""
     wanted = dict.fromkeys([*summable, *shape.names[:_MOST_COLUMNS]])
     return read_cells(rows.records, rows.kept, shape.names, list(wanted), {})
@@ -156,7 +156,10 @@ def _grain(values: NDArray[Any]) -> float:
 
 
 def totals_in(
-    shape: Shape, head: Rows, blocks: Callable[[], Iterable[Rows]] | None, thorough: bool
+    shape: Shape,
+    head: DataRecords,
+    blocks: Callable[[], Iterable[DataRecords]] | None,
+    thorough: bool,
 ) -> NDArray[Any] | None:
     """The lines, in order, that are totals or averages. `blocks` is None if `head` is all.
 
