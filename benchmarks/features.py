@@ -1,6 +1,7 @@
 """Every feature through each interface, at four sizes, narrow and wide."""
 
 import os
+import shutil
 import sys
 import tempfile
 from functools import partial
@@ -160,16 +161,24 @@ def commands(frame, shape):
     """Whole processes. `files` has the same for millions of rows."""
     with tempfile.TemporaryDirectory() as folder:
         rows, model = Path(folder) / "rows.csv", Path(folder) / "model.json"
+        more, copy = Path(folder) / "more.csv", Path(folder) / "copy.json"
         frame.write_csv(rows)
+        (frame + 1).write_csv(more)
+
+        def command(name, *arguments):
+            if name == "update":  # a model refuses rows that it has had
+                shutil.copy(model, copy)
+            return process(COMMAND, name, *arguments)
+
         theirs, _ = best(lambda: process(sys.executable, "-c", SCRIPT, rows))
         for name, *arguments in (
             ("fit", rows, "-y", "y", "--save", model),
             ("fit", rows, "-y", "y", "--report", Path(folder) / "report.html"),
             ("predict", model, rows),
             ("score", model, rows),
-            ("update", model, rows),
+            ("update", copy, more),
             ("explore", rows, "-y", "y", "-x", "x0", "-o", Path(folder) / "page.html"),
         ):
-            seconds, _ = best(partial(process, COMMAND, name, *arguments), 0)
+            seconds, _ = best(partial(command, name, *arguments), 0)
             work = f"`leastwrong {name}{' --report' * ('--report' in arguments)}`, {shape}"
             row(work, seconds, "a pandas + statsmodels fit", theirs)
