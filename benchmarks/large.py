@@ -15,7 +15,7 @@ from leastwrong.design.planning import Request
 from leastwrong.estimating.options import Options
 from leastwrong.estimating.survey import take_survey
 from leastwrong.sklearn import LeastSquares
-from leastwrong.sources.opening import open_table
+from leastwrong.tables.opening import open_table
 
 
 def run():

@@ -22,7 +22,7 @@ from leastwrong.moments.folds import Folds
 from leastwrong.moments.moments import Moments, Shift
 from leastwrong.moments.rows import Rows
 from leastwrong.solvers.system import Spread
-from leastwrong.sources import arrays
+from leastwrong.tables import arrays
 
 seeds = st.integers(0, 10**6)
 

@@ -148,7 +148,7 @@ def test_an_update_that_would_lose_its_digits_is_refused():
 
 
 def test_a_file_with_more_levels_than_a_batch_has_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr("leastwrong.sources.formats.source.BLOCK_BYTES", 20_000)
+    monkeypatch.setattr("leastwrong.tables.formats.source.BLOCK_BYTES", 20_000)
     table, path = panel(200_000, 9_000), tmp_path / "panel.csv"
     table.to_csv(path, index=False)
     within = table[["a", "b", "y"]] - table.groupby("shop")[["a", "b", "y"]].transform("mean")

@@ -13,9 +13,9 @@ from leastwrong.model.fitted import Fitted, Record, check_share
 from leastwrong.model.new_rows import forecast_frame, is_small_matrix, names_in, one_row, open_new
 from leastwrong.model.row_forms import by_labels
 from leastwrong.moments.moments import Array
-from leastwrong.sources.column import reading_of
-from leastwrong.sources.opening import reading_from
-from leastwrong.sources.table import Table
+from leastwrong.tables.column import reading_of
+from leastwrong.tables.opening import reading_from
+from leastwrong.tables.table import Table
 
 if TYPE_CHECKING:
     from leastwrong.show.summary import Summary

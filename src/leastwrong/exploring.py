@@ -11,8 +11,8 @@ from leastwrong.errors import LeastwrongError, needs_extra
 from leastwrong.fitting import fit
 from leastwrong.show.explorer.points import Points, read_points
 from leastwrong.show.explorer.scene import Scene, most_degree, scene_of
-from leastwrong.sources.column import reading_of
-from leastwrong.sources.opening import open_table, reading_from
+from leastwrong.tables.column import reading_of
+from leastwrong.tables.opening import open_table, reading_from
 
 if TYPE_CHECKING:
     from leastwrong.show.explorer.widget import Explorer

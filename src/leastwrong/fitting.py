@@ -18,11 +18,11 @@ from leastwrong.estimating.survey import take_survey
 from leastwrong.parallel import blas_for
 from leastwrong.solvers.descent.settings import Descent
 from leastwrong.solvers.penalised import Amount
-from leastwrong.sources.beside import Beside
-from leastwrong.sources.column import reading_of
-from leastwrong.sources.forms import is_array
-from leastwrong.sources.opening import open_table, reading_from
-from leastwrong.sources.table import Table
+from leastwrong.tables.beside import Beside
+from leastwrong.tables.column import reading_of
+from leastwrong.tables.forms import is_array
+from leastwrong.tables.opening import open_table, reading_from
+from leastwrong.tables.table import Table
 
 _DESCENT_OPTIONS = ("method", "rate", "steps", "scale", "start", "batch_size")
 

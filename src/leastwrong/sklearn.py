@@ -18,7 +18,7 @@ from leastwrong.moments.moments import Array
 from leastwrong.parallel import blas_for
 from leastwrong.solvers.descent.settings import Descent
 from leastwrong.solvers.penalised import Amount
-from leastwrong.sources.arrays import MemoryTable, is_sparse, open_array, unmasked, with_columns
+from leastwrong.tables.arrays import MemoryTable, is_sparse, open_array, unmasked, with_columns
 from leastwrong.updating.update import extended, read_more
 
 with needs_extra("sklearn"):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from leastwrong.errors import LeastwrongError
-from leastwrong.sources.arrays import as_numbers
+from leastwrong.tables.arrays import as_numbers
 
 _PART = 65_536  # values at a time: the copies stay in the cache
 

@@ -48,8 +48,8 @@ def working_on(
 ) -> Iterator[None]:
     """Refuse outputs that would overwrite the tables or `also`, and show progress in long reads."""
     from leastwrong.atomic import check_outputs
-    from leastwrong.sources.paths import expand
-    from leastwrong.sources.progress import showing_progress
+    from leastwrong.tables.paths import expand
+    from leastwrong.tables.progress import showing_progress
 
     if outputs := [path for path in outputs if path]:
         check_outputs(outputs, [*(expand(paths) if (paths := list(tables)) else ()), *also])

@@ -52,9 +52,9 @@ def predict(
     """
     from leastwrong.api import load
     from leastwrong.model.new_rows import beside_inputs, known_columns
-    from leastwrong.sources.column import reading_of
-    from leastwrong.sources.files import open_files
-    from leastwrong.sources.pairs import open_pairs
+    from leastwrong.tables.column import reading_of
+    from leastwrong.tables.files import open_files
+    from leastwrong.tables.pairs import open_pairs
 
     if bool(output) + words + as_json > 1:
         raise LeastwrongError("-o, --words and --json each choose the output. Give one of them.")
@@ -74,7 +74,7 @@ def predict(
             for line in forecast_lines(model, frames, level, enough):
                 click.echo(line)
         else:
-            from leastwrong.sources.writing import write_table
+            from leastwrong.tables.writing import write_table
 
             write_table(frames, output)
 

@@ -12,7 +12,7 @@ import re
 import numpy as np
 
 from leastwrong.moments.moments import Array
-from leastwrong.sources.names import words_of
+from leastwrong.tables.names import words_of
 
 SURE = math.log(100)  # log odds
 _FEWEST_ROWS, _FEWEST_IN_BAND, _MOST_BANDS = 30, 3, 6

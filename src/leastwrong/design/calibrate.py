@@ -12,7 +12,7 @@ from leastwrong.design.expression import Expr, column, label, leaves
 from leastwrong.design.plan import Base, Plan
 from leastwrong.moments.block import Block, ends_of
 from leastwrong.moments.moments import Array, Moments, Shift
-from leastwrong.sources.batch import Batch
+from leastwrong.tables.batch import Batch
 
 
 def _extent(matrix: Array) -> tuple[Array, Array, Array]:

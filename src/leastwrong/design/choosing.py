@@ -11,8 +11,8 @@ import numpy as np
 from leastwrong.design.expression import Expr, column
 from leastwrong.design.leaks import leaks
 from leastwrong.design.roles import Role, roles_of
-from leastwrong.sources.batch import Batch, Levels
-from leastwrong.sources.table import Table
+from leastwrong.tables.batch import Batch, Levels
+from leastwrong.tables.table import Table
 from leastwrong.wording import excluding, listed, quoted
 
 

@@ -19,8 +19,8 @@ from leastwrong.moments.block import Block, InfiniteCell, one_hot, picked
 from leastwrong.moments.folds import Folds
 from leastwrong.moments.moments import Array, Indices, Labels, LevelSums, Shift
 from leastwrong.moments.rows import Rows
-from leastwrong.sources.batch import Batch
-from leastwrong.sources.column import Column
+from leastwrong.tables.batch import Batch
+from leastwrong.tables.column import Column
 
 BASELINE, UNSEEN = 0, -1  # stand in for the place of a level that has no column
 

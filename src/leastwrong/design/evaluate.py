@@ -25,8 +25,8 @@ from leastwrong.errors import RowError
 from leastwrong.moments import extended
 from leastwrong.moments.block import Block
 from leastwrong.moments.moments import Array
-from leastwrong.sources.batch import Batch, Levels
-from leastwrong.sources.column import Column
+from leastwrong.tables.batch import Batch, Levels
+from leastwrong.tables.column import Column
 from leastwrong.wording import quoted
 
 _COPIED_CELLS = 500_000

@@ -20,7 +20,7 @@ from leastwrong.design.expression import (
     product_of,
 )
 from leastwrong.errors import LeastwrongError
-from leastwrong.sources.names import find_column
+from leastwrong.tables.names import find_column
 from leastwrong.wording import listed, quoted
 
 MOST_DEPTH = 50

@@ -9,8 +9,8 @@ import numpy as np
 
 from leastwrong.design.expression import Expr, leaves, parts_of
 from leastwrong.design.tally import tallies
-from leastwrong.sources.column import Column, Matching
-from leastwrong.sources.table import Table
+from leastwrong.tables.column import Column, Matching
+from leastwrong.tables.table import Table
 from leastwrong.wording import listed, quoted
 
 

@@ -16,7 +16,7 @@ from leastwrong.design.bands import (
     odds_of_a_cut,
 )
 from leastwrong.moments.moments import Array
-from leastwrong.sources.names import words_of
+from leastwrong.tables.names import words_of
 from leastwrong.wording import quoted
 
 _FEWEST_ROWS = 5  # fewer can agree by chance

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from leastwrong.caching import cached
 from leastwrong.design.expression import Expr, categories_in, column, leaves
-from leastwrong.sources.column import Column
+from leastwrong.tables.column import Column
 
 
 class Base(NamedTuple):

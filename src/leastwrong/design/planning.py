@@ -18,9 +18,9 @@ from leastwrong.design.expression import (
 )
 from leastwrong.design.plan import Plan, columns_of
 from leastwrong.errors import LeastwrongError
-from leastwrong.sources.column import Column
-from leastwrong.sources.names import find_column
-from leastwrong.sources.table import Misjudged, Table
+from leastwrong.tables.column import Column
+from leastwrong.tables.names import find_column
+from leastwrong.tables.table import Misjudged, Table
 from leastwrong.wording import quoted
 
 

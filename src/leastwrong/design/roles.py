@@ -13,10 +13,10 @@ import numpy as np
 
 from leastwrong.design.labels import has_long_numbers
 from leastwrong.design.tally import Tally, tallies, tallies_in
-from leastwrong.sources.batch import Batch
-from leastwrong.sources.column import Column
-from leastwrong.sources.names import words_of
-from leastwrong.sources.table import Table
+from leastwrong.tables.batch import Batch
+from leastwrong.tables.column import Column
+from leastwrong.tables.names import words_of
+from leastwrong.tables.table import Table
 
 # These are matched against a name's words, in lower case and joined by single spaces.
 _NUMBER = "(no|nr|nbr|num|number)"

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from leastwrong.moments.folds import scrambled
 from leastwrong.moments.moments import Array
-from leastwrong.sources.batch import Batch, Levels
-from leastwrong.sources.opening import reading_from
-from leastwrong.sources.table import Table
+from leastwrong.tables.batch import Batch, Levels
+from leastwrong.tables.opening import reading_from
+from leastwrong.tables.table import Table
 
 _MOST_KEPT = 16_384  # different values, which gives their shares to about 1%
 

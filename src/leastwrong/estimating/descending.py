@@ -27,7 +27,7 @@ from leastwrong.solvers.descent.solver import Course, descend, set_course
 from leastwrong.solvers.exact import shortened, solve_exactly
 from leastwrong.solvers.penalised import sums_of_squares, with_ridge
 from leastwrong.solvers.system import Solution, System
-from leastwrong.sources.names import find_column
+from leastwrong.tables.names import find_column
 from leastwrong.wording import counted
 
 if TYPE_CHECKING:

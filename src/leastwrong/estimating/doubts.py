@@ -9,7 +9,7 @@ from leastwrong.assess import findings
 from leastwrong.assess.findings import Evidence
 from leastwrong.estimating.judging import Judged
 from leastwrong.estimating.solving import Solved
-from leastwrong.sources.table import Table
+from leastwrong.tables.table import Table
 from leastwrong.wording import listed, quoted, rounded
 
 _OVERFIT = 1.5  # times the fitted miss

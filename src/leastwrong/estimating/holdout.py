@@ -25,7 +25,7 @@ from leastwrong.estimating.survey import Survey
 from leastwrong.moments.block import ends_of
 from leastwrong.moments.moments import Array, Indices, Mask
 from leastwrong.moments.rows import Rows
-from leastwrong.sources.batch import Batch
+from leastwrong.tables.batch import Batch
 
 _SWAMPED = 1e-8  # of a column's squares: a variance this small has lost half its digits
 

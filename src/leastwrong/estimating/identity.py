@@ -6,8 +6,8 @@ import numpy as np
 
 from leastwrong.estimating.solving import Solved
 from leastwrong.moments.moments import Array
-from leastwrong.sources.arrays import spread_rows
-from leastwrong.sources.batch import Batch
+from leastwrong.tables.arrays import spread_rows
+from leastwrong.tables.batch import Batch
 from leastwrong.wording import excluding, listed, printable, quoted
 
 _MOST_PARTS = 40  # features that are tried

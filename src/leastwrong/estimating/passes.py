@@ -22,8 +22,8 @@ from leastwrong.moments.block import InfiniteCell
 from leastwrong.moments.folds import SAMPLED_RUN, Folds, sampled
 from leastwrong.moments.moments import Array, Indices, Moments, Shift
 from leastwrong.moments.rows import Rows, add_up
-from leastwrong.sources.batch import Batch, Levels, stack
-from leastwrong.sources.table import Table, changed
+from leastwrong.tables.batch import Batch, Levels, stack
+from leastwrong.tables.table import Table, changed
 from leastwrong.wording import quoted
 
 T = TypeVar("T")

@@ -20,8 +20,8 @@ from leastwrong.estimating.solving import solve
 from leastwrong.estimating.survey import Survey, survey_again
 from leastwrong.moments.moments import Indices, Mask
 from leastwrong.moments.rows import add_up
-from leastwrong.sources.batch import Batch
-from leastwrong.sources.table import Table
+from leastwrong.tables.batch import Batch
+from leastwrong.tables.table import Table
 
 T = TypeVar("T")
 Chosen: TypeAlias = Callable[[Batch, Indices], Mask]  # some rows of a batch, given their positions

@@ -10,8 +10,8 @@ from leastwrong.errors import LeastwrongError
 from leastwrong.estimating.options import Options
 from leastwrong.model.fitted import Method
 from leastwrong.moments.folds import FOLDS, Folds
-from leastwrong.sources.batch import Batch
-from leastwrong.sources.table import Table
+from leastwrong.tables.batch import Batch
+from leastwrong.tables.table import Table
 
 LOO_ROWS = 100_000
 SQUARE_TERMS = 3_000  # the most for a terms-by-terms matrix: 72 MB, and a second to factorise

@@ -9,7 +9,7 @@ import numpy as np
 
 from leastwrong.moments.folds import FOLDS
 from leastwrong.moments.moments import Array
-from leastwrong.sources.table import Table
+from leastwrong.tables.table import Table
 
 _MOST_BINS = 4_096
 _EXACT = -2_000  # below any float's exponent: every different time has its own bin

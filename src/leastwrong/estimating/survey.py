@@ -31,7 +31,7 @@ from leastwrong.estimating.slices import time_cuts
 from leastwrong.moments.folds import Folds
 from leastwrong.moments.moments import Labels, Moments, Shift
 from leastwrong.moments.rows import Rows
-from leastwrong.sources.table import Table
+from leastwrong.tables.table import Table
 from leastwrong.wording import counted, quoted
 
 _MOST_CORRECTIONS = 4

@@ -30,8 +30,8 @@ from leastwrong.solvers.descent.solver import DEFAULT_STEPS
 from leastwrong.solvers.penalised import Penalty
 from leastwrong.solvers.system import Solution, as_misses
 from leastwrong.solvers.wide import Products, WideBowl, solve_wide
-from leastwrong.sources.batch import Batch
-from leastwrong.sources.table import Table
+from leastwrong.tables.batch import Batch
+from leastwrong.tables.table import Table
 
 _SCORING_SLACK = 1e11  # a fit that is only scored needs its loss to a few digits
 

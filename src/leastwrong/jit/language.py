@@ -59,10 +59,10 @@ class Value:
         if not isinstance(other, Value):
             other = self.code.constant(other if self.raw.type == INT else float(other))
         if VECTOR in (self.raw.type, other.raw.type):
-            return self.spread().raw, other.spread().raw
+            return self.broadcast().raw, other.broadcast().raw
         return self.raw, other.raw
 
-    def spread(self) -> Value:
+    def broadcast(self) -> Value:
         return self if self.raw.type == VECTOR else self.code.vector([self] * LANES)
 
     def at(self, index: Operand) -> Value:
@@ -182,7 +182,7 @@ class Code:
 
     def multiply_add(self, a: Value, b: Value, c: Value) -> Value:
         """a * b + c on vectors, in one instruction where the processor has it."""
-        operands = (value.spread().raw for value in (a, b, c))
+        operands = (value.broadcast().raw for value in (a, b, c))
         return self.call(f"llvm.fmuladd.v{LANES}f64", VECTOR, *operands)
 
     def vector(self, lanes: Sequence[Value]) -> Value:

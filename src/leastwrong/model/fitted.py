@@ -13,7 +13,7 @@ from leastwrong.errors import LeastwrongError
 from leastwrong.model.predictor import Predictor
 from leastwrong.model.trace import Trace
 from leastwrong.moments.moments import Moments
-from leastwrong.sources.batch import Batch
+from leastwrong.tables.batch import Batch
 
 Method: TypeAlias = Literal["loo", "kfold", "forward", "split"]
 

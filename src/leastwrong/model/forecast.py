@@ -16,7 +16,7 @@ from leastwrong.model.predictor import Predictor
 from leastwrong.moments.block import Block, one_hot
 from leastwrong.moments.moments import Array, Mask
 from leastwrong.moments.rows import Rows
-from leastwrong.sources.batch import Batch, Levels, stack
+from leastwrong.tables.batch import Batch, Levels, stack
 from leastwrong.wording import listed, quoted, rounded
 
 _CELLS = 400_000  # at a time, to stay in the cache

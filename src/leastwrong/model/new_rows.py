@@ -14,11 +14,11 @@ from leastwrong.model.fitted import check_share
 from leastwrong.model.predictor import Predictor
 from leastwrong.model.row_forms import by_labels, from_positions, is_labelled_row, is_positional
 from leastwrong.parallel import in_order
-from leastwrong.sources.batch import Batch, Levels, stack
-from leastwrong.sources.column import Column, Reading
-from leastwrong.sources.names import find_column
-from leastwrong.sources.opening import open_table, reading_from
-from leastwrong.sources.table import Table
+from leastwrong.tables.batch import Batch, Levels, stack
+from leastwrong.tables.column import Column, Reading
+from leastwrong.tables.names import find_column
+from leastwrong.tables.opening import open_table, reading_from
+from leastwrong.tables.table import Table
 
 if TYPE_CHECKING:
     import polars as pl

@@ -17,7 +17,7 @@ from leastwrong.design.plan import Plan, columns_of
 from leastwrong.moments.block import Block
 from leastwrong.moments.moments import Array, Shift
 from leastwrong.solvers.system import Spread
-from leastwrong.sources.batch import Batch, Levels
+from leastwrong.tables.batch import Batch, Levels
 
 
 @dataclass(frozen=True, eq=False)

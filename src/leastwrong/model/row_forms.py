@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from leastwrong.design.plan import Plan
-from leastwrong.sources.arrays import as_matrix, is_sparse
-from leastwrong.sources.column import Column
-from leastwrong.sources.forms import is_array, is_dask, paths_in
-from leastwrong.sources.names import folded
+from leastwrong.tables.arrays import as_matrix, is_sparse
+from leastwrong.tables.column import Column
+from leastwrong.tables.forms import is_array, is_dask, paths_in
+from leastwrong.tables.names import folded
 
 _FIRST_COMPACT_DATE = 100_000  # such as 202401; as a count of days, this is in the year 2243
 

@@ -16,8 +16,8 @@ from leastwrong.model.fitted import Fitted, Record
 from leastwrong.model.forecast import forecast
 from leastwrong.model.predictor import Predictor
 from leastwrong.moments.moments import Array
-from leastwrong.sources.batch import Batch
-from leastwrong.sources.table import Table
+from leastwrong.tables.batch import Batch
+from leastwrong.tables.table import Table
 from leastwrong.wording import counted, quoted
 
 

@@ -56,6 +56,6 @@ class Trace:
         return pl.DataFrame(columns)
 
     def save(self, path: PathLike) -> None:
-        from leastwrong.sources.writing import write_table
+        from leastwrong.tables.writing import write_table
 
         write_table([self.to_frame()], path)

@@ -15,8 +15,8 @@ def exact_sum(a: Any, b: Any) -> Pair:
 
 
 def _halves(a: Any) -> Pair:
-    spread = a * (2.0**27 + 1)
-    high = spread - (spread - a)
+    stretched = a * (2.0**27 + 1)
+    high = stretched - (stretched - a)
     return high, a - high
 
 

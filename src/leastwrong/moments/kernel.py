@@ -99,7 +99,11 @@ def _kernel(
             shifted = block.at(PITCH)
             for j, source in columns.read_block(code, layout, width, start, rows, shifted):
                 least, most = (code.variable(end.load(j * LANES)) for end in (low, high))
-                times, plus, out = scale[j].spread(), offset[j].spread(), shifted.at(j * PITCH)
+                times, plus, out = (
+                    scale[j].broadcast(),
+                    offset[j].broadcast(),
+                    shifted.at(j * PITCH),
+                )
                 # A few columns have too little arithmetic to fetch the next block behind.
                 ahead = columns.upcoming(
                     layout, j, code.choose(width < _NARROW, start + 2 * BLOCK, start)

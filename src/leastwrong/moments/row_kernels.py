@@ -41,7 +41,7 @@ def _combine(
     for start in code.range(0, size, BLOCK):
         rows = code.least(size - start, BLOCK)
         for j, source in columns.read_block(code, layout, width, start, rows, scratch):
-            times, less, slope = scale[j].spread(), origin[j].spread(), slopes[j].spread()
+            times, less, slope = scale[j].broadcast(), origin[j].broadcast(), slopes[j].broadcast()
             for i, x in _vectors(code, layout, j, source, start, rows):
                 sums.store(i, sums.load(i) + (x * times - less) * slope)
 
@@ -61,7 +61,7 @@ def _shift(
     for start in code.range(0, size, BLOCK):
         rows = code.least(size - start, BLOCK)
         for j, source in columns.read_block(code, layout, width, start, rows, scratch):
-            times, less, own = scale[j].spread(), origin[j].spread(), ends.at(j * (3 * LANES))
+            times, less, own = scale[j].broadcast(), origin[j].broadcast(), ends.at(j * (3 * LANES))
             low, high, blank = (code.variable(own.load(k * LANES)) for k in range(3))
             for i, x in _vectors(code, layout, j, source, start, rows):
                 low.value, high.value = code.least(x, low.value), code.greatest(x, high.value)
@@ -117,7 +117,7 @@ def _lengths(
             for j in code.range(0, depths[group]):
                 values = [block.at(j * _TALL).load(v) for v in range(0, _TALL, LANES)]
                 for k, row in enumerate(sums):
-                    weight = factor.at((group * width + j) * _GROUP)[k].spread()
+                    weight = factor.at((group * width + j) * _GROUP)[k].broadcast()
                     for total, x in zip(row, values, strict=True):
                         total.value = code.multiply_add(x, weight, total.value)
             for row in sums:

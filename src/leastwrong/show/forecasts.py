@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from leastwrong.model.fitted import Fitted
 from leastwrong.show.layout import aligned, screen_width, shortened, widths_of, wrapped
 from leastwrong.show.measures import Measure, percent
-from leastwrong.sources.names import folded
+from leastwrong.tables.names import folded
 from leastwrong.wording import counted, printable
 
 if TYPE_CHECKING:

@@ -20,8 +20,8 @@ from leastwrong.model.fitted import Addition
 from leastwrong.moments.accumulate import accumulate
 from leastwrong.moments.folds import Folds
 from leastwrong.moments.moments import Moments, Shift
-from leastwrong.sources.batch import Batch
-from leastwrong.sources.table import Table
+from leastwrong.tables.batch import Batch
+from leastwrong.tables.table import Table
 from leastwrong.wording import counted
 
 _FEWEST_IN_PART = 3  # rows: one or two may well recur by chance

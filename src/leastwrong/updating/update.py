@@ -28,8 +28,8 @@ from leastwrong.model.fitted import Addition, Fitted
 from leastwrong.moments.folds import Folds
 from leastwrong.moments.moments import Moments
 from leastwrong.solvers.factor import factorise
-from leastwrong.sources.names import find_column
-from leastwrong.sources.table import Table
+from leastwrong.tables.names import find_column
+from leastwrong.tables.table import Table
 from leastwrong.updating.blanks import keeping_blanks, with_markers
 from leastwrong.updating.repeats import check_files, check_rows, fingerprint
 from leastwrong.wording import counted, listed

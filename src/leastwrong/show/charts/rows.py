@@ -18,9 +18,9 @@ from leastwrong.moments.moments import Array
 from leastwrong.show.charts.chart import SERIES, Axis, Chart, Mark
 from leastwrong.show.layout import shortened
 from leastwrong.show.measures import Measure
-from leastwrong.sources.batch import Batch, Levels
-from leastwrong.sources.column import AS_FOUND
-from leastwrong.sources.opening import reading_from
+from leastwrong.tables.batch import Batch, Levels
+from leastwrong.tables.column import AS_FOUND
+from leastwrong.tables.opening import reading_from
 from leastwrong.wording import printable
 
 _MOST_DOTS = 6_000

@@ -10,10 +10,10 @@ from leastwrong.assess.losses import rmse
 from leastwrong.errors import LeastwrongError, RowError
 from leastwrong.moments.moments import Array
 from leastwrong.show.layout import shortened
-from leastwrong.sources.batch import Batch
-from leastwrong.sources.column import Column
-from leastwrong.sources.names import find_column
-from leastwrong.sources.table import Table
+from leastwrong.tables.batch import Batch
+from leastwrong.tables.column import Column
+from leastwrong.tables.names import find_column
+from leastwrong.tables.table import Table
 from leastwrong.wording import counted, printable, quoted
 
 _LONGEST_NAME = 60

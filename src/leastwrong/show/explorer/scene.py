@@ -13,7 +13,7 @@ from leastwrong.model.fitted import Fitted
 from leastwrong.model.forecast import forecast
 from leastwrong.moments.moments import Array
 from leastwrong.show.explorer.points import Axis, Points
-from leastwrong.sources.batch import Batch
+from leastwrong.tables.batch import Batch
 
 MOST_DEGREE = 12
 LEVEL = 0.95

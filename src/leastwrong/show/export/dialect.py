@@ -16,7 +16,7 @@ import numpy as np
 from leastwrong.design.design import BASELINE, split_label
 from leastwrong.design.expression import BLANK_LEVEL, Expr, categories_in, label, parts_of
 from leastwrong.model.fitted import Fitted
-from leastwrong.sources.column import Column
+from leastwrong.tables.column import Column
 
 Key: TypeAlias = str | float  # a level's text, or its number if its column holds numbers
 

@@ -12,7 +12,7 @@ from xlsxwriter.utility import xl_col_to_name
 from leastwrong.caching import cached
 from leastwrong.errors import LeastwrongError
 from leastwrong.show.export.dialect import FLAGS, Dialect, Key, literal
-from leastwrong.sources.column import Column
+from leastwrong.tables.column import Column
 from leastwrong.wording import listed, quoted
 
 _EPOCH = 25569  # Excel's number for 1970-01-01

@@ -7,9 +7,9 @@ from typing import ClassVar
 
 from leastwrong.design.expression import FUNCTIONS
 from leastwrong.show.export.dialect import Dialect, Key, literal
-from leastwrong.sources.cells.words import TEXT_BLANKS
-from leastwrong.sources.column import Column
-from leastwrong.sources.names import folded
+from leastwrong.tables.cells.words import TEXT_BLANKS
+from leastwrong.tables.column import Column
+from leastwrong.tables.names import folded
 
 _HELPERS = {
     "typed": '''

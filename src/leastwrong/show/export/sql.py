@@ -10,8 +10,8 @@ from leastwrong.caching import cached
 from leastwrong.design.design import spellings
 from leastwrong.errors import LeastwrongError
 from leastwrong.show.export.dialect import FLAGS, Dialect, Key, literal
-from leastwrong.sources.column import Column
-from leastwrong.sources.names import folded
+from leastwrong.tables.column import Column
+from leastwrong.tables.names import folded
 from leastwrong.wording import quoted
 
 _CHAIN = 100  # additions in a row: SQLite refuses an expression that is 1,000 deep

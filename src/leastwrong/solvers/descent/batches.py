@@ -36,7 +36,7 @@ def _kernel(
             row, miss = pool.at(order[i] * width), code.variable(code.zeros())
             for j in code.range(0, width, LANES):
                 miss.value = code.multiply_add(row.load(j), moved.load(j), miss.value)
-            size = code.total(miss.value).spread()
+            size = code.total(miss.value).broadcast()
             for j in code.range(0, width, LANES):
                 change.store(j, code.multiply_add(row.load(j), size, change.load(j)))
         for j in code.range(0, width, LANES):
