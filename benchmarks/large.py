@@ -11,11 +11,11 @@ from sklearn.linear_model import LinearRegression
 import leastwrong as lw
 from benchmarks.files import sales
 from benchmarks.timing import agree, best, compare, row, slopes, table
-from leastwrong.design.planning import Request
-from leastwrong.estimating.options import Options
-from leastwrong.estimating.survey import take_survey
+from leastwrong.problems.gather import gather
+from leastwrong.problems.options import Method, Options
 from leastwrong.sklearn import LeastSquares
 from leastwrong.tables.opening import open_table
+from leastwrong.terms.planning import Request, make_plan
 
 
 def run():
@@ -81,11 +81,12 @@ def cluster():
         sent = []
         for rows in (16_000_000, 4_000_000):
             X, y = spread(rows)
-            survey = take_survey(
-                open_table(X, beside={"y": y}), Request(("y",), choose=False), Options()
+            table = open_table(X, beside={"y": y})
+            problem, _ = gather(
+                table, make_plan(table, Request(("y",), choose=False)), Options(Method())
             )
             sent.append(
-                f"{len(pickle.dumps((survey.moments, survey.passes.sample))) / 1e6:.1f} MB for "
+                f"{len(pickle.dumps((problem.moments, problem.passes.sample))) / 1e6:.1f} MB for "
                 f"{rows // 10**6}M rows"
             )
         assert agree(1e-9)(slopes(lw.fit(X, y)), slopes(lw.fit(X.compute(), y.compute())))
@@ -98,5 +99,5 @@ def cluster():
         )
     row(
         "Merging two sets of ten folds' moments, 20 columns",
-        best(lambda: survey.moments.merge(survey.moments))[0],
+        best(lambda: problem.moments.merge(problem.moments))[0],
     )

@@ -18,10 +18,11 @@ import leastwrong as lw
 from leastwrong import parallel
 from leastwrong.moments.accumulate import accumulate
 from leastwrong.moments.block import Block
-from leastwrong.moments.folds import Folds
 from leastwrong.moments.moments import Moments, Shift
 from leastwrong.moments.rows import Rows
-from leastwrong.solvers.system import Spread
+from leastwrong.solvers.system import InverseGram
+from leastwrong.splits.by_position import ByPosition
+from leastwrong.splits.split import WHOLE
 from leastwrong.tables import arrays
 
 seeds = st.integers(0, 10**6)
@@ -52,7 +53,7 @@ def test_merged_moments_equal_sequential_ones(seed, cuts, compiled):
     for start, stop in pairwise(edges):
         shift = Shift(values[start % 60], np.zeros(3, int))
         parts.append(
-            accumulate(Block([values[start:stop]], stop - start, start, compiled), shift, Folds())
+            accumulate(Block([values[start:stop]], stop - start, start, compiled), shift, WHOLE)
         )
     merged = reduce(Moments.merge, parts)
     shifted = with_ones(values - merged.shift.origin)  # small whole numbers, so all is exact
@@ -76,7 +77,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("width", [1, 2, 3, 7, 8, 9, 17, 25, 50])
 def test_kernel_is_exact_on_whole_numbers(layout, width):
-    generator, folds = np.random.default_rng(width), Folds(10, 128)
+    generator, folds = np.random.default_rng(width), ByPosition(128)
     values = generator.integers(-50, 50, (1_333, width)).astype(float)
     weights, shift = (
         generator.integers(1, 4, 1_333) ** 2.0,
@@ -240,7 +241,7 @@ def test_compiled_leverages_equal_the_product(width):
     generator = np.random.default_rng(width)
     factor = np.triu(generator.integers(-9, 9, (width, width)))[:, width > 1 :].astype(float)
     matrix = np.asfortranarray(generator.integers(-9, 9, (101, width + 1)), float)
-    found = Spread(factor).leverage(
+    found = InverseGram(factor).leverage(
         Rows(matrix, slice(None), width + 1, np.arange(101), large=True)
     )
     np.testing.assert_array_equal(found, ((matrix[:, :width] @ factor) ** 2).sum(axis=1))

@@ -8,7 +8,7 @@ from oracles import dummies, elastic_net, line, lstsq, problem, with_ones
 from scipy import stats
 
 import leastwrong as lw
-from leastwrong.moments.folds import Folds
+from leastwrong.splits.by_position import ByPosition
 
 
 def refitted_misses(X, y, groups, weights=None, fit=lstsq):
@@ -30,7 +30,7 @@ def rms(values, weights=None):
 def test_held_out_error_equals_refitting(weighted, holdout):
     X, y = problem(47, 3)
     weights = np.random.default_rng(0).uniform(0.2, 4, 47) if weighted else None
-    groups = np.arange(47) if holdout == "loo" else Folds(10).of(np.arange(47), None)
+    groups = np.arange(47) if holdout == "loo" else ByPosition().of(np.arange(47), None)
     model = lw.fit(X, y, weights=weights, holdout=holdout)
     assert model.holdout_rmse == pytest.approx(
         rms(refitted_misses(X, y, groups, weights), weights), rel=1e-10
@@ -45,7 +45,7 @@ def test_a_lone_level_neither_breaks_nor_flatters(holdout):
     X, y = problem(40, 1)
     shop = np.array(["a", "b"] * 19 + ["b", "lone"])
     y[-1] += 1e6
-    groups = np.arange(40) if holdout == "loo" else Folds(10).of(np.arange(40), None)
+    groups = np.arange(40) if holdout == "loo" else ByPosition().of(np.arange(40), None)
     misses = refitted_misses(np.hstack([X[:-1], dummies(shop[:-1])]), y[:-1], groups[:-1])
     model = lw.fit({"x": X[:, 0], "shop": shop, "y": y}, "y", holdout=holdout)
     assert model.holdout_rmse == pytest.approx(rms(misses), rel=1e-8)
@@ -144,7 +144,7 @@ def test_penalties_minimise_the_stated_objective(ridge, lasso):
     misses = refitted_misses(
         X,
         y,
-        Folds(10).of(np.arange(80), None),
+        ByPosition().of(np.arange(80), None),
         weights,
         lambda X, y, w: elastic_net(X, y, ridge, lasso, w),
     )
@@ -207,7 +207,10 @@ def test_a_log_target_is_reported_in_its_own_units():
     np.testing.assert_allclose(model.predict(X), np.exp(fitted) * smear, rtol=1e-10)
     assert model.rmse == pytest.approx(rms(y - np.exp(fitted) * smear), rel=1e-9)
     assert model.r2 == pytest.approx(np.corrcoef(z, fitted)[0, 1] ** 2)
-    for holdout, groups in (("loo", np.arange(60)), ("kfold", Folds(10).of(np.arange(60), None))):
+    for holdout, groups in (
+        ("loo", np.arange(60)),
+        ("kfold", ByPosition().of(np.arange(60), None)),
+    ):
         unseen = np.exp(z - refitted_misses(X, z, groups)) * smear
         model = lw.fit(X, y, formula="log(y) ~ x0 + x1", holdout=holdout)
         assert model.holdout_rmse == pytest.approx(rms(y - unseen), rel=1e-9)

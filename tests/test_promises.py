@@ -6,7 +6,7 @@ import pytest
 from oracles import exact_fit, line
 
 import leastwrong as lw
-from leastwrong.moments.folds import Folds
+from leastwrong.splits.by_position import ByPosition, OneTenth
 
 
 def held_out_rows(model, table):
@@ -15,7 +15,7 @@ def held_out_rows(model, table):
     if model.holdout_method == "forward":
         tenths = rows * 10 // len(table)
         return [(tenths < k, tenths == k) for k in range(5, 10)]
-    folds = rows if model.holdout_method == "loo" else Folds(10).of(rows, None)
+    folds = rows if model.holdout_method == "loo" else ByPosition().of(rows, None)
     tested = [9] if model.holdout_method == "split" else np.unique(folds)
     return [(folds != k, folds == k) for k in tested]
 
@@ -167,17 +167,18 @@ def test_very_many_levels(method, options):
     shop = generator.integers(0, 6_000, 9_000)
     table = pd.DataFrame({"shop": [f"s{k}" for k in shop], "x": generator.normal(size=9_000)})
     table["y"] = table.x + 10 * generator.normal(size=6_000)[shop] + generator.normal(size=9_000)
+    table["till"] = table.shop  # only one category is absorbed, so this leaves a very wide design
     model = lw.fit(
         table.assign(t=table.index),
         "y",
-        ["shop", "x"],
+        ["shop", "till", "x"],
         time="t" if not options else None,
         **options,
     )
     tested = (
         table.index >= 6_300
         if method == "forward"
-        else Folds(2).of(table.index.to_numpy(), None) == 1
+        else OneTenth().of(table.index.to_numpy(), None) == 1
     )
     score = lw.fit(table[~tested], "y", ["shop", "x"], **options).score(table[tested])
     assert (model.holdout_method, model.holdout_refused) == (method, score.rows_dropped)

@@ -12,8 +12,8 @@ import pytest
 from oracles import problem
 
 import leastwrong as lw
-from leastwrong.estimating import survey
 from leastwrong.parallel import cpu_quota
+from leastwrong.problems import gather
 
 
 def python(code, *arguments):
@@ -33,7 +33,7 @@ def test_a_file_that_changes_between_passes_is_refused(ending, change, tmp_path,
     X, y = problem(400_000, 2)
     table, path = pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y}), tmp_path / f"table.{ending}"
     getattr(table, f"write_{ending}")(path)
-    first_pass = survey.first_pass
+    first_pass = gather.first_pass
 
     def then_change(*arguments):
         seen = first_pass(*arguments)
@@ -45,7 +45,7 @@ def test_a_file_that_changes_between_passes_is_refused(ending, change, tmp_path,
             os.replace(tmp_path / "other", path)
         return seen
 
-    monkeypatch.setattr(survey, "first_pass", then_change)
+    monkeypatch.setattr(gather, "first_pass", then_change)
     data = getattr(pl, f"scan_{ending}")(path) if "query" in change else path
     with pytest.raises(lw.LeastwrongError, match=r"changed while|cannot run"):
         lw.fit(data, "y", errors="hc1")

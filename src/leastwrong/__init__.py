@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from leastwrong import forking  # noqa: F401  (it must see every fork, even before the first fit)
 
 if TYPE_CHECKING:
-    from leastwrong.api import Model, load
-    from leastwrong.assess.losses import mse, rmse, rss
     from leastwrong.errors import DivergenceError, LeastwrongError
     from leastwrong.exploring import explore
     from leastwrong.fitting import fit
+    from leastwrong.losses import mse, rmse, rss
+    from leastwrong.model import Model, load
     from leastwrong.show.glossary import latex
     from leastwrong.solvers.descent.settings import Descent
 
@@ -30,11 +30,11 @@ __all__ = [
 
 # Each name is imported when it is first used, so that `leastwrong --help` loads no numerics.
 _HOMES = {
-    "api": ("Model", "load"),
-    "assess.losses": ("mse", "rmse", "rss"),
     "errors": ("DivergenceError", "LeastwrongError"),
     "exploring": ("explore",),
     "fitting": ("fit",),
+    "losses": ("mse", "rmse", "rss"),
+    "model": ("Model", "load"),
     "show.glossary": ("latex",),
     "solvers.descent.settings": ("Descent",),
 }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -21,32 +21,3 @@ class cached(Generic[T]):
             return self  # type: ignore[return-value]
         value = instance.__dict__[self.compute.__name__] = self.compute(instance)
         return value
-
-
-class Later(NamedTuple):
-    compute: Callable[[], Any]
-
-
-class Deferring:
-    """Lets a dataclass take a `Later` for any field."""
-
-    def __post_init__(self) -> None:
-        state = self.__dict__
-        waiting = [name for name, value in state.items() if type(value) is Later]
-        state["_later"] = {name: state.pop(name) for name in waiting}
-
-    def settle(self) -> None:
-        """Compute them all, and let go of what they needed."""
-        for name in list(self.__dict__["_later"]):
-            getattr(self, name)
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            state = self.__dict__
-            if later := state.get("_later", {}).get(name):
-                state[name] = later.compute()
-                state["_later"].pop(name, None)
-            if name not in state:
-                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-            return state[name]

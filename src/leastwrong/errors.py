@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Real
 from typing import Any
 
 
@@ -60,3 +61,10 @@ def check_choice(option: str, value: object, choices: tuple[object, ...]) -> Non
     if not isinstance(value, str | None) or value not in choices:
         allowed = ", ".join(str(choice) for choice in choices if choice is not None)
         raise LeastwrongError(f"{option} cannot be {value!r}. Choose one of: {allowed}.")
+
+
+def check_share(option: str, value: float) -> None:
+    if not (isinstance(value, Real) and 0 < value < 1):
+        raise LeastwrongError(
+            f"{option} cannot be {value!r}. Give a share between 0 and 1, such as 0.9."
+        )

@@ -3,26 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any, Literal
 
-from leastwrong.api import Model
-from leastwrong.design.expression import MOST_DEGREE
-from leastwrong.design.planning import Request
 from leastwrong.errors import LeastwrongError
-from leastwrong.estimating.concluding import conclude
-from leastwrong.estimating.judging import judge
-from leastwrong.estimating.options import Errors, Holdout, Interval, Options, descent_of
-from leastwrong.estimating.solving import solve
-from leastwrong.estimating.survey import take_survey
+from leastwrong.holdout.assessment import assess
+from leastwrong.holdout.tuning import tune
+from leastwrong.model import Model
 from leastwrong.parallel import blas_for
+from leastwrong.problems.gather import gather
+from leastwrong.problems.options import (
+    Amount,
+    Errors,
+    Holdout,
+    Interval,
+    Method,
+    Options,
+    descent_of,
+)
+from leastwrong.results.fit import Fit
+from leastwrong.results.result import History, Parts
 from leastwrong.solvers.descent.settings import Descent
-from leastwrong.solvers.penalised import Amount
 from leastwrong.tables.beside import Beside
 from leastwrong.tables.column import reading_of
 from leastwrong.tables.forms import is_array
 from leastwrong.tables.opening import open_table, reading_from
 from leastwrong.tables.table import Table
+from leastwrong.terms.planning import Request, make_plan
+from leastwrong.terms.syntax import MOST_DEGREE
 
 _DESCENT_OPTIONS = ("method", "rate", "steps", "scale", "start", "batch_size")
 
@@ -72,7 +81,8 @@ def fit(
     descent = descent_of(
         solver, {name: more.pop(name) for name in _DESCENT_OPTIONS if name in more}
     )
-    options = Options(descent, ridge or 0.0, lasso or 0.0, degree, holdout, errors, interval)
+    method = Method(descent, ridge or 0.0, lasso or 0.0, degree)
+    options = Options(method, holdout, errors, interval)
     _check(target, features, formula, degree, weights, counts, time, options)
     beside = Beside(data)
     unnamed = features is None and formula is None
@@ -89,23 +99,25 @@ def fit(
         weights=beside.weights(weights if counts is None else counts),
         counts=counts is not None,
         time=time,
-        forward=holdout == "auto" or (holdout == "none" and options.tuned),
+        forward=holdout == "auto" or (holdout == "none" and method.tuned),
         # A penalty or a rate applies to the coefficients as reported, so to the raw powers.
-        centred=not options.penalised and (descent is None or descent.scale == "standard"),
+        centred=not method.penalised and (descent is None or descent.scale == "standard"),
     )
-
-    def run(table: Table) -> Model:
-        with blas_for(table.rows, len(table.columns)):
-            survey = take_survey(table, request, options)
-            solved = solve(survey, options)
-            judged = judge(solved, options)
-            model = Model(**conclude(solved, judged, options))
-            if not survey.passes or not survey.passes.whole:  # or it would keep the table alive
-                model.settle()
-            return model
-
     table = open_table(data, reading_of(more), beside=beside.values, scheduler=scheduler)
-    return reading_from(table, run)
+    return reading_from(table, partial(_fit_table, request, options))
+
+
+def _fit_table(request: Request, options: Options, table: Table) -> Model:
+    with blas_for(table.rows, len(table.columns)):
+        problem, intake = gather(table, make_plan(table, request), options)
+        problem, tuning = tune(problem, options)
+        estimate = problem.solve(tuning.method)
+        assessment = assess(problem, estimate, tuning, options)
+        history = History(files=tuple(digest for _, digest in table.digests()))
+        fit = Fit(problem, estimate, assessment, intake, options, history, tuning.degrees)
+        # A part that waited to be read would keep a large table alive, and might read it again.
+        is_small = problem.passes is not None and problem.passes.whole
+        return Model(fit if is_small else Parts.of(fit))
 
 
 def _names(names: Any) -> tuple[str, ...]:
@@ -147,7 +159,7 @@ def _check(
             "Rows have either --weights or --counts. Choose one.",
         ),
         (
-            time is not None and options.holdout == "none" and not options.tuned,
+            time is not None and options.holdout == "none" and not options.method.tuned,
             "--time orders the rows for the held-out test, which is turned off. Drop one of them.",
         ),
     ):

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, Literal, Self
+from functools import partial
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
-from leastwrong.design.planning import Request
 from leastwrong.errors import LeastwrongError, needs_extra
-from leastwrong.estimating.notes import on_descent
-from leastwrong.estimating.options import Options, descent_of
-from leastwrong.estimating.solving import solve
-from leastwrong.estimating.survey import Survey, take_survey
+from leastwrong.holdout.tuning import tune
 from leastwrong.moments.moments import Array
+from leastwrong.notes.descent import on_descent
 from leastwrong.parallel import blas_for
+from leastwrong.problems.extension import gather_more
+from leastwrong.problems.gather import Intake, gather, gather_sums
+from leastwrong.problems.options import Amount, Method, Options, descent_of
+from leastwrong.problems.problem import Estimate, Problem
+from leastwrong.problems.route import solves_targets_together
 from leastwrong.solvers.descent.settings import Descent
-from leastwrong.solvers.penalised import Amount
-from leastwrong.tables.arrays import MemoryTable, is_sparse, open_array, unmasked, with_columns
-from leastwrong.updating.update import extended, read_more
+from leastwrong.tables.arrays import is_sparse, open_array, unmasked, with_columns
+from leastwrong.tables.table import Table
+from leastwrong.terms.planning import Request, make_plan
 
 with needs_extra("sklearn"):
     from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
@@ -29,6 +33,10 @@ with needs_extra("sklearn"):
 
 # Blanks and infinities show in the sums, so they need no pass of their own.
 _AS_GIVEN: dict[str, Any] = {"ensure_all_finite": False, "dtype": [np.float64, np.float32]}
+_WEIGHTS = "sample_weight"
+
+# Gives a problem for all the targets, or one for each.
+Gathering: TypeAlias = Callable[[Table, tuple[str, ...], Options], Iterator[tuple[Problem, Intake]]]
 
 
 def _is_ready(array: Any, dimensions: int) -> bool:
@@ -82,11 +90,18 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        return self._learn(X, y, sample_weight, partial=False)
+        X, y = self._validated(X, y, reset=True)
+        return self._learn(X, y, sample_weight, partial(self._from_the_start, gather))
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The result is that of `fit` on all the rows so far."""
-        return self._learn(X, y, sample_weight, partial=True)
+        is_first = not hasattr(self, "_sums")
+        X, y = self._validated(X, y, reset=is_first)
+        if is_first:
+            return self._learn(X, y, sample_weight, partial(self._from_the_start, gather_sums))
+        if sample_weight is not None and not np.any(unmasked(sample_weight)):
+            return self
+        return self._learn(X, y, sample_weight, self._with_earlier_rows)
 
     def predict(self, X: Any) -> Array:
         if not hasattr(self, "coef_"):
@@ -103,108 +118,95 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
                 assert_all_finite(X, input_name="X")
         return predictions
 
-    def _learn(self, X: Any, y: Any, weights: Any, partial: bool) -> Self:
-        options = Options(
-            descent_of(self.solver, {}),
-            self.ridge or 0.0,
-            self.lasso or 0.0,
-            holdout="none",
-            shortest=True,
-            positive=bool(self.positive),
-            judged=False,
-            mergeable=partial,
-        )
-        X, y, weights = unmasked(X), unmasked(y), unmasked(weights)
-        adding = partial and hasattr(self, "_sums")
+    def _validated(self, X: Any, y: Any, reset: bool) -> tuple[Any, Array]:
+        X, y = unmasked(X), unmasked(y)
         checks = {"accept_sparse": "csr", **_AS_GIVEN}, {"ensure_2d": False, **_AS_GIVEN}
         ready = _is_ready(X, 2) and _is_ready(y, 1) and len(X) == len(y)
         X, y = validate_data(
-            self, X, y, reset=not adding, validate_separately=checks, skip_check_array=ready
+            self, X, y, reset=reset, validate_separately=checks, skip_check_array=ready
         )
         if not ready:
             check_consistent_length(X, y)
+        return X, y
+
+    def _learn(self, X: Any, y: Array, weights: Any, gathering: Gathering) -> Self:
+        descent, positive = descent_of(self.solver, {}), bool(self.positive)
+        method = Method(descent, self.ridge or 0.0, self.lasso or 0.0, 1, positive, shortest=True)
+        options, weights = Options(method, holdout="none"), unmasked(weights)
         columns = {f"y{k}": column for k, column in enumerate(y.reshape(len(y), -1).T)}
         targets = tuple(columns)
         if weights is not None:
-            columns["sample_weight"] = np.full(len(y), weights) if np.isscalar(weights) else weights
-        if adding and weights is not None and not np.any(weights):
-            return self
-        table = with_columns(open_array(X), columns)
+            columns[_WEIGHTS] = np.full(len(y), weights) if np.isscalar(weights) else weights
+        table, fits = with_columns(open_array(X), columns), []
         try:
             with blas_for(*X.shape):
-                surveys = (
-                    self._added(table, targets, options)
-                    if adding
-                    else self._surveys(table, targets, options)
-                )
-                if any(survey.dropped for survey in surveys):
-                    self._refuse_blanks(X, y, weights)
-                fits = [solve(survey, options) for survey in surveys]
+                for problem, intake in gathering(table, targets, options):
+                    if intake.dropped:
+                        self._refuse_blanks(X, y, weights)
+                    problem, tuning = tune(problem, options)
+                    fits.append((problem, problem.solve(tuning.method)))
         except LeastwrongError:
             self._refuse_blanks(X, y, weights)
             raise
-
-        found = []
-        for fit in fits:
-            solution, units = fit.solution, fit.survey.units
-            for k, values in enumerate(solution.coefficients.T):
-                found.append(
-                    units.coefficients(
-                        values, None if solution.tail is None else solution.tail[:, k], k
-                    )
-                )
-            for note in on_descent(fit):
-                warnings.warn(note, ConvergenceWarning, stacklevel=3)
-        raw = np.array(found) if y.ndim > 1 else found[0]
-        self.coef_, self.intercept_ = raw[..., 1:], raw[..., 0][()] if self.fit_intercept else 0.0
-        self.rank_ = round(fits[0].exact.rank) - bool(self.fit_intercept)
-        self._sums = [(s.plan, None if s.held else s.moments.pooled()) for s in surveys]
+        self._keep(fits, several=y.ndim > 1)
         return self
 
-    def _surveys(
-        self, table: MemoryTable, targets: tuple[str, ...], options: Options
-    ) -> list[Survey]:
-        """One for all the targets where one factorisation serves them, otherwise one each."""
-        weights = "sample_weight" if "sample_weight" in table.columns else None
+    def _keep(self, fits: list[tuple[Problem, Estimate]], several: bool) -> None:
+        by_target = []
+        for problem, estimate in fits:
+            by_target += [
+                problem.coefficients(estimate, k) for k in range(len(problem.plan.targets))
+            ]
+            for note in on_descent(estimate.run):
+                warnings.warn(note, ConvergenceWarning, stacklevel=4)
+        found = np.array(by_target) if several else by_target[0]
+        self.coef_ = found[..., 1:]
+        self.intercept_ = found[..., 0][()] if self.fit_intercept else 0.0
+        self.rank_ = round(fits[0][1].exact.rank) - bool(self.fit_intercept)
+        self._sums = [(p.plan, p.moments and p.moments.pooled()) for p, _ in fits]
+
+    def _from_the_start(
+        self,
+        read: Callable[..., tuple[Problem, Intake]],
+        table: Table,
+        targets: tuple[str, ...],
+        options: Options,
+    ) -> Iterator[tuple[Problem, Intake]]:
+        weights = _WEIGHTS if _WEIGHTS in table.columns else None
         request = Request(
             targets, choose=False, intercept=bool(self.fit_intercept), weights=weights
         )
-        stepwise = options.lasso or options.positive or options.tuned or options.descent
-        if len(targets) == 1 or not (
-            stepwise or table.batch.is_sparse or len(table.columns) > 1_000
-        ):
-            return [take_survey(table, request, options, fewest=1)]
-        each = (replace(request, targets=(t,), exclude=tuple({*targets} - {t})) for t in targets)
-        return [take_survey(table, one, options, fewest=1) for one in each]
+        planned = make_plan(table, request)
+        if len(targets) == 1 or solves_targets_together(table, planned.plan, options):
+            yield read(table, planned, options, fewest_rows=1)
+            return
+        for target in targets:
+            alone = replace(request, targets=(target,), exclude=tuple({*targets} - {target}))
+            yield read(table, make_plan(table, alone), options, fewest_rows=1)
 
-    def _added(
-        self, table: MemoryTable, targets: tuple[str, ...], options: Options
-    ) -> list[Survey]:
+    def _with_earlier_rows(
+        self, table: Table, targets: tuple[str, ...], options: Options
+    ) -> Iterator[tuple[Problem, Intake]]:
         if len(targets) != sum(len(plan.targets) for plan, _ in self._sums):
             raise LeastwrongError(
                 f"y has {len(targets)} targets, unlike before. Keep them the same."
             )
-        surveys = []
+        weights = _WEIGHTS if _WEIGHTS in table.columns else None
         for plan, moments in self._sums:
             if plan.intercept != bool(self.fit_intercept):
                 raise LeastwrongError("fit_intercept has changed since the earlier rows. Use fit.")
-            if moments is None or options.tuned:
+            if moments is None or options.method.tuned:
                 raise LeastwrongError(
                     "A very wide fit, or one with a penalty set to auto, cannot take more rows. "
                     "Use fit."
                 )
-            columns = tuple(
-                c
-                for name, c in table.columns.items()
-                if name in plan.by_name or name == "sample_weight"
+            # These rows may have weights where the earlier ones had none, or another precision.
+            used = {*plan.names, _WEIGHTS}
+            columns = tuple(column for name, column in table.columns.items() if name in used)
+            extension = gather_more(
+                table, replace(plan, columns=columns, weights=weights), moments, options
             )
-            plan = replace(
-                plan,
-                columns=columns,
-                weights="sample_weight" if "sample_weight" in table.columns else None,
-            )
-            surveys.append(extended(plan, moments, read_more(plan, table), table, options)[0])
-        return surveys
+            yield extension.problem, extension.intake
 
     @staticmethod
     def _refuse_blanks(X: Any, y: Any, weights: Any) -> None:

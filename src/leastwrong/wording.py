@@ -47,3 +47,22 @@ def rounded(value: float, digits: int = 3) -> str:
 def excluding(names: Iterable[str]) -> str:
     """The options that leave these columns out, ready to paste into a shell."""
     return " ".join(f"--exclude {shlex.quote(printable(name))}" for name in names)
+
+
+def shortened(text: str, most: int) -> str:
+    """The middle goes, since names that are alike tend to differ at their ends."""
+    if len(text) <= most:
+        return text
+    return text[: most - most // 3 - 1] + "…" + text[len(text) - most // 3 :]
+
+
+def spelt(value: float) -> str:
+    """A number in full, as it would be typed: 3, 0.1, 1e+30."""
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def as_date(days: float) -> str:
+    import numpy as np  # only now, so that `leastwrong --help` loads no numerics
+
+    moment = np.datetime64(round(min(max(days, -1e8), 1e8) * 86_400), "s")
+    return str(moment).removesuffix("T00:00:00").replace("T", " ")

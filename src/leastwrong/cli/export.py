@@ -23,7 +23,7 @@ def export(path: str, to: str) -> None:
       leastwrong export model.json --to excel
       leastwrong export model.json --to python > cones.py
     """
-    from leastwrong.api import load
+    from leastwrong.model import load
     from leastwrong.show.export import hints
     from leastwrong.show.layout import wrapped
 

@@ -50,8 +50,8 @@ def predict(
       leastwrong predict model.json temp=30
       leastwrong predict model.json next_week.csv -o forecast.xlsx
     """
-    from leastwrong.api import load
-    from leastwrong.model.new_rows import beside_inputs, known_columns
+    from leastwrong.model import load
+    from leastwrong.prediction.new_rows import beside_inputs, known_columns
     from leastwrong.tables.column import reading_of
     from leastwrong.tables.files import open_files
     from leastwrong.tables.pairs import open_pairs
@@ -69,7 +69,7 @@ def predict(
         if as_json:
             _print_rows(frames)
         elif words or (not output and sys.stdout.isatty()):
-            from leastwrong.show.terminal import forecast_lines
+            from leastwrong.show.forecasts import forecast_lines
 
             for line in forecast_lines(model, frames, level, enough):
                 click.echo(line)

@@ -28,7 +28,7 @@ def score(path: str, tables: tuple[str, ...], level: float, as_json: bool, **rea
     Example:
       leastwrong score model.json last_month.csv
     """
-    from leastwrong.api import load
+    from leastwrong.model import load
 
     with working_on(tables):
         result = load(path).score(list(tables), level=level, **reading)

@@ -24,8 +24,8 @@ def update(path: str, tables: tuple[str, ...], again: bool, as_json: bool, **rea
     Example:
       leastwrong update model.json today.csv
     """
-    from leastwrong.api import load
     from leastwrong.atomic import locked
+    from leastwrong.model import load
 
     # Without a model there is nothing to guard, and loading says so.
     with locked(path) if os.path.isfile(path) else nullcontext():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ class Block:
     start: int
     large: bool = False  # whether its table is large enough to repay compiling a kernel
     weights: Array | None = None
-    time: Array | None = None  # what slices the rows, in a forward test
+    keys: Array | None = None  # what a split goes by, such as the time
     # One sparse column a label. In each group a row has one code, -1 for a blank, and a value.
     labels: Labels = ()
     codes: Indices | None = None  # row, group
@@ -93,27 +93,21 @@ class Block:
     def take(self, rows: slice | Indices) -> Block:
         """Some of the rows. Only a slice keeps its position."""
         kept = range(self.size)[rows] if isinstance(rows, slice) else range(len(rows))
-        weights, time, codes, values, *pieces = (
-            picked(array, rows)
-            for array in (self.weights, self.time, self.codes, self.values, *self.pieces)
-        )
-        return Block(
-            pieces,
-            len(kept),
-            self.start + kept.start,
-            self.large,
-            weights,
-            time,
-            self.labels,
-            codes,
-            values,
+        return replace(
+            self,
+            pieces=[picked(piece, rows) for piece in self.pieces],
+            size=len(kept),
+            start=self.start + kept.start,
+            weights=picked(self.weights, rows),
+            keys=picked(self.keys, rows),
+            codes=picked(self.codes, rows),
+            values=picked(self.values, rows),
         )
 
 
 def ends_of(matrix: Array) -> tuple[Array, Array]:
-    return np.minimum.reduce(matrix, 0, initial=np.inf), np.maximum.reduce(
-        matrix, 0, initial=-np.inf
-    )
+    low = np.minimum.reduce(matrix, 0, initial=np.inf)
+    return low, np.maximum.reduce(matrix, 0, initial=-np.inf)
 
 
 def picked(array: Any, rows: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from itertools import compress, repeat
 from typing import Any, TypeAlias
@@ -15,6 +16,18 @@ Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
 Labels: TypeAlias = tuple[tuple[str, ...], ...]  # the levels of each group of sparse columns
+
+
+def finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def unscaled(value: float, exponent: int) -> float | None:
+    """value * 2**exponent, or None if that overflows."""
+    try:
+        return finite(math.ldexp(value, exponent))
+    except OverflowError:
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +79,18 @@ class LevelSums:
         """The rows with each label."""
         return np.asarray(self.rows.sum(axis=0))
 
+    @property
+    def squares(self) -> Array:
+        """Each sparse column's weighted sum of squares."""
+        _, row, column = self.where
+        return np.bincount(row, self.own * (row == column), len(self.counts)).astype(float)
+
+    @property
+    def spans(self) -> list[slice]:
+        """Where each group's labels are among them all."""
+        ends = np.cumsum([0, *map(len, self.labels)]).tolist()
+        return list(map(slice, ends, ends[1:]))
+
     def merge(self, other: LevelSums) -> LevelSums:
         labels = self.labels
         mine = theirs = np.arange(len(self.counts))
@@ -89,8 +114,8 @@ class LevelSums:
         """Without the labels that no usable row has."""
         if (seen := self.counts > 0).all():
             return self
-        parts = np.split(seen, np.cumsum([len(group) for group in self.labels[:-1]], dtype=int))
-        labels = tuple(tuple(compress(*pair)) for pair in zip(self.labels, parts, strict=True))
+        groups = zip(self.labels, self.spans, strict=True)
+        labels = tuple(tuple(compress(group, seen[span])) for group, span in groups)
         where = self._renumbered(seen.cumsum() - 1)
         return LevelSums(labels, self.rows[:, seen], self.mixed[:, seen], where, self.own)
 
@@ -154,6 +179,10 @@ class Moments:
     def count(self) -> int:
         return int(self.rows.sum())
 
+    @property
+    def labels(self) -> Labels:
+        return self.levels.labels if self.levels else ()
+
     @cached
     def weight(self) -> float:
         return float(self.total[0, 0])
@@ -202,6 +231,10 @@ class Moments:
         return replace(
             kept, shift=self.shift[columns], low=self.low[columns], high=self.high[columns]
         )
+
+    def pruned(self) -> Moments:
+        """Without the labels that no usable row has."""
+        return replace(self, levels=self.levels.pruned()) if self.levels else self
 
     def pooled(self, folds: Any = slice(None)) -> Moments:
         """These folds as one."""

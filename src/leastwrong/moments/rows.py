@@ -27,7 +27,7 @@ class Rows:
     folds: Indices | None = None
     tail: Array | None = None  # what rounding took from `dense`, in a precise pass
     large: bool = False  # whether its table is large enough to repay compiling a kernel
-    cells: Indices | None = None  # row, grouped term: which of the design's cells it is in
+    levels: Indices | None = None  # row, grouped term: which of the design's levels it is in
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -65,7 +65,7 @@ class Rows:
         return squared.transposed_times(self.weighted(np.ones(len(self))))
 
     def take(self, rows: Indices) -> Rows:
-        parts = ("dense", "positions", "sparse", "weights", "folds", "tail", "cells")
+        parts = ("dense", "positions", "sparse", "weights", "folds", "tail", "levels")
         return replace(self, **{part: picked(getattr(self, part), rows) for part in parts})
 
     def in_folds(self, folds: Sequence[int]) -> Rows:
@@ -82,6 +82,11 @@ class Rows:
 
 def add_up(a: Any, b: Any) -> Any:
     return tuple(x + y for x, y in zip(a, b, strict=True))
+
+
+def sum_of_squares(combinations: Array, rows: Rows) -> tuple[Array]:
+    values = rows.times(combinations)
+    return (np.einsum("ij,ij->j", values, rows.weighted(values)),)
 
 
 class Reread(Protocol):

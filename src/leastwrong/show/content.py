@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from leastwrong.model.fitted import Fitted
+from leastwrong.results.figures import Figures
+from leastwrong.results.result import Result
 from leastwrong.show.effects import Effect, effects
-from leastwrong.show.layout import shortened
-from leastwrong.show.measures import Measure, figure
-from leastwrong.wording import counted, listed, printable, rounded
+from leastwrong.terms.measure import Measure, figure
+from leastwrong.terms.plan import Plan
+from leastwrong.wording import counted, listed, printable, rounded, shortened
 
 _TESTS = {
     "loo": "leave-one-out",
@@ -54,18 +55,18 @@ class Content:
     notes: list[str]  # the rest
 
 
-def describe(model: Fitted, most_effects: int) -> Content:
-    plan = model.predictor.plan
-    target, shape = Measure.of_target(plan), _shape(model)
-    short = model.descent is not None and model.descent.outcome != "converged"
-    notes = list(map(printable, model.notes))
-    findings = list(map(printable, model.findings))
-    warnings = notes[:short] + [printable(model.identity or "")] * bool(model.identity)
+def describe(model: Result, most_effects: int) -> Content:
+    plan, figures, remarks = model.predictor.plan, model.figures, model.remarks
+    target, shape = plan.target_measure, _shape(plan)
+    notes, findings = list(map(printable, remarks.notes)), list(map(printable, remarks.findings))
+    warnings = notes[:1] if figures.stopped_short else []
+    if remarks.identity:
+        warnings.append(printable(remarks.identity))
     found, count = effects(model, most_effects)
     needed = model.predictor.needed
     names = [shortened(printable(name), 40) for name in needed[:4]]
     inputs = listed(names) if len(needed) <= 3 else counted(len(needed), "feature")
-    rows = counted(model.rows, "row")
+    rows = counted(figures.rows, "row")
     if plan.weights:
         rows += f", {'counted' if plan.counts else 'weighted'} by {printable(plan.weights)}"
     heading = f"What moves {target.name}" + ", other things being equal" * (len(names) > 1)
@@ -82,43 +83,44 @@ def describe(model: Fitted, most_effects: int) -> Content:
         found,
         heading,
         count - len(found),
-        _degrees(model, target),
-        _method(model, target),
+        _degrees(figures, target),
+        _method(figures, plan),
         [finding for finding in findings if finding not in warnings],
         [note for note in notes if note not in findings and note not in warnings],
     )
 
 
-def _shape(model: Fitted) -> str:
-    plan = model.predictor.plan
+def _shape(plan: Plan) -> str:
     if len(plan.inputs) != 1 or plan.grouped:
         return "model"
-    straight = all(t.op in ("column", "blank") or t.value == 1 for t in plan.terms)
-    return "line" if straight and not plan.log_target else "curve"
+    straight = all(t.is_indicator or (t.degree == 1 and t.base.column) for t in plan.terms)
+    return "line" if straight and not plan.target.transformed else "curve"
 
 
-def _cleaned(model: Fitted, miss: float) -> float:
-    return 0.0 if miss < _ROUNDING * (model.flat_rmse or 0) else miss
+def _cleaned(figures: Figures, miss: float) -> float:
+    return 0.0 if miss < _ROUNDING * (figures.flat_rmse or 0) else miss
 
 
-def _comparisons(model: Fitted) -> list[Comparison]:
-    found = []
-    if model.holdout_rmse is not None and model.holdout_method and not model.identity:
-        miss, test = _cleaned(model, model.holdout_rmse), _TESTS[model.holdout_method]
-        found.append(Comparison("new rows", test, miss, model.baseline_rmse))
-    if model.rmse is not None:
-        found.append(Comparison("known rows", "", _cleaned(model, model.rmse), model.flat_rmse))
+def _comparisons(model: Result) -> list[Comparison]:
+    figures, found = model.figures, []
+    if figures.holdout_rmse is not None and figures.holdout_method and not model.remarks.identity:
+        miss, test = _cleaned(figures, figures.holdout_rmse), _TESTS[figures.holdout_method]
+        found.append(Comparison("new rows", test, miss, figures.baseline_rmse))
+    if figures.rmse is not None:
+        found.append(
+            Comparison("known rows", "", _cleaned(figures, figures.rmse), figures.flat_rmse)
+        )
     return found
 
 
-def _answer(model: Fitted, target: Measure, shape: str) -> list[str]:
+def _answer(model: Result, target: Measure, shape: str) -> list[str]:
     """The error on unseen rows first, since that is what tomorrow will be like."""
-    said = []
-    if model.holdout_rmse is not None and not model.identity:
-        miss, baseline = _cleaned(model, model.holdout_rmse), model.baseline_rmse
-        rows = "a later row" if model.holdout_method == "forward" else "a new row"
+    figures, has_features, said = model.figures, bool(model.predictor.plan.inputs), []
+    if figures.holdout_rmse is not None and not model.remarks.identity:
+        miss, baseline = _cleaned(figures, figures.holdout_rmse), figures.baseline_rmse
+        rows = "a later row" if figures.holdout_method == "forward" else "a new row"
         sentence = f"On {rows}, this {shape} typically misses by {target.amount(miss)}"
-        if baseline and model.features:
+        if baseline and has_features:
             gain = 1 - miss / baseline
             against = f"guessing the average ({target.change(baseline)})"
             if gain < 0.02:
@@ -128,22 +130,22 @@ def _answer(model: Fitted, target: Measure, shape: str) -> list[str]:
             else:
                 sentence += f": far less than {against}"
         said.append(sentence + ".")
-    if model.rmse is not None:
-        miss = _cleaned(model, model.rmse)
-        if model.flat_rmse and model.features:
+    if figures.rmse is not None:
+        miss = _cleaned(figures, figures.rmse)
+        if figures.flat_rmse and has_features:
             said.append(
-                f"On the known rows, a flat line misses by {target.amount(model.flat_rmse)} "
+                f"On the known rows, a flat line misses by {target.amount(figures.flat_rmse)} "
                 f"and this {'one' if shape == 'line' else shape} by {target.change(miss)}."
             )
         else:
             said.append(f"On the known rows, it typically misses by {target.amount(miss)}.")
-    if model.holdout_rmse is None and not model.identity:
+    if figures.holdout_rmse is None and not model.remarks.identity:
         said.append("It has not been tested on new rows, where it will probably miss by more.")
     return said
 
 
-def _degrees(model: Fitted, target: Measure) -> Table | None:
-    if not model.degrees:
+def _degrees(figures: Figures, target: Measure) -> Table | None:
+    if not figures.degrees:
         return None
     return Table(
         ("degree", "known rows", "new rows", ""),
@@ -151,31 +153,31 @@ def _degrees(model: Fitted, target: Measure) -> Table | None:
             (
                 str(tried.degree),
                 *(
-                    target.change(miss and _cleaned(model, miss))
+                    target.change(miss and _cleaned(figures, miss))
                     for miss in (tried.rmse, tried.holdout_rmse)
                 ),
-                "chosen" * (tried.degree == model.degree),
+                "chosen" * (tried.degree == figures.degree),
             )
-            for tried in model.degrees
+            for tried in figures.degrees
         ],
     )
 
 
-def _method(model: Fitted, target: Measure) -> list[str]:
+def _method(figures: Figures, plan: Plan) -> list[str]:
     """How it was fitted, where that was not plain least squares."""
-    said = []
-    if (run := model.descent) is not None:
+    target, said = plan.target_measure, []
+    if (run := figures.descent) is not None:
         rate = f", at a rate of {rounded(run.rate, 4)}" if run.rate else ""
         ending = "converged in" if run.outcome == "converged" else "stopped after"
         sentence = f"Gradient descent ({run.method}{rate}) {ending} {counted(run.steps, 'step')}"
-        if not (model.predictor.plan.log_target or model.ridge):  # or its loss is not the miss
-            start, end = run.start_rmse, model.rmse and _cleaned(model, model.rmse)
+        if not (plan.target.transformed or figures.ridge):  # or its loss is not the miss
+            start, end = run.start_rmse, figures.rmse and _cleaned(figures, figures.rmse)
             sentence += f", taking the typical miss from {target.change(start)} to "
             sentence += target.change(end)
         said.append(sentence + ".")
-    penalties = {"ridge": model.ridge, "lasso": model.lasso}
+    penalties = {"ridge": figures.ridge, "lasso": figures.lasso}
     if named := [f"a {name} penalty of {figure(size)}" for name, size in penalties.items() if size]:
-        zeros = sum(value == 0 for value in model.coefficients.values()) if model.lasso else 0
-        dropped = f", which sets {zeros:,} of {counted(len(model.coefficients), 'term')} to zero"
+        zeros = sum(value == 0 for value in figures.coefficients.values()) if figures.lasso else 0
+        dropped = f", which sets {zeros:,} of {counted(len(figures.coefficients), 'term')} to zero"
         said.append(f"Fitted with {listed(named)}{dropped if zeros else ''}.")
     return said

@@ -4,37 +4,37 @@ from __future__ import annotations
 
 import numpy as np
 
-from leastwrong.model.fitted import Fitted
 from leastwrong.moments.moments import Array
+from leastwrong.prediction.predictor import Predictor
+from leastwrong.results.figures import Figures
+from leastwrong.results.result import Result
 
 DUST = 1e-12  # of the target's spread
 
 
-def is_exact(model: Fitted) -> bool:
-    return model.rmse is not None and model.rmse < DUST * (model.flat_rmse or 0)
+def is_exact(figures: Figures) -> bool:
+    return figures.rmse is not None and figures.rmse < DUST * (figures.flat_rmse or 0)
 
 
-def reaches(model: Fitted) -> Array | None:
+def reaches(predictor: Predictor) -> Array | None:
     """The largest size that 1 and each term has in the rows, where the model knows it."""
-    predictor = model.predictor
-    if predictor.low is None or predictor.high is None:
+    plan, design, domain = predictor.plan, predictor.design, predictor.domain
+    if domain is None:
         return None
-    plan, design = predictor.plan, predictor.design
-    largest, found = np.maximum(np.abs(predictor.low), np.abs(predictor.high)), np.ones(design.size)
-    for term, place in zip(plan.features, design.places[1:].tolist(), strict=False):
-        base, power = (term.args[0], term.value) if term.op == "power" else (term, 1)
-        with np.errstate(over="ignore"):
-            found[place] = largest[plan.place[base]] ** power
+    largest, found = np.maximum(np.abs(domain.low), np.abs(domain.high)), np.ones(design.size)
+    bases = [plan.place[term.base] for term in plan.features]
+    with np.errstate(over="ignore"):
+        found[design.feature_places] = largest[bases] ** [term.degree for term in plan.features]
     return found
 
 
-def dusted(model: Fitted) -> dict[str, float | None]:
+def dusted(model: Result) -> dict[str, float | None]:
     """The intercept and coefficients, with zero for those that only rounding made."""
-    values, reach = {"intercept": model.intercept} | model.coefficients, reaches(model)
-    if reach is None:
+    values = {"intercept": model.figures.intercept} | model.figures.coefficients
+    design, domain, reach = model.predictor.design, model.predictor.domain, reaches(model.predictor)
+    if domain is None or reach is None:
         return values
-    predictor = model.predictor
-    design, floor = predictor.design, 0 if predictor.sd is None else DUST * predictor.sd[-1]
+    floor = DUST * domain.sd[-1]
     for name, size in zip(["intercept", *design.names], reach.tolist(), strict=True):
         if (value := values.get(name)) and abs(value) * size < floor:
             values[name] = 0.0

@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from leastwrong.caching import cached
-from leastwrong.design.design import BASELINE
-from leastwrong.design.expression import Expr, label, parts_of
-from leastwrong.design.units import Units
-from leastwrong.model.fitted import Fitted
+from leastwrong.inference.contributions import LevelUse, feature_deviations, level_use
 from leastwrong.moments.moments import Array
+from leastwrong.prediction.predictor import Predictor
+from leastwrong.results.result import Result
 from leastwrong.show.dust import DUST
-from leastwrong.show.layout import shortened
-from leastwrong.show.levels import LevelUse, level_use
-from leastwrong.show.measures import Measure, figure
-from leastwrong.wording import listed, printable
-
-_DOUBLINGS = {"log": math.log(2), "log2": 1.0, "log10": math.log10(2)}
-_MOST_LEVELS = 3  # to list in full
-_CURVE_POINTS = 201
+from leastwrong.terms.design import REFERENCE
+from leastwrong.terms.level_effects import LevelEffects
+from leastwrong.terms.term import Columns, Term
+from leastwrong.terms.units import Units
+from leastwrong.wording import printable
 
 
 @dataclass(frozen=True)
@@ -32,163 +29,81 @@ class Effect:
     share: float | None  # of the largest influence; None where the model holds no spreads
 
 
-def effects(model: Fitted, most: int) -> tuple[list[Effect], int]:
+@np.errstate(all="ignore")
+def effects(model: Result, most: int) -> tuple[list[Effect], int]:
     """The `most` that move the predictions furthest, and how many have any effect."""
-    with np.errstate(all="ignore"):
-        return _Reader(model).ranked(most)
+    predictor, levels = model.predictor, level_use(model.predictor, model.moments)
+    plan, domain = predictor.plan, predictor.domain
+    sizes = np.append(feature_deviations(predictor, model.moments), [u.deviation for u in levels])
+    sizes = np.nan_to_num(sizes)
+    if domain is not None:
+        sizes[sizes < DUST * domain.sd[-1] * predictor.shift.scale[-1]] = 0
+    count, terms = int(np.count_nonzero(sizes)), [*plan.features, *plan.grouped]
+    fit = _Answers(predictor, dict(zip(plan.grouped, levels, strict=True)))
+    products = [set(term.parts) for term in terms if len(term.parts) > 1]
+    found = []
+    for j in np.argsort(-sizes, kind="stable")[: min(most, count)].tolist():
+        name, words = printable(terms[j].subject), terms[j].effect(fit)
+        if any(set(terms[j].parts) < parts for parts in products):
+            words += ", before its interactions"
+        if domain is None:
+            found.append(Effect(name, words, "", None))
+        else:
+            influence = fit.change(float(fit.unscaled(sizes[j]))).removeprefix("+")
+            found.append(Effect(name, words, influence, float(sizes[j] / sizes.max())))
+    return found, count
 
 
-@dataclass(frozen=True)
-class _Reader:
-    """Works on the shifted coefficients, which neither overflow nor cancel."""
+class _Answers:
+    """To what terms ask about a fit: see `terms.term.Effects`."""
 
-    model: Fitted
+    def __init__(self, predictor: Predictor, levels: dict[Term, LevelUse]) -> None:
+        self._predictor, self._plan, self._levels = predictor, predictor.plan, levels
 
-    def ranked(self, most: int) -> tuple[list[Effect], int]:
-        predictor = self.model.predictor
-        plan, design, count = predictor.plan, predictor.design, len(predictor.plan.features)
-        sizes = np.abs(predictor.coefficients[design.places[1 : 1 + count]])
-        if predictor.sd is not None:
-            sizes *= predictor.sd[:count] * predictor.shift.scale[:count]
-        for columns in self.curves.values():
-            influence = self._curve_influence(columns) if sizes[columns].any() else 0
-            sizes[columns] = 0
-            sizes[columns[0]] = influence
-        sizes = np.nan_to_num(np.append(sizes, [use.influence for use in self.levels]))
-        if predictor.sd is not None:
-            sizes[sizes < DUST * predictor.sd[-1] * predictor.shift.scale[-1]] = 0
-        order = np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes))].tolist()
-        found = []
-        for j in order:
-            name, words = self._dense(j) if j < count else self._grouped(j - count)
-            term = plan.features[j] if j < count else plan.grouped[j - count]
-            if any({*parts_of(term)} < parts for parts in self.products):
-                words += ", before its interactions"
-            if predictor.sd is None:
-                found.append(Effect(name, words, "", None))
-            else:
-                size = self._change(self._unshifted(sizes[j])).removeprefix("+")
-                found.append(Effect(name, words, size, float(sizes[j] / sizes[order[0]])))
-        return found, int(np.count_nonzero(sizes))
+    @property
+    def columns(self) -> Columns:
+        return self._plan.by_name
 
     @cached
-    def curves(self) -> dict[Expr, list[int]]:
-        """For each value that is raised to powers, their places among the dense features."""
-        plan, found = self.model.predictor.plan, dict[Expr, list[int]]()
-        for j, term in enumerate(plan.features if plan.bases else ()):
-            if term.op == "power":
-                found.setdefault(term.args[0], []).append(j)
-        return found
-
-    @cached
-    def products(self) -> list[set[Expr]]:
-        return [{*term.args} for term in self.model.predictor.plan.terms if term.op == ":"]
-
-    @cached
-    def slopes(self) -> Array:
+    def _slopes(self) -> Array:
         """In the data's units, by place. Those of powers are for the centred value."""
-        predictor = self.model.predictor
+        predictor = self._predictor
         return Units(predictor.design, predictor.shift).rescaled(predictor.coefficients)
 
-    def _unshifted(self, change: float) -> float:
-        return float(np.ldexp(change, self.model.predictor.shift.exponent[-1]))
+    def unscaled(self, amounts: Array) -> Array:
+        return np.asarray(np.ldexp(amounts, self._predictor.shift.exponent[-1]))
 
-    def _change(self, change: float) -> str:
-        plan = self.model.predictor.plan
-        if math.isinf(change):
+    def change(self, amount: float) -> str:
+        if math.isinf(amount):
             return "too large to hold"
-        if not plan.log_target:
-            return Measure.of_target(plan).change(change, signed=True)
-        return f"{'+' * (change >= 0)}{figure(100 * float(np.expm1(change)))}%"
+        return self._plan.target.change(amount, self._plan.target_measure)
 
-    def _ends(self, expr: Expr) -> tuple[float, float] | None:
-        predictor = self.model.predictor
-        if predictor.low is None or predictor.high is None or expr not in predictor.plan.place:
+    def family(self, term: Term) -> Sequence[Term]:
+        return [self._plan.features[j] for j in self._plan.families[term.base]]
+
+    def slope(self, term: Term) -> float:
+        [j] = self._plan.families[term.base]
+        return float(self._slopes[self._predictor.design.feature_places[j]])
+
+    def added(self, term: Term, values: Array) -> Array:
+        predictor, j = self._predictor, self._plan.place[term]
+        slope = predictor.coefficients[predictor.design.feature_places[j]]
+        return self.unscaled(predictor.shift[[j]].apply(values) * slope)
+
+    def ends(self, term: Term) -> tuple[float, float] | None:
+        domain, j = self._predictor.domain, self._plan.place.get(term)
+        if domain is None or j is None:
             return None
-        place = predictor.plan.place[expr]
-        return float(predictor.low[place]), float(predictor.high[place])
+        return float(domain.low[j]), float(domain.high[j])
 
-    def _rate(self, expr: Expr, slope: float) -> str:
-        if expr.op in ("flag", "blank"):
-            return f"{self._change(slope)} when {'yes' if expr.op == 'flag' else 'blank'}"
-        if expr.op in _DOUBLINGS:
-            return f"{self._change(slope * _DOUBLINGS[expr.op])} per doubling"
-        ends, measure = self._ends(expr), Measure.of(self.model.predictor.plan, expr)
-        span = ends[1] - ends[0] if ends else None
-        size, step = measure.step(span, slope)
-        words = f"{self._change(slope * size)} per {step}"
-        if step == "day" and span and span > 730:
-            words += f" ({self._change(slope * 365.25)} a year)"
-        return words + " of their product" * (expr.op == ":")
+    def levels(self, term: Term) -> LevelEffects:
+        design, use = self._predictor.design, self._levels[term]
 
-    def _dense(self, j: int) -> tuple[str, str]:
-        predictor = self.model.predictor
-        term, slope = predictor.plan.features[j], self.slopes[predictor.design.places[1 + j]]
-        if term.op == "power":
-            term = term.args[0]
-            if len(self.curves[term]) > 1:
-                return printable(label(term)), self._curve(term)
-        name = term.name or label(term.args[0] if term.op in _DOUBLINGS else term)
-        words = self._rate(term, float(slope))
-        return printable(label(term) if term.op == "blank" else name), words
+        def name(entry: int) -> str:
+            if (place := int(use.places[entry])) == REFERENCE:
+                return " & ".join(design.firsts[grouping.label] for grouping in term.groupings)
+            return " & ".join(design.slots[place - 1].levels)
 
-    def _curve_influence(self, columns: list[int]) -> float:
-        predictor, moments = self.model.predictor, self.model.moments
-        slopes = predictor.coefficients[predictor.design.places[1:][columns]]
-        if moments is None:
-            return float(np.abs(slopes).max())
-        cross = moments.shifted(predictor.shift).of_columns(columns).total / moments.weight
-        return math.sqrt(
-            max(0, float(slopes @ cross[1:, 1:] @ slopes - (cross[0, 1:] @ slopes) ** 2))
-        )
-
-    def _curve(self, base: Expr) -> str:
-        predictor, columns = self.model.predictor, self.curves[base]
-        if (ends := self._ends(base)) is None:
-            return f"a curve of degree {len(columns)}"
-        plan, grid = predictor.plan, np.linspace(*ends, _CURVE_POINTS)
-        centre, exponent = plan.bases[label(base)]
-        powers = np.ldexp(grid - centre, -exponent)[:, None] ** [
-            plan.features[j].value for j in columns
-        ]
-        slopes = predictor.coefficients[predictor.design.places[1:][columns]]
-        heights = predictor.shift[columns].apply(powers) @ slopes
-        measure, low, high = Measure.of(plan, base), int(heights.argmin()), int(heights.argmax())
-        at = [measure.value(float(grid[k]), (ends[1] - ends[0]) / 2) for k in (low, high)]
-        rise = self._change(self._unshifted(heights[high] - heights[low]))
-        return f"{rise} along a curve, from its lowest (at {at[0]}) to its highest (at {at[1]})"
-
-    def _grouped(self, group: int) -> tuple[str, str]:
-        design, levels = self.model.predictor.design, self.levels[group]
-        term, added = design.plan.grouped[group], np.append(0, self.slopes[1:])
-        places = sorted(levels.telling or levels.shares, key=lambda place: added[place])
-        against, firsts = BASELINE, design.baselines or {}
-        if term.op == "category" and BASELINE in levels.shares:
-            # Among many levels the first in sort order may be a rare one, and no yardstick.
-            if len(places) > _MOST_LEVELS + 1 or BASELINE not in places:
-                against = max(places, key=levels.shares.__getitem__)
-        elif term.op == "category":  # with no intercept, each level has its own
-            against = -1
-        places = [place for place in places if added[place] != added[max(0, against)]] or places
-
-        def named(place: int) -> str:
-            names = design.slots[place - 1].levels if place else [firsts[term.name]]
-            return shortened(printable(" & ".join(names)), 24)
-
-        def said(place: int) -> str:
-            change = added[place] - added[max(0, against)]
-            return f"{self._change(float(change))} for {named(place)}"
-
-        if len(places) <= _MOST_LEVELS:
-            words = listed(map(said, reversed(places)))
-        else:
-            words = f"from {said(places[0])} to {said(places[-1])}"
-        if numbers := [part for part in parts_of(term) if part.op != "category"]:
-            words += f", per unit of {printable(':'.join(map(label, numbers)))}"
-        elif term.op == "category" and against >= 0:
-            words += f", against {named(against)}"
-        return printable(label(term)), words
-
-    @cached
-    def levels(self) -> list[LevelUse]:
-        return level_use(self.model)
+        added = np.where(use.places == REFERENCE, 0, self._slopes[use.places])
+        has_reference = len(term.parts) == 1 and use.places[0] == REFERENCE
+        return LevelEffects(added, use.rows, use.telling, name, has_reference)

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwrong.design.design import Slot
-from leastwrong.design.expression import label, leaves
-from leastwrong.model.fitted import Fitted
+from leastwrong.prediction.predictor import Predictor
+from leastwrong.results.result import Result
 from leastwrong.show.dust import dusted, reaches
-from leastwrong.show.measures import digits_for
+from leastwrong.terms.design import Slot
+from leastwrong.terms.measure import digits_for
 from leastwrong.wording import listed, printable, rounded
 
 
@@ -23,7 +23,7 @@ class Equation:
     digits: int
 
     @classmethod
-    def of(cls, model: Fitted, most: int | None = None) -> Equation:
+    def of(cls, model: Result, most: int | None = None) -> Equation:
         """The first `most` terms. A coefficient that overflows is infinite."""
         design, raw = model.predictor.design, dusted(model)
         live = [j for j, name in enumerate(design.names) if raw.get(name, 0) != 0]
@@ -39,7 +39,7 @@ class Equation:
         if (intercept := raw["intercept"]) != 0 or not terms:
             terms.insert(0, (math.inf if intercept is None else intercept, None))
             places.insert(0, 0)
-        return cls(terms, omitted, _digits(model, [value for value, _ in terms], places))
+        return cls(terms, omitted, _digits(model.predictor, [value for value, _ in terms], places))
 
     def pieces(self, product: Callable[[float, Slot | None], str]) -> list[str]:
         """Each term with its sign. `product` writes a term whose coefficient is positive."""
@@ -49,17 +49,17 @@ class Equation:
         ]
 
 
-def _digits(model: Fitted, values: list[float], places: list[int]) -> int:
+def _digits(predictor: Predictor, values: list[float], places: list[int]) -> int:
     """Large terms that cancel, as with dates and powers, need more digits than the usual three."""
-    reach, sd = reaches(model), model.predictor.sd
-    if reach is None or sd is None:
+    reach, domain = reaches(predictor), predictor.domain
+    if reach is None or domain is None:
         return 4
     with np.errstate(over="ignore", invalid="ignore"):
         largest = float(np.fmax.reduce(np.abs(values) * reach[places], initial=0))
-    return max(3, digits_for(largest, float(sd[-1]) / 2))
+    return max(3, digits_for(largest, float(domain.sd[-1]) / 2))
 
 
-def equation_text(model: Fitted, most: int) -> str | None:
+def equation_text(model: Result, most: int) -> str | None:
     """None if there are over `most` terms. No-break spaces hold each term together."""
     equation = Equation.of(model, most)
     if equation.omitted:
@@ -70,13 +70,13 @@ def equation_text(model: Fitted, most: int) -> str | None:
         return f"{number} × {printable(slot.name)}" if slot else number
 
     pieces = (piece.replace(" ", "\xa0") for piece in equation.pieces(product))
-    return f"{printable(label(model.predictor.plan.targets[0]))} = {' '.join(pieces)}"
+    return f"{printable(model.predictor.plan.target.fitted.label)} = {' '.join(pieces)}"
 
 
-def legend(model: Fitted) -> list[str]:
+def legend(model: Result) -> list[str]:
     """What a reader must know to work the equation by hand."""
     plan, found = model.predictor.plan, []
-    numbers = {leaf.name for t in plan.terms for leaf in leaves(t) if leaf.op == "column"}
+    numbers = {amount.column for term in plan.terms for amount in term.amounts}
     meanings = {
         "date": "A date counts days since 1970-01-01",
         "time": "A time is a fraction of a day",
@@ -87,7 +87,4 @@ def legend(model: Fitted) -> list[str]:
             c.name for c in plan.columns if unit in (c.kind, c.unit) and c.name in numbers
         ]:
             found.append(f"{meaning} ({printable(listed(names, 3))}).")
-    if plan.log_target:
-        smear = rounded(model.predictor.smear, 4)
-        found.append(f"The prediction is exp of this, times a smearing factor of {smear}.")
-    return found
+    return found + plan.target.legend(model.predictor.smear)

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
-from leastwrong.model.fitted import Fitted
-from leastwrong.show.layout import aligned, screen_width, shortened, widths_of, wrapped
-from leastwrong.show.measures import Measure, percent
+from leastwrong.results.result import Result
+from leastwrong.show.layout import aligned, screen_width, widths_of, wrapped
 from leastwrong.tables.names import folded
-from leastwrong.wording import counted, printable
+from leastwrong.terms.measure import Measure, percent
+from leastwrong.wording import counted, printable, shortened
 
 if TYPE_CHECKING:
     import polars as pl
@@ -21,7 +21,7 @@ _MOST_SAID = 12  # inputs, in a sentence
 
 
 def forecast_lines(
-    model: Fitted, frames: Iterable[pl.DataFrame], level: float, enough: float | None
+    model: Result, frames: Iterable[pl.DataFrame], level: float, enough: float | None
 ) -> Iterator[str]:
     """`frames` have the input's columns, then prediction, low, high, perhaps enough, and note."""
     frames = iter(frames)
@@ -31,8 +31,8 @@ def forecast_lines(
     if first is None or not head:
         yield "There are no rows to predict."
         return
-    target, inputs = Measure.of_target(model.predictor.plan), first.width - 4 - bool(enough)
-    wanted = set(map(folded, model.features))
+    target, inputs = model.predictor.plan.target_measure, first.width - 4 - bool(enough)
+    wanted = set(map(folded, model.predictor.plan.inputs))
     used = [j for j in range(inputs) if folded(first.columns[j]) in wanted] or [*range(inputs)]
     if len(head) == 1:
         given = [f"{printable(first.columns[j])} = {_cell(head[0][j]) or 'blank'}" for j in used]

@@ -26,13 +26,6 @@ def wrapped(text: str, first: str = "", rest: str | None = None, width: int = 0)
     return [line.replace("\xa0", " ") for line in lines]
 
 
-def shortened(text: str, most: int) -> str:
-    """The middle goes, since names that are alike tend to differ at their ends."""
-    if len(text) <= most:
-        return text
-    return text[: most - most // 3 - 1] + "…" + text[len(text) - most // 3 :]
-
-
 def cells_wide(text: str) -> int:
     if text.isascii():
         return len(text)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from leastwrong.model.fitted import Fitted
+from leastwrong.results.result import Result
 from leastwrong.show.content import describe
 from leastwrong.show.pages import render, typeset
 
@@ -10,6 +10,6 @@ _TERMS = 8
 _EFFECTS = 8
 
 
-def model_html(model: Fitted) -> str:
+def model_html(model: Result) -> str:
     content, equation = describe(model, _EFFECTS), typeset(model, _TERMS)
     return render("notebook.html", content=content, equation=equation)

@@ -8,13 +8,11 @@ from typing import Any
 
 import jinja2
 
-from leastwrong.design.design import Slot
-from leastwrong.design.expression import label
-from leastwrong.model.fitted import Fitted
+from leastwrong.results.result import Result
 from leastwrong.show import glossary
 from leastwrong.show.equation import Equation, legend
-from leastwrong.show.layout import shortened
-from leastwrong.wording import printable, rounded
+from leastwrong.terms.design import Slot
+from leastwrong.wording import printable, rounded, shortened
 
 # Words in a sentence that get a definition, and the term that each stands for.
 _PHRASES = {
@@ -62,14 +60,14 @@ def render(template: str, **values: Any) -> str:
     return templates("leastwrong.show").get_template(template).render(**values)
 
 
-def typeset(model: Fitted, most: int) -> dict[str, Any]:
+def typeset(model: Result, most: int) -> dict[str, Any]:
     """The equation's first `most` terms, in parts for MathML."""
     equation = Equation.of(model, most)
 
     def parts(value: float, slot: Slot | None) -> dict[str, str]:
         number, _, exponent = rounded(abs(value), equation.digits).partition("e")
         name, power = slot.name if slot else "", ""
-        if slot and slot.term.op == "power" and slot.term.value > 1:
+        if slot and slot.term.degree > 1:
             name, _, power = name.rpartition("^")
         return {
             "sign": "−" if value < 0 else "+",
@@ -80,7 +78,7 @@ def typeset(model: Fitted, most: int) -> dict[str, Any]:
         }
 
     return {
-        "target": shortened(printable(label(model.predictor.plan.targets[0])), 60),
+        "target": shortened(printable(model.predictor.plan.target.fitted.label), 60),
         "terms": [parts(*term) for term in equation.terms],
         "omitted": equation.omitted,
         "legend": legend(model),

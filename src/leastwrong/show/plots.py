@@ -11,12 +11,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import Formatter, Locator, NullLocator
 
 from leastwrong.errors import LeastwrongError, check_choice
-from leastwrong.model.fitted import Fitted
+from leastwrong.results.result import Result
 from leastwrong.show.charts.chart import COLOURS, Axis, Chart, Mark
 from leastwrong.show.charts.losses import contours_chart, loss_chart
 from leastwrong.show.charts.rows import Dots, fit_chart, misses_chart
 from leastwrong.show.charts.ticks import ticks
-from leastwrong.show.layout import shortened
+from leastwrong.wording import shortened
 
 _OF_ROWS = {"fit": fit_chart, "misses": misses_chart}
 _OF_LOSS = {"loss": loss_chart, "contours": contours_chart}
@@ -50,7 +50,7 @@ class _Ticks(Locator, Formatter):
         return self.found().get(tick[0], f"{tick[0]:.6g}").replace("$", r"\$")
 
 
-def plot(model: Fitted, kind: str = "fit", ax: Any = None, data: Any = None) -> Figure:
+def plot(model: Result, kind: str = "fit", ax: Any = None, data: Any = None) -> Figure:
     check_choice("kind", kind, (*_OF_ROWS, *_OF_LOSS))
     if ax is not None and not isinstance(ax, Axes):
         raise LeastwrongError("ax must be one matplotlib Axes. Pass the table as data=.")

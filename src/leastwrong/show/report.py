@@ -5,9 +5,9 @@ from __future__ import annotations
 from contextlib import suppress
 
 from leastwrong.atomic import PathLike, replacing
-from leastwrong.design.expression import column
 from leastwrong.errors import LeastwrongError
-from leastwrong.model.fitted import Fitted
+from leastwrong.inference.landscape import varied_columns
+from leastwrong.results.result import Result
 from leastwrong.show.charts import losses, rows
 from leastwrong.show.charts.chart import COLOURS, Chart
 from leastwrong.show.charts.svg import drawing
@@ -21,14 +21,14 @@ _TERMS = 400
 _EQUATION_TERMS = 20
 
 
-def write_report(model: Fitted, path: PathLike) -> None:
+def write_report(model: Result, path: PathLike) -> None:
     """Whole, or not at all."""
     page = report_html(model).encode()
     with replacing(path) as stream:
         stream.write(page)
 
 
-def report_html(model: Fitted) -> str:
+def report_html(model: Result) -> str:
     return render(
         "report.html",
         content=describe(model, _EFFECTS),
@@ -40,7 +40,7 @@ def report_html(model: Fitted) -> str:
     )
 
 
-def _charts(model: Fitted) -> dict[str, Chart]:
+def _charts(model: Result) -> dict[str, Chart]:
     """Those that this model has."""
     charts, time = {}, model.predictor.plan.time
     with suppress(LeastwrongError):  # it holds no rows
@@ -49,11 +49,11 @@ def _charts(model: Fitted) -> dict[str, Chart]:
         if dots.misses.any():
             charts |= {"misses": rows.misses_chart(dots), "histogram": rows.histogram(dots)}
             if time:
-                charts["time"] = rows.misses_chart(dots, column(time))
-    if model.degrees:
-        charts["degrees"] = losses.degrees_chart(model)
+                charts["time"] = rows.misses_chart(dots, time)
+    if model.figures.degrees:
+        charts["degrees"] = losses.degrees_chart(model.figures)
     if model.trace is not None and len(model.trace) > 1:
         charts["loss"] = losses.loss_chart(model)
-        if losses.contour_columns(model):
+        if varied_columns(model.predictor, model.moments):
             charts["contours"] = losses.contours_chart(model)
     return charts

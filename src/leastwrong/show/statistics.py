@@ -5,88 +5,92 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import islice
 
-from leastwrong.model.fitted import Fitted
+from leastwrong.results.figures import Figures
+from leastwrong.results.result import Result
 from leastwrong.show.content import Table
 from leastwrong.show.dust import dusted, is_exact
-from leastwrong.show.measures import ABSENT, figure
+from leastwrong.terms.measure import ABSENT, figure
 from leastwrong.wording import counted, printable
 
 
 @dataclass(frozen=True)
-class Statistics:
+class StatisticsTables:
     coefficients: Table
     figures: list[tuple[str, str]]  # each name is in the glossary
     remarks: list[str]
 
 
-def statistics(model: Fitted, most: int) -> Statistics:
+def statistics(model: Result, most: int) -> StatisticsTables:
     """With the first `most` terms."""
-    plan = model.predictor.plan
+    plan, figures = model.predictor.plan, model.figures
     estimates = list(islice(dusted(model).items(), not plan.intercept, 1 + most))
     header: tuple[str, ...] = ("term", "coefficient")
     rows: list[tuple[str, ...]] = [(printable(name), figure(v, 6)) for name, v in estimates]
     remarks = []
-    if is_exact(model):
+    if is_exact(figures):
         remarks.append("The fit is exact, so it has no standard errors or tests to speak of.")
-    elif any(error is not None for error in model.std_errors.values()):
+    elif any(error is not None for error in figures.std_errors.values()):
         header += ("std. error", "t", "p-value", "95% interval")
-        intervals = model.confidence_intervals()
+        intervals = figures.confidence_intervals()
         for k, (name, _) in enumerate(estimates):
             ends = intervals[name]
             rows[k] += (
-                figure(model.std_errors[name], 4),
-                figure(model.t_values[name]),
-                _chance(model.p_values[name]),
+                figure(figures.std_errors[name], 4),
+                figure(figures.t_values[name]),
+                _chance(figures.p_values[name]),
                 " to ".join(figure(end, 4) for end in ends) if ends else ABSENT,
             )
-        if model.errors != "classical":
-            remarks.append(f"Standard errors are robust ({model.errors.upper()}).")
+        if figures.errors != "classical":
+            remarks.append(f"Standard errors are robust ({figures.errors.upper()}).")
     else:
         remarks.append(f"There are no standard errors or tests, {_why_untested(model)}.")
-    if (unlisted := len(model.coefficients) - most) > 0:
+    if (unlisted := len(figures.coefficients) - most) > 0:
         remarks.append(f"Not shown: {counted(unlisted, 'more term')}, which --json lists.")
-    if plan.log_target:
-        remarks.append(
-            "RSS, MSE and the typical miss are in the target's units. The rest is on the log scale."
-        )
+    remarks += plan.target.remarks()
     if not plan.intercept:
         remarks.append("With no intercept, R² is measured against guessing zero.")
-    return Statistics(Table(header, rows), _figures(model), remarks)
+    return StatisticsTables(Table(header, rows), _listed(figures), remarks)
 
 
 def _chance(p: float | None) -> str:
     return "<0.0001" if p is not None and p < 1e-4 else figure(p, 2)
 
 
-def _why_untested(model: Fitted) -> str:
-    if model.ridge or model.lasso:
+def _why_untested(model: Result) -> str:
+    if model.figures.ridge or model.figures.lasso:
         return "since a penalty makes them invalid"
-    if model.descent and model.descent.outcome != "converged":
+    if model.figures.stopped_short:
         return "since the descent did not converge"
     if model.moments is None:
         return "since there are too many terms"
     return "since the rows are too few to give them"
 
 
-def _figures(model: Fitted) -> list[tuple[str, str]]:
+def _listed(figures: Figures) -> list[tuple[str, str]]:
+    classical = figures.statistics
     values = {
-        "typical miss": model.rmse,
-        "held-out error": model.holdout_rmse,
-        "RSS": model.rss,
-        "MSE": model.mse,
-        "R²": model.r2,
-        "adjusted R²": model.adjusted_r2,
-        "residual standard error": model.sigma,
-        "degrees of freedom": model.dof,
-        "F statistic": model.f_statistic,
-        "AIC": model.aic,
-        "BIC": model.bic,
+        "typical miss": figures.rmse,
+        "held-out error": figures.holdout_rmse,
+        "RSS": figures.rss,
+        "MSE": figures.mse,
+        "R²": figures.r2,
+        "adjusted R²": classical.adjusted_r2,
+        "residual standard error": classical.sigma,
+        "degrees of freedom": classical.dof,
+        "F statistic": classical.f_statistic,
+        "AIC": classical.aic,
+        "BIC": classical.bic,
     }
-    if is_exact(model):  # the rest would be figures of the computer's rounding
-        values = {"typical miss": 0, "RSS": 0, "R²": model.r2, "degrees of freedom": model.dof}
+    if is_exact(figures):  # the rest would be figures of the computer's rounding
+        values = {
+            "typical miss": 0,
+            "RSS": 0,
+            "R²": figures.r2,
+            "degrees of freedom": classical.dof,
+        }
     found = {name: figure(value, 5) for name, value in values.items() if value is not None}
     if "F statistic" in found:
-        chance = _chance(model.f_p_value)
+        chance = _chance(classical.f_p_value)
         found["F statistic"] += (
             f" (p {chance.replace('<', '< ') if '<' in chance else '= ' + chance})"
         )

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from leastwrong.model.fitted import Fitted
+from leastwrong.results.result import Result
 from leastwrong.show.equation import equation_text
-from leastwrong.show.measures import Measure
 from leastwrong.show.terminal import fit_text
 from leastwrong.wording import counted
 
@@ -16,21 +15,21 @@ class Summary(str):
         return str(self)
 
 
-def summary(model: Fitted) -> Summary:
+def summary(model: Result) -> Summary:
     return Summary(fit_text(model, details=True))
 
 
-def brief(model: Fitted) -> str:
+def brief(model: Result) -> str:
     """One line."""
-    target = Measure.of_target(model.predictor.plan)
-    terms = counted(len(model.coefficients), "term")
-    facts = [equation_text(model, 3) or f"{target.name} from {terms}", counted(model.rows, "row")]
-    if model.holdout_rmse is None:
-        facts.append(f"misses them by {target.change(model.rmse)}")
+    figures, target = model.figures, model.predictor.plan.target_measure
+    terms = counted(len(figures.coefficients), "term")
+    facts = [equation_text(model, 3) or f"{target.name} from {terms}", counted(figures.rows, "row")]
+    if figures.holdout_rmse is None:
+        facts.append(f"misses them by {target.change(figures.rmse)}")
     else:
-        facts.append(f"misses new ones by {target.change(model.holdout_rmse)}")
-    if model.descent and model.descent.outcome != "converged":
+        facts.append(f"misses new ones by {target.change(figures.holdout_rmse)}")
+    if figures.stopped_short:
         facts.append("not converged")
-    if model.notes:
-        facts.append(counted(len(model.notes), "note"))
+    if model.remarks.notes:
+        facts.append(counted(len(model.remarks.notes), "note"))
     return f"<Model {'; '.join(facts)}>".replace("\xa0", " ")

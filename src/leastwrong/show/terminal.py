@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from leastwrong.model.fitted import Fitted
-from leastwrong.model.trace import Trace
+from leastwrong.problems.trace import Trace
+from leastwrong.results.result import Result
+from leastwrong.results.score import Score
 from leastwrong.show.content import Content, Table, describe
 from leastwrong.show.equation import equation_text, legend
-from leastwrong.show.forecasts import forecast_lines
-from leastwrong.show.layout import aligned, cells_wide, screen_width, shortened, wrapped
-from leastwrong.show.measures import Measure, figure, percent
-from leastwrong.wording import counted, printable
-
-__all__ = ["fit_text", "forecast_lines", "score_text"]
+from leastwrong.show.layout import aligned, cells_wide, screen_width, wrapped
+from leastwrong.terms.measure import Measure, figure, percent
+from leastwrong.wording import counted, printable, shortened
 
 _SCREEN = 40  # lines
 _EQUATION_TERMS = 6
@@ -26,7 +23,7 @@ _BAR = 8  # cells
 _CURVE_ROWS, _CURVE_COLUMNS = 3, 40
 
 
-def fit_text(model: Fitted, details: bool = False) -> str:
+def fit_text(model: Result, details: bool = False) -> str:
     """One screen in plain words or, with `details`, everything."""
     content = describe(model, _DETAILED if details else _EFFECTS)
     opening = [
@@ -60,13 +57,13 @@ def _indented(table: Table, left: tuple[int, ...] = (0,)) -> list[str]:
     return ["  " + line for line in aligned([table.header, *table.rows], left)]
 
 
-def _equation(model: Fitted) -> list[str]:
+def _equation(model: Result) -> list[str]:
     if (text := equation_text(model, _EQUATION_TERMS)) is None:
         return []
     return wrapped(text, "  ", "      ") + wrapped(" ".join(legend(model)), "  ")
 
 
-def _method(model: Fitted, content: Content) -> list[str]:
+def _method(model: Result, content: Content) -> list[str]:
     lines = wrapped(" ".join(content.method))
     return lines + _loss_curve(model.trace) if model.trace and len(model.trace) > 1 else lines
 
@@ -133,7 +130,7 @@ def _remarks(content: Content, room: int | None) -> list[list[str]]:
     return [*blocks.values(), more]
 
 
-def _statistics(model: Fitted) -> Iterator[list[str]]:
+def _statistics(model: Result) -> Iterator[list[str]]:
     from leastwrong.show.statistics import statistics
 
     found = statistics(model, _DETAILED)
@@ -142,26 +139,25 @@ def _statistics(model: Fitted) -> Iterator[list[str]]:
     yield [line for remark in found.remarks for line in wrapped(remark, "  ")]
 
 
-def score_text(record: Any) -> str:
-    """`record` is what `Model.score` returns."""
-    target, promised = Measure(printable(record.target)), record.promised_rmse
+def score_text(score: Score) -> str:
+    target, promised = Measure(printable(score.target)), score.promised_rmse
     said = [
-        f"On {counted(record.rows, 'row')}, predictions of {target.name} "
-        f"typically miss by {target.amount(record.rmse)}."
+        f"On {counted(score.rows, 'row')}, predictions of {target.name} "
+        f"typically miss by {target.amount(score.rmse)}."
     ]
     if promised is not None:
         said.append(f"The model promised {target.change(promised)} on new rows.")
-    if record.bias is not None and abs(record.bias) > 1e-6 * (record.rmse or 0):
-        side = "high" if record.bias > 0 else "low"
-        said.append(f"On average they are {target.amount(abs(record.bias))} too {side} (the bias).")
-    if record.coverage is not None:
+    if score.bias is not None and abs(score.bias) > 1e-6 * (score.rmse or 0):
+        side = "high" if score.bias > 0 else "low"
+        said.append(f"On average they are {target.amount(abs(score.bias))} too {side} (the bias).")
+    if score.coverage is not None:
         said.append(
-            f"The {percent(record.level)} ranges held {percent(round(record.coverage, 3))} "
+            f"The {percent(score.level)} ranges held {percent(round(score.coverage, 3))} "
             "of the real values (the coverage)."
         )
-    values = {"MAE": record.mae, "MSE": record.mse, "RSS": record.rss, "R²": record.r2}
+    values = {"MAE": score.mae, "MSE": score.mse, "RSS": score.rss, "R²": score.r2}
     figures = [f"{name}\xa0{figure(v, 4)}" for name, v in values.items() if v is not None]
-    notes = [line for note in record.notes for line in wrapped(printable(note), "  - ")]
+    notes = [line for note in score.notes for line in wrapped(printable(note), "  - ")]
     return _joined(
         [
             [line for sentence in said for line in wrapped(sentence)],

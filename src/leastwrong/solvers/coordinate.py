@@ -59,13 +59,15 @@ def _kernel(
 
 
 def coordinate_descent(
-    matrices: Array, pulls: Array, ridges: Array, lassos: Array, positive: bool
+    matrices: Array, pulls: Array, start: Array, ridges: Array, lassos: Array, positive: bool
 ) -> Array:
     """For each problem, the slopes for each pair of penalties, each found from the one before."""
     count, size = pulls.shape
     width = -(-size // LANES) * LANES
     padded, paths = np.zeros((count, size + 2, width)), np.empty((count, len(ridges), size))
-    padded[:, :size, :size], padded[:, size, :size] = matrices, pulls
+    padded[:, :size, :size] = matrices
+    padded[:, size, :size] = pulls - np.einsum("sij,sj->si", matrices, start)
+    padded[:, size + 1, :size] = start
     floor, settled = 0.0 if positive else -np.inf, _SETTLED * float((pulls**2).max())
     compiled(_kernel)(
         count, padded, size, width, ridges, lassos, len(ridges), floor, settled, paths

@@ -10,7 +10,7 @@ from leastwrong.moments.moments import Array, Indices
 from leastwrong.moments.rows import Reread, Rows
 from leastwrong.solvers.factor import Factor, factorise
 from leastwrong.solvers.refine import refine
-from leastwrong.solvers.system import Solution, Spread, System, as_misses
+from leastwrong.solvers.system import InverseGram, Solution, System, residual_combinations
 
 _GROWTH = 1e5  # leaves ten of the cross-products' fifteen digits
 _SMALL_GROWTH = 1e3  # small tables can afford to keep twelve in their standard errors too
@@ -31,8 +31,8 @@ def solve_exactly(
     squares, remeasured = system.squares, np.zeros(len(system.gram), bool)
     for passes in range(_MOST_PASSES + 1):
         factor = factorise(system)
-        misses, rss = fit_targets(system, factor)
-        unsure = np.concatenate([factor.doubtful, system.squares @ misses**2 > _GROWTH * rss])
+        to_residuals, rss = fit_targets(system, factor)
+        unsure = np.concatenate([factor.doubtful, system.squares @ to_residuals**2 > _GROWTH * rss])
         unsure[:size][factor.kept] = factor.growth > limit
         unsure[:size] &= ~system.whole  # zeros and ones add up exactly
         unsure[size:] &= ~remeasured[size:]  # what still cancels is an exact fit
@@ -40,55 +40,53 @@ def solve_exactly(
             break
         remeasured |= unsure
         remeasured[size:] = True
-        system = _remeasure(system, _own_parts(factor, misses), np.flatnonzero(remeasured), reread)
+        system = _remeasure(
+            system, _own_parts(factor, to_residuals), np.flatnonzero(remeasured), reread
+        )
 
-    solution = assemble(system, factor, misses, rss)
+    solution = assemble(system, factor, to_residuals, rss)
     if shortest or is_underdetermined(system):
         solution = shortened(solution, system)
-    if reread is not None and solution.spread is not None:
-        # Working precision loses the root of the growth, in coefficients and in the misses.
+    if reread is not None and solution.inverse_gram is not None:
+        # Working precision loses the root of the growth, in coefficients and in the residuals.
         growth = 0.0
         if system.basis is not None:
-            growth = (squares[:size] @ (system.basis[:size, :size] @ factor.whitening) ** 2).max(
-                initial=0
-            )
+            whitening = system.basis[:size, :size] @ factor.whitening
+            growth = (squares[:size] @ whitening**2).max(initial=0)
         faint = (rss < 1e-14 * squares[size:]) & (rss > 1e-28 * squares[size:])
         if small or growth > _GROWTH**2 or faint.any():
-            solution = refine(
-                solution,
-                solution.spread,
-                reread,
-                once=system.basis is None and not solution.shortest,
-            )
+            once = system.basis is None and not solution.shortest
+            solution = refine(solution, solution.inverse_gram, reread, once)
     return solution, system
 
 
 def is_underdetermined(system: System) -> bool:
-    return bool(system.size - system.skipped.sum() > system.rows.sum())
+    return bool(system.unknowns > system.rows.sum())
 
 
 def fit_targets(system: System, factor: Factor) -> tuple[Array, Array]:
-    """Each target's misses as a combination of the system's columns, and their sum of squares."""
+    """Each target's residuals as a combination of the system's columns, and their RSS."""
     size, gram = system.size, system.gram
     explained = factor.whitening.T @ gram[:size, size:]
     rss = gram.diagonal()[size:] - np.einsum("ij,ij->j", explained, explained)
-    return as_misses(factor.whitening @ explained), np.maximum(rss, 0)
+    return residual_combinations(factor.whitening @ explained), np.maximum(rss, 0)
 
 
-def assemble(system: System, factor: Factor, misses: Array, rss: Array) -> Solution:
+def assemble(system: System, factor: Factor, to_residuals: Array, rss: Array) -> Solution:
     """A solution in the design's own columns."""
-    coefficients = -system.original(misses)[: -system.targets]
+    coefficients = -system.original(to_residuals)[: -system.targets]
     left_out, rank, diagonal = np.flatnonzero(~factor.kept), factor.rank, None
     if (absorbed := system.absorbed) is not None:
-        left_out, rank = absorbed.rest[left_out], rank + len(absorbed.levels)
+        left_out = absorbed.rest[left_out]
+        rank += int(np.count_nonzero(absorbed.inverse_weights))
         diagonal = np.zeros(len(coefficients))
-        diagonal[absorbed.levels] = 1 / absorbed.weights
+        diagonal[absorbed.levels] = absorbed.inverse_weights
     first = int(not system.intercept)
     return Solution(
         coefficients,
         rss,
         rank,
-        spread=Spread(system.original(factor.whitening), diagonal),
+        inverse_gram=InverseGram(system.original(factor.whitening), diagonal),
         left_out=tuple(left_out[first:].tolist()),
         relations=system.original(factor.relations[:, first:]),
     )
@@ -97,23 +95,23 @@ def assemble(system: System, factor: Factor, misses: Array, rss: Array) -> Solut
 def shortened(solution: Solution, system: System) -> Solution:
     """Of all the fits with the same predictions, the one with the shortest slopes."""
     relations = solution.relations
-    if relations is None or not relations.size or system.absorbed is not None:
+    if relations is None or not relations.size:
         return solution
-    exponents = system.exponents[1 : system.size]
+    exponents = system.exponents[1 : len(relations)]
     units = np.ldexp(1.0, exponents.min() - exponents)[:, None]
     move = np.linalg.lstsq(relations[1:] * units, solution.coefficients[1:] * units, rcond=0)[0]
     coefficients = solution.coefficients - relations @ move
     return replace(solution, coefficients=coefficients, shortest=True)
 
 
-def _own_parts(factor: Factor, misses: Array) -> Array:
+def _own_parts(factor: Factor, to_residuals: Array) -> Array:
     """For every column, the combination that gives what the earlier ones leave of it."""
     size = len(factor.kept)
-    parts = np.zeros((len(misses), len(misses)))
+    parts = np.zeros((len(to_residuals), len(to_residuals)))
     whitening = factor.whitening
     parts[:size, :size][:, factor.kept] = whitening / whitening[factor.kept].diagonal()
     parts[:size, :size][:, ~factor.kept] = factor.relations
-    parts[:, size:] = misses
+    parts[:, size:] = to_residuals
     return parts
 
 

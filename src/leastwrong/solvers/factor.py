@@ -14,6 +14,7 @@ from leastwrong.solvers.system import System
 # Cross-products carry about 14 digits. Beyond this growth of their errors, they cannot tell an
 # ill-conditioned column from a redundant one.
 _DOUBT = 1e11
+_SHAKY_GROWTH = 1e8  # leaves seven of the fifteen
 _PANEL = 64
 
 
@@ -30,6 +31,13 @@ class Factor:
     @cached
     def rank(self) -> int:
         return int(self.kept.sum())
+
+    @property
+    def shaky(self) -> NDArray[np.bool_]:
+        """The columns of which the cross-products keep too few digits, or none."""
+        shaky = ~self.kept
+        shaky[self.kept] = self.growth > _SHAKY_GROWTH
+        return shaky
 
 
 def factorise(system: System) -> Factor:

@@ -1,7 +1,7 @@
 """The problem that solvers take and the solution that they give.
 
 Columns run: 1, the terms, the targets. A fit is kept as the combination of all of them that
-gives its misses: minus each coefficient, and one for its target.
+gives its residuals, `to_residuals`: minus each coefficient, and one for its target.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ class Absorbed:
 
     levels: Indices  # their places among all the columns
     rest: Indices  # the other columns' places
-    weights: Array
+    inverse_weights: Array  # zero for a level that has no rows
     means: Array  # level, other column
 
 
@@ -59,6 +59,12 @@ class System:
     def intercept(self) -> bool:
         return not self.skipped[0]
 
+    @property
+    def unknowns(self) -> int:
+        """How many coefficients are to be found, with those of the absorbed levels."""
+        levels = 0 if self.absorbed is None else np.count_nonzero(self.absorbed.inverse_weights)
+        return int(self.size - self.skipped.sum() + levels)
+
     def pooled(self, folds: Any) -> System:
         return replace(
             self, grams=self.grams[folds].sum(0)[None], rows=self.rows[folds].sum()[None]
@@ -85,7 +91,7 @@ class System:
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class InverseGram:
     """The inverse of the terms' cross-products: `factor @ factor.T` plus a diagonal."""
 
     factor: Array
@@ -94,6 +100,11 @@ class Spread:
     def solve(self, vectors: Array) -> Array:
         product = self.factor @ (self.factor.T @ vectors)
         return product if self.diagonal is None else product + (vectors.T * self.diagonal).T
+
+    def variances(self) -> Array:
+        """Its diagonal."""
+        own: Array = np.einsum("ij,ij->i", self.factor, self.factor)
+        return own if self.diagonal is None else own + self.diagonal
 
     def whitened(self, rows: Rows) -> Array:
         """The rows in coordinates where the fitted ones are orthonormal."""
@@ -131,17 +142,17 @@ class Solution:
     rss: Array  # of each target, rescaled
     rank: float  # how many coefficients were free to fit the rows
     tail: Array | None = None  # the digits of `coefficients` beyond float64
-    spread: Spread | None = None
+    inverse_gram: InverseGram | None = None
     left_out: tuple[int, ...] = ()  # constant and redundant columns
     relations: Array | None = None  # for each of those, the combination that is zero on all rows
     shortest: bool = False  # many fits were as good, and this is the one of minimum norm
 
     @cached
-    def misses(self) -> Array:
-        """For each target, the combination of all the columns that gives its misses."""
-        return as_misses(self.coefficients)
+    def to_residuals(self) -> Array:
+        """For each target, the combination of all the columns that gives its residuals."""
+        return residual_combinations(self.coefficients)
 
 
-def as_misses(coefficients: Array) -> Array:
+def residual_combinations(coefficients: Array) -> Array:
     targets = coefficients.shape[1]
     return np.concatenate([-coefficients, np.eye(targets) if targets > 1 else [[1.0]]])

@@ -51,10 +51,10 @@ class WideBowl:
         sums = products.times(np.eye(1, size + 1)[0])
         self.weight, squares = float(sums[0]), products.squares() / sums[0]
         self.means = sums / self.weight * intercept
-        spread = squares - self.means**2
-        self.variance = float(spread[self.size])
-        self.moving = spread[1:size] > 1e-13 * squares[1:size]
-        variances = np.where(self.moving, spread[1:size], 1)
+        variance = squares - self.means**2
+        self.variance = float(variance[self.size])
+        self.moving = variance[1:size] > 1e-13 * squares[1:size]
+        variances = np.where(self.moving, variance[1:size], 1)
         # Unit variance is Jacobi's preconditioner. Without it, descent finds the minimum norm.
         self.shortest = bool(self.moving.sum() >= products.rows and not ridge)
         if self.shortest:
@@ -65,7 +65,7 @@ class WideBowl:
             self.stretch = self.moving / np.sqrt(variances)
         centred = (squares - (sums / self.weight) ** 2)[1:size].clip(0)
         self.penalty = 2 * ridge * centred * self.stretch**2
-        self.slope = self._pull(self.misses(np.zeros(size - 1)))
+        self.slope = self._pull(self.to_residuals(np.zeros(size - 1)))
 
     def _moved(self, theta: Array) -> Array:
         vector = np.zeros(len(self.means))
@@ -73,17 +73,21 @@ class WideBowl:
         vector[0] = -self.means @ vector
         return vector
 
-    def _pull(self, misses: Array) -> Array:
-        product = self.products.times(misses) * (-2 / self.weight)
+    def _pull(self, to_residuals: Array) -> Array:
+        product = self.products.times(to_residuals) * (-2 / self.weight)
         return np.asarray((product - self.means * product[0])[1 : self.size] * self.stretch)
 
-    def misses(self, theta: Array) -> Array:
+    def to_residuals(self, theta: Array) -> Array:
         vector = -self._moved(theta)
         vector[[0, self.size]] += -self.means[self.size], 1
         return vector
 
     def gradient(self, theta: Array) -> Array:
-        return self._pull(self.misses(theta)) + self.penalty * theta if theta.any() else self.slope
+        return (
+            self._pull(self.to_residuals(theta)) + self.penalty * theta
+            if theta.any()
+            else self.slope
+        )
 
     def curvature(self, direction: Array) -> Array:
         return np.asarray(self._pull(-self._moved(direction)) + self.penalty * direction)
@@ -92,7 +96,7 @@ class WideBowl:
         loss = max(0.0, self.variance + float(theta @ (gradient + self.slope)) / 2)
         squared = float(gradient @ gradient)
         allowed = tolerance(loss, 1e4 * self.variance)
-        coefficients = -self.misses(theta)[: self.size]
+        coefficients = -self.to_residuals(theta)[: self.size]
         return Point(step, loss, math.sqrt(squared), coefficients, squared / 4 / _FLATTEST, allowed)
 
 

@@ -1,47 +1,25 @@
-"""Tables that are already in memory: NumPy arrays, lists, sparse matrices and parsed frames."""
+"""NumPy arrays, lists and sparse matrices as tables."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leastwrong.caching import cached
 from leastwrong.errors import LeastwrongError
-from leastwrong.parallel import cores
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.column import Column
+from leastwrong.tables.memory import MemoryTable
 from leastwrong.tables.table import Table
 from leastwrong.wording import counted, listed, quoted
 
-SAMPLE_ROWS = 8_000
-_BATCH_CELLS = 16_000_000  # ten milliseconds of work, so that the Python around it is nothing
-_THREADED_CELLS = 600_000
 
-
-class MemoryTable(Table):
-    """One batch that holds every row."""
-
-    def __init__(self, name: str, columns: Mapping[str, Column], batch: Batch) -> None:
-        self.name, self.columns, self.batch, self.rows = name, columns, batch, batch.size
-        # Numbers need few rows to plan from. Telling free text from a category needs many.
-        numeric = batch.matrix is not None or all(c.kind == "number" for c in columns.values())
-        self._sampled = max(128, min(2_000, 40_000 // len(columns))) if numeric else SAMPLE_ROWS
-        self.sampled_whole = self.rows <= self._sampled
-
-    @cached
-    def _sample(self) -> Batch:
-        if self.sampled_whole:
-            return self.batch
-        return self.batch.take(spread_rows(self.rows, self._sampled))
-
-    def sample(self, names: Sequence[str]) -> Batch:
-        return self._sample
+class ArrayTable(MemoryTable):
+    """Its columns came as numbers, and are only parsed if they must be read as something else."""
 
     def reading_as(self, columns: Sequence[Column]) -> Table:
         from leastwrong.tables.cells.judge import Judge
@@ -50,25 +28,6 @@ class MemoryTable(Table):
         ready = Batch({name: self.batch[name] for name in self.columns}, self.rows)
         judge = Judge(finite=False, typed=True)
         return JudgedTable(self.name, self.columns, ready, {}, judge).reading_as(columns)
-
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        batch = self.batch
-        width = max(1, len(names))
-        if batch.matrix is not None and batch.is_sparse:
-            width = 1 + batch.matrix[1].nnz // max(1, self.rows)
-        if len(batch.values) > len(names):
-            batch = replace(batch, values={n: batch.values[n] for n in names if n in batch.values})
-        if self.rows * width < _THREADED_CELLS:
-            return iter([batch])
-        # Each batch also costs a width-by-width matrix, which its rows must repay.
-        rounds = -(-self.rows // (max(_BATCH_CELLS // width, 256 * width) * cores()))
-        return batch.split(-(-self.rows // (rounds * cores() * 128)) * 128)
-
-
-def spread_rows(rows: int, count: int) -> NDArray[np.intp]:
-    """At most `count` of the rows, evenly spread, but out of step with any column that cycles."""
-    index = np.arange(min(rows, count))
-    return ((index + index * 0.6180339887498949 % 1) * max(1, rows / count)).astype(np.intp)
 
 
 def is_sparse(data: object) -> bool:
@@ -138,19 +97,19 @@ def as_matrix(array: Any, known: Sequence[Column]) -> Any:
     return array
 
 
-def open_array(data: Any, known: Sequence[Column] = ()) -> MemoryTable:
+def open_array(data: Any, known: Sequence[Column] = ()) -> ArrayTable:
     """A matrix whose columns are x0, x1, ..., or the `known` features of a model, in order."""
     matrix = as_matrix(data.tocsr() if is_sparse(data) else as_numbers(data, "X"), known)
     if known:
         columns, index = {c.name: c for c in known}, {c.name: j for j, c in enumerate(known)}
     else:
         columns, index = _numbered(matrix.shape[1], is_single(matrix))
-    return MemoryTable("X", columns, Batch({}, matrix.shape[0], matrix=(index, matrix)))
+    return ArrayTable("X", columns, Batch({}, matrix.shape[0], matrix=(index, matrix)))
 
 
-def with_columns(table: MemoryTable, extra: Mapping[str, Any]) -> MemoryTable:
+def with_columns(table: ArrayTable, extra: Mapping[str, Any]) -> ArrayTable:
     """`table` beside more columns, such as a target that came as its own array."""
     vectors = {name: as_vector(data, table.rows, name) for name, data in extra.items()}
     columns = {name: Column(name, single=is_single(v)) for name, v in vectors.items()}
     batch = Batch({**table.batch.values, **vectors}, table.rows, matrix=table.batch.matrix)
-    return MemoryTable(table.name, {**table.columns, **columns}, batch)
+    return ArrayTable(table.name, {**table.columns, **columns}, batch)

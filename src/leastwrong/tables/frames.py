@@ -12,7 +12,7 @@ import numpy as np
 
 from leastwrong.errors import LeastwrongError, RowError
 from leastwrong.forking import check_polars
-from leastwrong.tables.arrays import MemoryTable, as_vector
+from leastwrong.tables.arrays import ArrayTable, as_vector
 from leastwrong.tables.batch import Batch, Cells
 from leastwrong.tables.column import AS_FOUND, Column, Reading
 from leastwrong.tables.headers import DATE_INDEX, distinct, match_known
@@ -61,7 +61,7 @@ def open_frame(
         else:
             columns[name], others[name] = Column(name), cells  # holds its place in the order
     if not others and not notes:
-        return MemoryTable(_NAME, columns, Batch(values, size))
+        return ArrayTable(_NAME, columns, Batch(values, size))
     from leastwrong.tables.cells.judge import Judge
     from leastwrong.tables.judged import JudgedTable
 

@@ -10,11 +10,11 @@ import polars as pl
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.forking import check_polars
-from leastwrong.tables.arrays import MemoryTable
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.cells.judge import Judge, remarks_on
 from leastwrong.tables.cells.parsing import parse, texts_at
 from leastwrong.tables.column import Column
+from leastwrong.tables.memory import MemoryTable
 from leastwrong.tables.table import Table
 
 

@@ -13,8 +13,8 @@ from itertools import accumulate
 from typing import Any, TypeVar
 
 from leastwrong.errors import LeastwrongError, needs_extra
-from leastwrong.tables.arrays import SAMPLE_ROWS, spread_rows
 from leastwrong.tables.batch import Batch
+from leastwrong.tables.memory import SAMPLE_ROWS, spread_rows
 from leastwrong.tables.table import Table
 from leastwrong.wording import quoted
 

@@ -1,96 +1,42 @@
-"""Recognise rows that a model has already been given, from their sums or their file."""
+"""Keep a record of the tables that a model has had, and refuse their rows a second time."""
 
 from __future__ import annotations
 
-import hashlib
-import math
-import zlib
-from collections.abc import Collection, Iterator, Sequence
-from functools import partial, reduce
+from collections.abc import Collection, Sequence
+from functools import partial
 
 import numpy as np
 
-from leastwrong.design.calibrate import with_true_fills
-from leastwrong.design.design import level_keys
-from leastwrong.design.evaluate import JOINT, Evaluator, in_parts
-from leastwrong.design.expression import categories_in
-from leastwrong.design.plan import Plan
 from leastwrong.errors import LeastwrongError
-from leastwrong.model.fitted import Addition
-from leastwrong.moments.accumulate import accumulate
-from leastwrong.moments.folds import Folds
 from leastwrong.moments.moments import Moments, Shift
+from leastwrong.problems.extension import Extension
+from leastwrong.problems.first_pass import moments_of
+from leastwrong.results.result import Addition, History
+from leastwrong.splits.split import WHOLE
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.table import Table
+from leastwrong.terms.plan import Plan
+from leastwrong.updating.fingerprint import fingerprint
 from leastwrong.wording import counted
 
 _FEWEST_IN_PART = 3  # rows: one or two may well recur by chance
 _MOST_SIZES = 8  # of earlier tables, to look for at the ends of a new one
 
 
-def fingerprint(plan: Plan, moments: Moments) -> str:
-    """The same for the same rows, in any order, format or batches.
-
-    It is a hash of each column's ends, mean, spread and correlation with the target, rounded well
-    above their rounding errors.
-    """
-    # With each blank at these rows' own mean, the stand-in that they were read with drops out.
-    plan, moments = with_true_fills(plan, moments)
-    marks = [moments.count, _coarse(moments.weight, moments.weight)]
-    text = repr([*marks, *_dense_marks(plan, moments), *_level_marks(plan, moments)])
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
-def _coarse(value: float, scale: float) -> int:
-    """The odd factors keep round numbers, and round scales, away from the edges."""
-    exponent = math.frexp(scale * 0.6180339887)[1] - 20
-    return math.floor(math.ldexp(value, -exponent) + 0.3183098862)
+def recorded(
+    history: History, old_rows: int, table: Table, extension: Extension, again: bool
+) -> History:
+    """`history` with this table, which must be new unless its rows are to count `again`."""
+    plan, files = extension.plan, table.digests()
+    earlier = history.additions or (Addition(old_rows, fingerprint(plan, extension.old)),)
+    added = Addition(extension.new.rows, fingerprint(plan, extension.new.moments))
+    if not again:
+        _check_files(files, history.files)
+        _check_rows(table, extension, earlier, added)
+    return History((*history.files, *(digest for _, digest in files)), (*earlier, added))
 
 
-def _dense_marks(plan: Plan, moments: Moments) -> Iterator[tuple[float, ...]]:
-    markers = {expr.name: j for j, expr in enumerate(plan.dense) if expr.op == "blank"}
-    gappy = {name for name, j in markers.items() if moments.high[j]}
-    sums = moments.total / moments.weight
-    deviations = np.sqrt(moments.variance)
-    covariances = sums[-1, 1:] - sums[0, 1:] * sums[0, -1]
-    for j, expr in enumerate(plan.dense):
-        is_marker = expr.op == "blank"
-        filled = not is_marker and expr.name in gappy
-        all_blank = filled and moments.low[markers[expr.name]]
-        if expr.op == "power" or all_blank or (is_marker and expr.name not in gappy):
-            continue  # these come and go, or say nothing
-        low, high = float(moments.low[j]), float(moments.high[j])
-        deviation = math.ldexp(deviations[j], int(moments.shift.exponent[j]))
-        if filled and deviation < 1e-6 * (high - low):  # only rounding is left of the stand-in
-            deviation = 0
-        mean = float(moments.mean[j]) if deviation or filled else low
-        product = deviations[j] * deviations[-1] * bool(deviation)
-        yield (
-            *((low + 0.0, high + 0.0) if expr.op == "column" and not filled else ()),
-            math.frexp(max(deviation, abs(mean)) * 0.6180339887)[1],
-            _coarse(mean, max(deviation, 1e-4 * abs(mean))),
-            _coarse(deviation, deviation),
-            _coarse(covariances[j] / product, 1) if product else 0,
-        )
-
-
-def _level_marks(plan: Plan, moments: Moments) -> Iterator[tuple[int, int]]:
-    """Each level stands for a number, which is summed and set against the target."""
-    if (levels := moments.levels) is None:
-        return
-    start, deviation = 0, math.sqrt(moments.variance[-1])
-    for term, labels in zip(plan.grouped, levels.labels, strict=True):
-        keys = (JOINT.join(level_keys(plan, text, term)) for text in labels)
-        numbers = np.array([zlib.crc32(key.encode(errors="replace")) for key in keys], np.int64)
-        own = slice(start, start := start + len(labels))
-        sums = levels.mixed[0, own] / moments.weight
-        excess = sums[:, -1] - sums[:, 0] * moments.total[0, -1] / moments.weight
-        only_levels = deviation and len(categories_in(term)) == max(1, len(term.args))
-        link = _coarse(numbers @ excess / deviation, 2.0**32) if only_levels else 0
-        yield int(numbers @ levels.counts[own]), link
-
-
-def check_files(files: Sequence[tuple[str, str]], earlier: Collection[str]) -> None:
+def _check_files(files: Sequence[tuple[str, str]], earlier: Collection[str]) -> None:
     """Refuse a file, given by name and digest, that the model has had or that is given twice."""
     names: dict[str, str] = {}
     for name, digest in files:
@@ -101,18 +47,14 @@ def check_files(files: Sequence[tuple[str, str]], earlier: Collection[str]) -> N
         names[digest] = name
 
 
-def check_rows(
-    table: Table,
-    plan: Plan,
-    old: Moments,
-    additions: Sequence[Addition],
-    new: Addition,
-    shift: Shift,
+def _check_rows(
+    table: Table, extension: Extension, additions: Sequence[Addition], new: Addition
 ) -> None:
     """Refuse a table that the model has had, or that starts or ends with one that it has had."""
+    plan, shift = extension.plan, extension.new.moments.shift
     prints = {addition.fingerprint for addition in additions}
     if len(additions) > 1:  # all of them in one table
-        prints.add(fingerprint(plan, old))
+        prints.add(fingerprint(plan, extension.old))
     if new.fingerprint in prints:
         raise _repeated(f"The rows of {table.name} are already in the model")
 
@@ -133,9 +75,7 @@ def _moments_in(plan: Plan, shift: Shift, spans: list[range], batch: Batch) -> l
     found = []
     for span in spans:
         start, stop = np.clip([span.start - batch.start, span.stop - batch.start], 0, batch.size)
-        parts = in_parts(plan, batch.take(slice(int(start), int(stop))))
-        blocks = (Evaluator(plan, part).block(plan.dense) for part in parts)
-        found.append(reduce(Moments.merge, (accumulate(block, shift, Folds()) for block in blocks)))
+        found.append(moments_of(plan, shift, WHOLE, batch.take(slice(int(start), int(stop)))))
     return found
 
 

@@ -7,21 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from leastwrong.design.design import in_level_order
-from leastwrong.design.evaluate import Evaluator
-from leastwrong.design.expression import Expr, column
 from leastwrong.errors import LeastwrongError
-from leastwrong.model.fitted import Fitted
-from leastwrong.model.forecast import forecast
-from leastwrong.model.new_rows import names_in, open_new
 from leastwrong.moments.moments import Array
+from leastwrong.prediction.forecast import forecast
+from leastwrong.prediction.new_rows import names_in, open_new
+from leastwrong.results.result import Result
 from leastwrong.show.charts.chart import SERIES, Axis, Chart, Mark
-from leastwrong.show.layout import shortened
-from leastwrong.show.measures import Measure
-from leastwrong.tables.batch import Batch, Levels
+from leastwrong.tables.batch import Batch
 from leastwrong.tables.column import AS_FOUND
 from leastwrong.tables.opening import reading_from
-from leastwrong.wording import printable
+from leastwrong.terms.kinds.category import Category
+from leastwrong.terms.measure import Measure
+from leastwrong.wording import printable, shortened
 
 _MOST_DOTS = 6_000
 _MOST_STICKS = 60
@@ -33,14 +30,14 @@ _LEVEL = 0.95
 class Dots:
     """Rows that have both a prediction and a real value."""
 
-    model: Fitted
+    model: Result
     batch: Batch
     actual: Array
     predicted: Array
     caption: str  # says so if they are a sample
 
     @classmethod
-    def of(cls, model: Fitted, data: Any = None) -> Dots:
+    def of(cls, model: Result, data: Any = None) -> Dots:
         """`data` is a table with the target in it, or a pair of features and answers."""
         predictor, plan = model.predictor, model.predictor.plan
         batch = model.sample if data is None else _read(model, data)
@@ -48,17 +45,17 @@ class Dots:
             raise LeastwrongError(
                 "A loaded or updated model holds no rows to plot. Pass the table as data=."
             )
-        batch, evaluator = predictor.completed(batch), Evaluator(plan, batch, strict=False)
-        actual = evaluator.value(plan.predicted)
+        batch = predictor.completed(batch)
+        actual = plan.target.predicted.values(plan.reading(batch, strict=False))
         predicted = predictor.predict(batch)
         usable = np.isfinite(actual) & np.isfinite(predicted)
-        if plan.weights in batch.values and (weights := evaluator.weights()) is not None:
-            usable &= weights > 0
+        if plan.weights is not None and plan.weights in batch.values:
+            usable &= batch.numbers(plan.weights) > 0
         if not len(kept := np.flatnonzero(usable)):
             raise LeastwrongError(
                 "No row has both a prediction and a known answer. Pass other rows as data=."
             )
-        total = model.rows if data is None else len(kept)
+        total = model.figures.rows if data is None else len(kept)
         if len(kept) > _MOST_DOTS:
             kept = np.sort(np.random.default_rng(0).choice(kept, _MOST_DOTS, replace=False))
         caption = f" The chart shows a sample of {len(kept):,} rows." * (len(kept) < total)
@@ -66,7 +63,7 @@ class Dots:
 
     @property
     def target(self) -> Measure:
-        return Measure.of_target(self.model.predictor.plan)
+        return self.model.predictor.plan.target_measure
 
     @property
     def misses(self) -> Array:
@@ -75,7 +72,7 @@ class Dots:
         return np.where(np.abs(misses) > 1e-14 * np.abs(self.actual).max(), misses, 0)
 
 
-def _read(model: Fitted, data: Any) -> Batch:
+def _read(model: Result, data: Any) -> Batch:
     rows, answers = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
     table = open_new(model.predictor, rows, AS_FOUND, answers=True, target=answers)
     return reading_from(table, lambda t: t.sample(names_in(model.predictor, t, answers=True)))
@@ -85,12 +82,19 @@ def fit_chart(dots: Dots) -> Chart:
     """The line itself where one number, and perhaps a few levels, decide it."""
     predictor = dots.model.predictor
     plan, design = predictor.plan, predictor.design
-    if len(plan.inputs) > 2 or len(plan.grouped) > 2 or any(len(c) > SERIES for c in design.cells):
+    if len(plan.inputs) > 2 or len(plan.grouped) > 2:
         return _against_actual(dots)
-    groups = list(design.baselines or ())
-    groups += [n for n in plan.inputs if plan.by_name[n].kind == "flag" and n not in groups]
+    levels = {
+        name: own
+        for term, own in zip(plan.grouped, design.levels, strict=True)
+        for grouping in term.groupings
+        if (name := grouping.column) is not None
+    }
+    groups = [name for name in plan.inputs if name in levels or plan.by_name[name].kind == "flag"]
     numbers = [name for name in plan.inputs if name not in groups]
-    if len(numbers) != 1 or not np.isfinite(dots.batch.numbers(numbers[0])).any():
+    if len(numbers) != 1 or any(len(own) > SERIES for own in levels.values()):
+        return _against_actual(dots)
+    if not np.isfinite(dots.batch.numbers(numbers[0])).any():
         return _against_actual(dots)
     return _along(dots, numbers[0], groups[0] if groups else None)
 
@@ -101,13 +105,13 @@ def _curve(dots: Dots, name: str, rows: Any) -> tuple[Array, Batch]:
     shares = np.linspace(0, 1, _CURVE_POINTS)
     grid = x.min() * (1 - shares) + x.max() * shares
     alike = dots.batch.take(np.full(_CURVE_POINTS, rows[0]))
-    values = {other: alike[other] for other in dots.model.features} | {name: grid}
+    values = {other: alike[other] for other in dots.model.predictor.plan.inputs} | {name: grid}
     return grid, forecast(dots.model.predictor, Batch(values, _CURVE_POINTS), _LEVEL)
 
 
 def _along(dots: Dots, name: str, group: str | None) -> Chart:
     plan, target = dots.model.predictor.plan, dots.target
-    x, feature = dots.batch.numbers(name), Measure.of(plan, column(name))
+    x, feature = dots.batch.numbers(name), Measure.of(plan.by_name[name])
     marks, reach = [], [dots.actual]
     caption = "Each dot is a row."
     if group is None:
@@ -145,11 +149,12 @@ def _along(dots: Dots, name: str, group: str | None) -> Chart:
 def _levels(dots: Dots, name: str) -> list[tuple[str, Any]]:
     """Each level's name, and which rows have it."""
     plan = dots.model.predictor.plan
-    cells: Levels = Evaluator(plan, dots.batch, strict=False).levels(name)
+    category = Category(name)
+    cells, key = category.levels(plan.reading(dots.batch, strict=False)), category.key(plan.by_name)
     codes: dict[str, list[int]] = {}
     for code, text in enumerate(cells.labels):
-        codes.setdefault(plan.by_name[name].key(text), []).append(code)
-    levels = (codes[key] for key in in_level_order(codes, plan.by_name[name]))
+        codes.setdefault(key(text), []).append(code)
+    levels = map(codes.__getitem__, category.in_order(codes, plan.by_name))
     return [
         (shortened(printable(cells.labels[level[0]].strip()), 24), np.isin(cells.codes, level))
         for level in levels
@@ -181,8 +186,10 @@ def _usual_range(dots: Dots) -> Mark | None:
     fitted = predictor.fitted(dots.batch)
     grid = np.linspace(fitted.min(), fitted.max(), _CURVE_POINTS)
     leverage = 0.0
-    if predictor.spread is not None and model.moments is not None:
-        leverage = min(predictor.spread.factor.shape[1], model.rows) / model.moments.weight
+    if predictor.inverse_gram is not None and model.moments is not None:
+        leverage = (
+            min(predictor.inverse_gram.factor.shape[1], model.figures.rows) / model.moments.weight
+        )
     low, high = (
         predictor.in_units(grid + predictor.ranges.offset(share, grid, leverage))
         for share in ((1 - _LEVEL) / 2, (1 + _LEVEL) / 2)
@@ -195,7 +202,7 @@ def _miss_axis(dots: Dots, *values: Any) -> Axis:
     return Axis.around("miss (actual − predicted)", *values, unit=unit)
 
 
-def misses_chart(dots: Dots, over: Expr | None = None) -> Chart:
+def misses_chart(dots: Dots, over: str | None = None) -> Chart:
     """Against the prediction, or `over` a column."""
     if over is None:
         measure, x = Measure(f"predicted {dots.target.name}", dots.target.unit), dots.predicted
@@ -204,10 +211,10 @@ def misses_chart(dots: Dots, over: Expr | None = None) -> Chart:
             "A sound fit leaves a level, even cloud. A bend or a funnel is a pattern it lacks."
         )
     else:
-        measure, x = Measure.of(dots.model.predictor.plan, over), dots.batch.numbers(over.name)
+        measure, x = Measure.of(dots.model.predictor.plan.by_name[over]), dots.batch.numbers(over)
         title = "Misses over time"
         caption = "Long runs above or below zero mean that a season or a trend is missing."
-    axis, typical = Axis.around(measure.name, x, unit=measure.unit), dots.model.rmse or 0.0
+    axis, typical = Axis.around(measure.name, x, unit=measure.unit), dots.model.figures.rmse or 0.0
     ends, flat, misses = np.array([axis.low, axis.high]), np.ones(2), dots.misses
     marks = [Mark("dots", "rows", x, misses), Mark("line", "model", ends, 0 * flat)]
     if not misses.any():

@@ -6,10 +6,9 @@ import math
 
 import numpy as np
 
-from leastwrong.design.evaluate import as_date
 from leastwrong.show.charts.chart import Axis
-from leastwrong.show.measures import Measure, digits_for
-from leastwrong.wording import rounded
+from leastwrong.terms.measure import Measure, digits_for
+from leastwrong.wording import as_date, rounded
 
 _SUFFIXES = ((1e12, "T"), (1e9, "bn"), (1e6, "M"), (1e3, "k"))
 _SQUEEZE = 0.85  # a few too many read better than half as many

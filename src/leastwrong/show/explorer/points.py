@@ -6,15 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwrong.assess.losses import rmse
 from leastwrong.errors import LeastwrongError, RowError
+from leastwrong.losses import rmse
 from leastwrong.moments.moments import Array
-from leastwrong.show.layout import shortened
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.column import Column
 from leastwrong.tables.names import find_column
 from leastwrong.tables.table import Table
-from leastwrong.wording import counted, printable, quoted
+from leastwrong.wording import counted, printable, quoted, shortened
 
 _LONGEST_NAME = 60
 _DRAWABLE = 1e290  # leaves room for margins, and for a line that flies off the chart

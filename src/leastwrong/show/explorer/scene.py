@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from leastwrong.model.fitted import Fitted
-from leastwrong.model.forecast import forecast
 from leastwrong.moments.moments import Array
+from leastwrong.prediction.forecast import forecast
+from leastwrong.results.result import Result
 from leastwrong.show.explorer.points import Axis, Points
 from leastwrong.tables.batch import Batch
 
@@ -70,7 +70,7 @@ def most_degree(points: Points) -> int:
     return min(MOST_DEGREE, len(np.unique(points.u)) - 1)
 
 
-def scene_of(points: Points, fits: Sequence[Fitted], rate_limits: Mapping[str, float]) -> Scene:
+def scene_of(points: Points, fits: Sequence[Result], rate_limits: Mapping[str, float]) -> Scene:
     """`fits` are of `points.v` on `points.u`, one for each degree."""
     drawn, line = _drawn(points.u), fits[0]
     u = points.u[drawn]
@@ -84,12 +84,12 @@ def scene_of(points: Points, fits: Sequence[Fitted], rate_limits: Mapping[str, f
         notes=points.notes,
         u=u.tolist(),
         v=points.v[drawn].tolist(),
-        flat=_clean(line.flat_rmse),
-        tilt=line.coefficients[line.features[0]] or 0.0,
+        flat=_clean(line.figures.flat_rmse),
+        tilt=line.figures.coefficients[line.predictor.plan.inputs[0]] or 0.0,
         rate_limits=rate_limits,
         grid=grid.tolist(),
         curves=[_curve(fit, grid) for fit in fits],
-        holdout_method=line.holdout_method,
+        holdout_method=line.figures.holdout_method,
         floor=floor,
         distinct=distinct,
         forecasts=_forecasts(points, line),
@@ -117,18 +117,18 @@ def _floor(points: Points) -> tuple[float, int]:
     return _clean(math.sqrt(misses @ misses / len(misses))), len(counts)
 
 
-def _at(fit: Fitted, u: Array) -> Batch:
-    return Batch({fit.features[0]: u}, len(u))
+def _at(fit: Result, u: Array) -> Batch:
+    return Batch({fit.predictor.plan.inputs[0]: u}, len(u))
 
 
-def _curve(fit: Fitted, grid: Array) -> Curve:
+def _curve(fit: Result, grid: Array) -> Curve:
     # With a coefficient for each row, the rows that remain cannot settle the curve.
-    tested = fit.holdout_rmse is not None and fit.rows > fit.degree + 1
+    tested = fit.figures.holdout_rmse is not None and fit.figures.rows > fit.figures.degree + 1
     return Curve(
-        fit.degree,
+        fit.figures.degree,
         fit.predictor.predict(_at(fit, grid)).round(6).tolist(),
-        _clean(fit.rmse),
-        _clean(fit.holdout_rmse) if tested else None,
+        _clean(fit.figures.rmse),
+        _clean(fit.figures.holdout_rmse) if tested else None,
     )
 
 
@@ -139,7 +139,7 @@ def _round_step(finest: float, date: bool) -> float:
     return next(step for k in (1, 2, 5, 10) if (step := float(f"{k}e{power}")) >= finest)
 
 
-def _forecasts(points: Points, line: Fitted) -> Forecasts:
+def _forecasts(points: Points, line: Result) -> Forecasts:
     axis, low, high = points.x_axis, float(points.x.min()), float(points.x.max())
     span = high - low
     step = _round_step(max(span / 80, 2 * math.ulp(max(-low, high))), axis.date)

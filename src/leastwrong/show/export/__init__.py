@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from leastwrong.errors import check_choice
-from leastwrong.model.fitted import Fitted
+from leastwrong.results.result import Result
 from leastwrong.show import latex
 from leastwrong.show.equation import legend
 from leastwrong.show.export.dialect import Dialect
@@ -14,11 +14,11 @@ from leastwrong.show.export.sql import Sql
 _DIALECTS: dict[str, type[Dialect]] = {"excel": Excel, "sql": Sql, "python": Python}
 
 
-def export(model: Fitted, to: str) -> str:
+def export(model: Result, to: str) -> str:
     check_choice("to", to, (*_DIALECTS, "latex"))
     return latex.equation(model, full=True) if to == "latex" else _DIALECTS[to](model).written()
 
 
-def hints(model: Fitted, to: str) -> list[str]:
+def hints(model: Result, to: str) -> list[str]:
     """What someone who pastes it must know."""
     return legend(model) if to == "latex" else _DIALECTS[to](model).hints()

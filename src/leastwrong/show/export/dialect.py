@@ -9,18 +9,18 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
-from leastwrong.design.design import BASELINE, split_label
-from leastwrong.design.expression import BLANK_LEVEL, Expr, categories_in, label, parts_of
-from leastwrong.model.fitted import Fitted
+from leastwrong.results.result import Result
 from leastwrong.tables.column import Column
+from leastwrong.terms.blocks import split_label
+from leastwrong.terms.design import REFERENCE
+from leastwrong.terms.inputs import BLANK_LEVEL
+from leastwrong.terms.term import Grouping
 
-Key: TypeAlias = str | float  # a level's text, or its number if its column holds numbers
-
-FLAGS: dict[Key, str] = {"yes": "1", "no": "0", "true": "1", "false": "0", "1": "1", "0": "0"}
+FLAGS = {"yes": "1", "no": "0", "true": "1", "false": "0", "1": "1", "0": "0"}
 _BLANK_NUMBER = -1e300  # stands for the blank level among levels that are numbers
 
 
@@ -34,13 +34,17 @@ def literal(value: float) -> str:
 
 
 class Dialect(ABC):
-    """Every expression that its methods return can be multiplied without brackets."""
+    """A `Language` for terms. Every expression that it returns can be multiplied as it stands."""
 
-    functions: ClassVar[Mapping[str, str]]  # a template for each function, and for "^"
+    functions: ClassVar[Mapping[str, str]]  # a template for each function, "^" and ">"
     blank_texts: ClassVar[Sequence[str]] = ("", "NA", "N/A")  # among the levels of a category
 
-    def __init__(self, model: Fitted) -> None:
-        self.model, self.predictor, self.plan = model, model.predictor, model.predictor.plan
+    def __init__(self, model: Result) -> None:
+        self.predictor, self.plan, self.moments = (
+            model.predictor,
+            model.predictor.plan,
+            model.moments,
+        )
 
     @abstractmethod
     def number(self, column: Column) -> str:
@@ -55,8 +59,12 @@ class Dialect(ABC):
         """1 if the cell is blank, and 0 if not."""
 
     @abstractmethod
-    def look_up(self, column: Column, number: str | None, cases: Mapping[Key, str]) -> str:
-        """The case for `number`, or else for the cell's text. Any other leaves no prediction."""
+    def by_text(self, column: Column, cases: Mapping[str, str]) -> str:
+        """The case for the cell's text. Any other text leaves no prediction."""
+
+    @abstractmethod
+    def by_number(self, number: str, cases: Mapping[float, str]) -> str:
+        """The same for the value of an expression."""
 
     @abstractmethod
     def total(self, terms: list[str]) -> str:
@@ -78,66 +86,63 @@ class Dialect(ABC):
             total = f"({total}) * {math.ldexp(1, exponent)!r}{signed(origin)}"
         else:
             total = self.total([repr(start + origin), *self._terms()])
-        if self.plan.log_target:
-            total = f"{self.functions['exp'].format(total)} * {float(self.predictor.smear)!r}"
-        return self.finished(total)
+        return self.finished(self.plan.target.written(self, total, self.predictor.smear))
 
     def _terms(self) -> Iterator[str]:
         features, shift, slopes = self.predictor.live
         for term, origin, scale, slope in zip(
             features, shift.origin.tolist(), shift.scale.tolist(), slopes.tolist(), strict=True
         ):
-            yield f"{signed(slope)} * {self._moved(term, origin, scale)}"
+            yield f"{signed(slope)} * {self.moved(term.written(self), origin, scale)}"
         design = self.predictor.design
-        for term, cells, places in zip(
-            self.plan.grouped, design.cells, design.places_of(design.cells), strict=True
+        for term, labels, places in zip(
+            self.plan.grouped, design.levels, design.level_places, strict=True
         ):
-            added = np.where(places == BASELINE, 0, self.predictor.coefficients[places])
+            added = np.where(places == REFERENCE, 0, self.predictor.coefficients[places])
             tree: dict[str, Any] = {}
-            for text, value in zip(cells, added.tolist(), strict=True):
-                *outer, last = split_label(text, term)
+            for text, value in zip(labels, added.tolist(), strict=True):
+                *outer, last = split_label(text, len(term.groupings))
                 branch = tree
                 for level in outer:
                     branch = branch.setdefault(level, {})
                 branch[last] = repr(value)
-            numbers = [self._value(part) for part in parts_of(term) if part.op != "category"]
-            yield " + " + " * ".join([self._levels(categories_in(term), tree), *numbers])
+            multipliers = (part.written(self) for part in term.multipliers)
+            yield " + " + " * ".join([self._nested(term.groupings, tree), *multipliers])
 
-    def _moved(self, expr: Expr, origin: float, scale: float) -> str:
-        value = self._value(expr) + (f" * {scale!r}" if scale != 1 else "")
-        return (
-            f"({value}{signed(-origin * scale) if origin else ''})"
-            if origin or scale != 1
-            else value
-        )
+    def _nested(self, groupings: Sequence[Grouping], tree: dict[str, Any]) -> str:
+        """One look-up inside another, for each grouping of a term."""
+        outer, *inner = groupings
+        cases = {
+            level: self._nested(inner, case) if inner else case for level, case in tree.items()
+        }
+        return outer.written_cases(self, cases)
 
-    def _value(self, expr: Expr) -> str:
-        op = expr.op
-        if op == "number":
-            return literal(expr.value)
-        if op == "blank":
-            return self.blank(self.plan.by_name[expr.name])
-        if not expr.args:
-            column, fill = self.plan.by_name[expr.name], self.plan.fills.get(expr.name)
-            return self.number(column) if fill is None else self.filled(column, fill)
-        if op == "power":
-            centre, exponent = self.plan.bases[label(expr.args[0])]
-            base = self._moved(expr.args[0], centre, math.ldexp(1, -exponent))
-            return self.functions["^"].format(base, int(expr.value)) if expr.value > 1 else base
-        arguments = [self._value(argument) for argument in expr.args]
-        if op == "I":
-            return arguments[0]
-        if op == "negate":
+    def constant(self, value: float) -> str:
+        return literal(value)
+
+    def cell(self, name: str) -> str:
+        column, fill = self.plan.by_name[name], self.plan.fills.get(name)
+        return self.number(column) if fill is None else self.filled(column, fill)
+
+    def is_blank(self, name: str) -> str:
+        return self.blank(self.plan.by_name[name])
+
+    def call(self, operation: str, *arguments: str) -> str:
+        if operation == "negate":
             return f"(-{arguments[0]})"
-        if op in self.functions:
-            return self.functions[op].format(*arguments)
-        return "(" + f" {op.replace(':', '*')} ".join(arguments) + ")"
+        if operation in self.functions:
+            return self.functions[operation].format(*arguments)
+        return "(" + f" {operation} ".join(arguments) + ")"
 
-    def _levels(self, categories: list[Expr], tree: dict[str, Any]) -> str:
-        """One look-up inside another, for each category of a term."""
-        column, inner = self.plan.by_name[categories[0].name], categories[1:]
-        cases = {level: self._levels(inner, v) if inner else v for level, v in tree.items()}
-        blank = cases.pop(BLANK_LEVEL, None) if column.name in self.plan.fills else None
+    def moved(self, value: str, origin: float, scale: float) -> str:
+        if not origin and scale == 1:
+            return value
+        scaled = value if scale == 1 else f"{value} * {scale!r}"
+        return f"({scaled}{signed(-origin * scale) if origin else ''})"
+
+    def by_level(self, name: str, cases: Mapping[str, str]) -> str:
+        column, cases = self.plan.by_name[name], dict(cases)
+        blank = cases.pop(BLANK_LEVEL, None) if name in self.plan.fills else None
         if column.kind == "category":
             others = {alias: cases[text] for text in cases for alias in _aliases(text, column)}
             if blank is not None:
@@ -146,12 +151,12 @@ class Dialect(ABC):
                 others |= dict.fromkeys((*texts, *column.blanks), blank)
             taken = set(map(column.key, cases))
             cases |= {text: v for text, v in others.items() if column.key(text) not in taken}
-            return self.look_up(column, None, dict(cases.items()))
-        keyed: dict[Key, str] = {_as_number(level, column): value for level, value in cases.items()}
+            return self.by_text(column, cases)
+        keyed = {_as_number(level, column): value for level, value in cases.items()}
         if blank is None:
-            return self.look_up(column, self.number(column), keyed)
+            return self.by_number(self.number(column), keyed)
         keyed[_BLANK_NUMBER] = blank
-        return self.look_up(column, self.filled(column, _BLANK_NUMBER), keyed)
+        return self.by_number(self.filled(column, _BLANK_NUMBER), keyed)
 
 
 def _aliases(level: str, column: Column) -> list[str]:

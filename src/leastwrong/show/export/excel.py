@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import accumulate, groupby
 from typing import ClassVar
 
@@ -11,7 +11,7 @@ from xlsxwriter.utility import xl_col_to_name
 
 from leastwrong.caching import cached
 from leastwrong.errors import LeastwrongError
-from leastwrong.show.export.dialect import FLAGS, Dialect, Key, literal
+from leastwrong.show.export.dialect import FLAGS, Dialect, literal
 from leastwrong.tables.column import Column
 from leastwrong.wording import listed, quoted
 
@@ -38,6 +38,15 @@ def _string(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 
 
+def _chosen(place: str, choices: Collection[str]) -> str:
+    values = ",".join(choices)
+    if "(" not in values:
+        return f"INDEX({{{values}}},1,{place})"
+    if len(choices) > _MOST_CHOICES:
+        raise _too_much(f"an interaction has over {_MOST_CHOICES} levels")
+    return f"CHOOSE({place},{values})"
+
+
 class Excel(Dialect):
     """A row with no prediction becomes an error, which IFERROR turns into a blank."""
 
@@ -46,6 +55,7 @@ class Excel(Dialect):
         "log2": "LOG({},2)",
         "log1p": "LN(1+{})",
         "^": "POWER({},{})",
+        ">": "IF({}>{},1,0)",
     } | {name: f"{name.upper()}({{}})" for name in ("log10", "sqrt", "exp", "abs", "sin", "cos")}
 
     @cached
@@ -64,7 +74,7 @@ class Excel(Dialect):
 
     def _read(self, column: Column, checked: bool) -> str:
         if column.kind == "flag":
-            return self.look_up(column, None, FLAGS)
+            return self.by_text(column, FLAGS)
         cell = self._cell(column)
         value = f"({cell}-{_EPOCH})" if column.kind == "date" else cell
         for marker in column.missing:
@@ -83,20 +93,15 @@ class Excel(Dialect):
     def blank(self, column: Column) -> str:
         return f"ISERROR({self._read(column, True)})"
 
-    def look_up(self, column: Column, number: str | None, cases: Mapping[Key, str]) -> str:
+    def by_text(self, column: Column, cases: Mapping[str, str]) -> str:
         spelt = str.lower if column.matching == "loose" else str
-        keys = ",".join(_string(spelt(k)) if isinstance(k, str) else repr(k) for k in cases)
-        if number:
-            place = f"MATCH({number},{{{keys}}},0)"
-        else:  # MATCH on the text itself would take * and ? in a cell for wildcards
-            level = _LEVEL[column.matching].format(self._cell(column))
-            place = f"MATCH(TRUE,EXACT({level},{{{keys}}}),0)"
-        values = ",".join(cases.values())
-        if "(" not in values:
-            return f"INDEX({{{values}}},1,{place})"
-        if len(cases) > _MOST_CHOICES:
-            raise _too_much(f"an interaction has over {_MOST_CHOICES} levels")
-        return f"CHOOSE({place},{values})"
+        keys = ",".join(_string(spelt(text)) for text in cases)
+        # MATCH on the text itself would take * and ? in a cell for wildcards.
+        level = _LEVEL[column.matching].format(self._cell(column))
+        return _chosen(f"MATCH(TRUE,EXACT({level},{{{keys}}}),0)", cases.values())
+
+    def by_number(self, number: str, cases: Mapping[float, str]) -> str:
+        return _chosen(f"MATCH({number},{{{','.join(map(repr, cases))}}},0)", cases.values())
 
     def total(self, terms: list[str]) -> str:
         return "".join(terms)

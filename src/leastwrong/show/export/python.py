@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import ClassVar
 
-from leastwrong.design.expression import FUNCTIONS
-from leastwrong.show.export.dialect import Dialect, Key, literal
+from leastwrong.show.export.dialect import Dialect, literal
 from leastwrong.tables.cells.words import TEXT_BLANKS
 from leastwrong.tables.column import Column
 from leastwrong.tables.names import folded
+from leastwrong.terms.kinds.arithmetic import FUNCTIONS
 
 _HELPERS = {
     "typed": '''
@@ -68,6 +68,11 @@ def predict(row):
     return prediction if math.isfinite(prediction) else None'''
 
 
+def _looked_up(key: str, cases: Mapping[str, str] | Mapping[float, str]) -> str:
+    pairs = ", ".join(f"{level!r}: {case}" for level, case in cases.items())
+    return f"{{{pairs}}}.get({key}, math.nan)"
+
+
 class Python(Dialect):
     functions: ClassVar = {name: f"math.{name}({{}})" for name in FUNCTIONS} | {
         "abs": "abs({})",
@@ -93,10 +98,12 @@ class Python(Dialect):
     def blank(self, column: Column) -> str:
         return f"math.isnan({self.number(column)})"
 
-    def look_up(self, column: Column, number: str | None, cases: Mapping[Key, str]) -> str:
-        pairs = (f"{column.key(k) if isinstance(k, str) else k!r}: {v}" for k, v in cases.items())
-        key = number or _LEVEL[column.matching].format(f"row[{column.name!r}]")
-        return f"{{{', '.join(pairs)}}}.get({key}, math.nan)"
+    def by_text(self, column: Column, cases: Mapping[str, str]) -> str:
+        level = _LEVEL[column.matching].format(f"row[{column.name!r}]")
+        return _looked_up(level, {column.key(text): case for text, case in cases.items()})
+
+    def by_number(self, number: str, cases: Mapping[float, str]) -> str:
+        return _looked_up(number, cases)
 
     def total(self, terms: list[str]) -> str:
         """A list, since Python cannot compile a very long chain of additions."""

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from leastwrong.caching import cached
-from leastwrong.design.design import spellings
 from leastwrong.errors import LeastwrongError
-from leastwrong.show.export.dialect import FLAGS, Dialect, Key, literal
+from leastwrong.show.export.dialect import FLAGS, Dialect, literal
 from leastwrong.tables.column import Column
 from leastwrong.tables.names import folded
+from leastwrong.terms.spellings import spellings
 from leastwrong.wording import quoted
 
 _CHAIN = 100  # additions in a row: SQLite refuses an expression that is 1,000 deep
@@ -36,6 +36,12 @@ def _string(text: str) -> str:
     return f"'{''.join(pieces)}'"
 
 
+def _case(value: str, whens: Mapping[str, str]) -> str:
+    return (
+        f"(CASE {value} {' '.join(f'WHEN {key} THEN {case}' for key, case in whens.items())} END)"
+    )
+
+
 class Sql(Dialect):
     functions: ClassVar = {
         "log": "LN({})",
@@ -43,13 +49,14 @@ class Sql(Dialect):
         "log10": "LOG10({})",
         "log1p": "LN(1.0 + {})",
         "^": "POWER({}, {})",
+        ">": "(CASE WHEN {} > {} THEN 1 ELSE 0 END)",
         "/": "(1.0 * {} / NULLIF({}, 0))",  # whole numbers would divide as whole numbers
     } | {name: f"{name.upper()}({{}})" for name in ("sqrt", "exp", "abs", "sin", "cos")}
 
     def number(self, column: Column) -> str:
         cell = _name(column)
         if column.kind == "flag":
-            return self.look_up(column, None, FLAGS | {"1.0": "1", "0.0": "0"})
+            return self.by_text(column, FLAGS | {"1.0": "1", "0.0": "0"})
         if epoch := _EPOCHS.get(column.kind) or _EPOCHS.get(column.unit):
             # A Julian day is only good to the millisecond, so it is rounded to that.
             return f"(ROUND((julianday({cell}) - {epoch}) * 86400000) / 86400000.0)"
@@ -66,11 +73,11 @@ class Sql(Dialect):
     @cached
     def _seen(self) -> dict[tuple[str, str], list[str]]:
         """The ways in which the table spelt each column's levels."""
-        moments, found = self.model.moments, dict[tuple[str, str], list[str]]()
+        moments, found = self.moments, dict[tuple[str, str], list[str]]()
         if moments is not None and moments.levels is not None:
-            for name, texts in spellings(self.plan, moments.levels).items():
+            for grouping, texts in spellings(self.plan, moments.levels).items():
                 for text in texts:
-                    found.setdefault((name, folded(text)), []).append(text.strip(" "))
+                    found.setdefault((grouping.label, folded(text)), []).append(text.strip(" "))
         return found
 
     def _usual_spellings(self, column: Column, level: str) -> list[str]:
@@ -79,19 +86,19 @@ class Sql(Dialect):
         usual += self._seen.get((column.name, folded(level)), [])
         return [text for text in usual if folded(text) == folded(level)]
 
-    def look_up(self, column: Column, number: str | None, cases: Mapping[Key, str]) -> str:
+    def by_text(self, column: Column, cases: Mapping[str, str]) -> str:
         whens: dict[str, str] = {}
-        for key, value in cases.items():
-            if not isinstance(key, str):
-                whens[repr(key)] = value
-            elif column.matching != "loose":
-                whens[_string(key)] = value
-            else:
-                for text in self._usual_spellings(column, key):
-                    whens.setdefault(_string(text.translate(_ASCII_LOWER)), value)
+        for level, case in cases.items():
+            if column.matching != "loose":
+                whens[_string(level)] = case
+                continue
+            for text in self._usual_spellings(column, level):
+                whens.setdefault(_string(text.translate(_ASCII_LOWER)), case)
         cell = f"COALESCE(CAST({_name(column)} AS TEXT), '')"
-        number = number or _LEVEL[column.matching].format(cell)
-        return f"(CASE {number} {' '.join(f'WHEN {k} THEN {v}' for k, v in whens.items())} END)"
+        return _case(_LEVEL[column.matching].format(cell), whens)
+
+    def by_number(self, number: str, cases: Mapping[float, str]) -> str:
+        return _case(number, {repr(value): case for value, case in cases.items()})
 
     def total(self, terms: list[str]) -> str:
         if len(terms) <= _CHAIN:

@@ -7,7 +7,7 @@ import numpy as np
 from leastwrong.errors import LeastwrongError
 from leastwrong.jit.compiler import Float, Floats, Int, Ints, can_compile, compiled
 from leastwrong.jit.language import LANES, Code
-from leastwrong.moments.folds import chances
+from leastwrong.moments.hashing import chances
 from leastwrong.moments.moments import Array
 from leastwrong.moments.rows import Reread, Rows
 from leastwrong.solvers.descent.bowl import Bowl
@@ -33,10 +33,10 @@ def _kernel(
 ) -> None:
     for start in code.range(0, rows, batch):
         for i in code.range(start, start + batch):
-            row, miss = pool.at(order[i] * width), code.variable(code.zeros())
+            row, residual = pool.at(order[i] * width), code.variable(code.zeros())
             for j in code.range(0, width, LANES):
-                miss.value = code.multiply_add(row.load(j), moved.load(j), miss.value)
-            size = code.total(miss.value).broadcast()
+                residual.value = code.multiply_add(row.load(j), moved.load(j), residual.value)
+            size = code.total(residual.value).broadcast()
             for j in code.range(0, width, LANES):
                 change.store(j, code.multiply_add(row.load(j), size, change.load(j)))
         for j in code.range(0, width, LANES):

@@ -74,9 +74,12 @@ class Bowl:
         )
         loss = self.least + excess
         if rounding > 1e-12 * loss:  # the minimum lies far along a flat valley
-            misses = np.append(-coefficients, 1)
-            if (direct := float(misses * misses @ self.rounding)) < rounding:
-                loss, rounding = max(self.least, float(misses @ self.gram @ misses)), direct
+            to_residuals = np.append(-coefficients, 1)
+            if (direct := float(to_residuals * to_residuals @ self.rounding)) < rounding:
+                loss, rounding = (
+                    max(self.least, float(to_residuals @ self.gram @ to_residuals)),
+                    direct,
+                )
                 excess = loss - self.least
         length, allowed = math.sqrt(gradient @ gradient), tolerance(self.least, self.variance)
         return Point(step, loss, length, coefficients, excess + rounding, allowed)

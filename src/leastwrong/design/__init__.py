@@ -1,1 +1,0 @@
-"""Which columns, terms, levels and blanks make the model, and how a batch becomes numbers."""

@@ -1,0 +1,123 @@
+"""How far the coefficients could be from the truth, as R's `lm` and `sandwich` define it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwrong.inference.residuals import Residuals
+from leastwrong.moments.moments import Array, Mask
+from leastwrong.moments.rows import Rows
+from leastwrong.problems.options import Errors
+from leastwrong.solvers.system import InverseGram
+from leastwrong.terms.units import Units
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """The classical one: the inverse of the cross-products, times the residual variance."""
+
+    inverse_gram: InverseGram
+    scale: float
+
+    def standard_errors(self, units: Units) -> Array:
+        """For 1 and each term, in the data's units. NaN where there is none."""
+        factor = units.unshifted(self.inverse_gram.factor)
+        return units.rescaled(np.sqrt(self._variances(factor) * self.scale))
+
+    def matrix(self, units: Units) -> Array:
+        factor = units.unshifted(self.inverse_gram.factor)
+        return units.rescaled(units.rescaled(self._matrix(factor) * self.scale).T)
+
+    def _variances(self, factor: Array) -> Array:
+        return InverseGram(factor, self.inverse_gram.diagonal).variances()
+
+    def _matrix(self, factor: Array) -> Array:
+        diagonal = self.inverse_gram.diagonal
+        return factor @ factor.T if diagonal is None else factor @ factor.T + np.diag(diagonal)
+
+
+@dataclass(frozen=True, eq=False)
+class Meat:
+    """The middle of a sandwich: cross-products of the rows, each with a weight of its own.
+
+    The rows are whitened. Absorbed levels stay as they are, and so have two more parts.
+    """
+
+    whitened: Array
+    mixed: Array | None = None  # coefficient, whitened column
+    own: Array | None = None  # coefficient
+
+    @classmethod
+    def of(cls, inverse_gram: InverseGram, rows: Rows, whitened: Array, weights: Array) -> Meat:
+        weighted = whitened * weights[:, None]
+        if inverse_gram.diagonal is None:
+            return cls(whitened.T @ weighted)
+        absorbed, by_column = inverse_gram.diagonal > 0, rows.sparse.T
+        mixed = (by_column @ weighted)[: len(absorbed)] * absorbed[:, None]
+        return cls(whitened.T @ weighted, mixed, (by_column @ weights)[: len(absorbed)] * absorbed)
+
+    def __add__(self, other: Meat) -> Meat:
+        if self.mixed is None or self.own is None or other.mixed is None or other.own is None:
+            return Meat(self.whitened + other.whitened)
+        return Meat(self.whitened + other.whitened, self.mixed + other.mixed, self.own + other.own)
+
+    def variances(self, factor: Array, diagonal: Array | None) -> Array:
+        """The diagonal of the sandwich that it makes with this inverse."""
+        variances: Array = np.einsum("ij,ij->i", factor @ self.whitened, factor)
+        if diagonal is not None and self.mixed is not None and self.own is not None:
+            variances += diagonal * (2 * np.einsum("ij,ij->i", self.mixed, factor))
+            variances += diagonal**2 * self.own
+        return variances.clip(0)
+
+    def matrix(self, factor: Array, diagonal: Array | None) -> Array:
+        matrix = factor @ self.whitened @ factor.T
+        if diagonal is not None and self.mixed is not None and self.own is not None:
+            across = diagonal[:, None] * self.mixed @ factor.T
+            matrix += across + across.T + np.diag(diagonal**2 * self.own)
+        return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Sandwich(Covariance):
+    """Robust to residuals whose size differs from row to row."""
+
+    meat: Meat
+    undefined: Mask  # the coefficients that have no such error
+
+    def _variances(self, factor: Array) -> Array:
+        variances = self.meat.variances(factor, self.inverse_gram.diagonal)
+        return np.where(self.undefined, np.nan, variances)
+
+    def _matrix(self, factor: Array) -> Array:
+        matrix = self.meat.matrix(factor, self.inverse_gram.diagonal)
+        return np.where(self.undefined | self.undefined[:, None], np.nan, matrix)
+
+
+@dataclass(frozen=True)
+class RobustSums:
+    meat: Meat
+    lone: Meat | None  # of the rows that each determine a term, whose residuals say nothing
+
+    @classmethod
+    def of(cls, errors: Errors, inverse_gram: InverseGram, residuals: Residuals) -> RobustSums:
+        rows, lone = residuals.rows, residuals.lone
+        whitened = inverse_gram.whitened(rows)
+        sizes = np.where(lone, 0, residuals.left_out if errors == "hc3" else residuals.values)
+        meat = Meat.of(inverse_gram, rows, whitened, rows.weighted(sizes**2) * residuals.leaving)
+        if errors != "hc3" or not lone.any():
+            return cls(meat, None)
+        some = rows.take(np.flatnonzero(lone))
+        return cls(meat, Meat.of(inverse_gram, some, whitened[lone], some.each_weight))
+
+    def __add__(self, other: RobustSums) -> RobustSums:
+        lone = self.lone + other.lone if self.lone and other.lone else self.lone or other.lone
+        return RobustSums(self.meat + other.meat, lone)
+
+    def sandwich(self, inverse_gram: InverseGram, scale: float, units: Units) -> Sandwich:
+        undefined = np.zeros(len(inverse_gram.factor), bool)
+        if self.lone is not None:  # HC3 divides such a row's residual by zero
+            raw = InverseGram(units.unshifted(inverse_gram.factor), inverse_gram.diagonal)
+            undefined = self.lone.variances(raw.factor, raw.diagonal) > 1e-9 * raw.variances()
+        return Sandwich(inverse_gram, scale, self.meat, undefined)

@@ -1,0 +1,47 @@
+"""The classical statistics of a least-squares fit, as R's `lm` defines them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from leastwrong.moments.moments import finite, unscaled
+from leastwrong.problems.totals import Totals
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """On the scale that was fitted. None where the figure does not exist."""
+
+    dof: int | None = None
+    sigma: float | None = None  # the residual standard error
+    adjusted_r2: float | None = None
+    f_statistic: float | None = None
+    f_dof: int | None = None
+    aic: float | None = None
+    bic: float | None = None
+
+    @property
+    def f_p_value(self) -> float | None:
+        if self.f_statistic is None or self.f_dof is None or self.dof is None:
+            return None
+        from scipy.special import fdtrc
+
+        return float(fdtrc(self.f_dof, self.dof, self.f_statistic))
+
+
+def statistics_of(totals: Totals, rss: float, rank: int, intercept: bool) -> Statistics:
+    n, slopes = totals.observations, rank - intercept
+    dof = n - rank
+    if dof <= 0:
+        return Statistics(dof=0, f_dof=slopes)
+    variance = rss / dof
+    adjusted = 1 - variance / (totals.total / (n - intercept)) if totals.total else None
+    f = finite(max(0, totals.total - rss) / slopes / variance) if rss and slopes else None
+    aic = bic = None
+    if rss:
+        log_mse = math.log(rss) - math.log(n) + 2 * totals.exponent * math.log(2)
+        deviance = n * (math.log(2 * math.pi) + 1 + log_mse) - totals.log_weight
+        aic, bic = deviance + 2 * (rank + 1), deviance + math.log(n) * (rank + 1)
+    sigma = unscaled(math.sqrt(variance), totals.exponent)
+    return Statistics(dof, sigma, adjusted, f, slopes, aic, bic)

@@ -1,0 +1,265 @@
+"""`Model`: a fitted result, with everything that a user can do with it."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import numpy as np
+
+from leastwrong.atomic import PathLike
+from leastwrong.errors import check_share
+from leastwrong.holdout.tuning import DegreeTried
+from leastwrong.inference.covariance import Covariance
+from leastwrong.moments.moments import Array, Moments
+from leastwrong.prediction.new_rows import (
+    forecast_frame,
+    is_small_matrix,
+    names_in,
+    one_row,
+    open_new,
+)
+from leastwrong.prediction.predictor import Predictor
+from leastwrong.prediction.row_forms import by_labels
+from leastwrong.problems.trace import Trace
+from leastwrong.results.figures import DescentFigures, Figures
+from leastwrong.results.result import History, Remarks, Result
+from leastwrong.results.score import Score, score
+from leastwrong.tables.batch import Batch
+from leastwrong.tables.column import reading_of
+from leastwrong.tables.opening import reading_from
+from leastwrong.tables.table import Table
+from leastwrong.terms.units import Units
+
+if TYPE_CHECKING:
+    from leastwrong.show.summary import Summary
+
+T = TypeVar("T")
+
+_REPORTED = (
+    *("target", "features", "rows", "rows_dropped", "intercept", "coefficients"),
+    *("std_errors", "t_values", "p_values", "errors", "rss", "mse", "rmse", "r2", "flat_rmse"),
+    *("holdout_rmse", "holdout_method", "holdout_refused", "baseline_rmse"),
+    *("interval", "degree", "ridge", "lasso"),
+    *("dof", "sigma", "adjusted_r2", "f_statistic", "f_p_value", "aic", "bic"),
+    *("descent", "notes", "findings"),
+)
+
+
+class _From(Generic[T]):
+    """An attribute that is the one of the same name in a part of the model."""
+
+    def __init__(self, part: str) -> None:
+        self._part = part
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._read = operator.attrgetter(f"{self._part}.{name}")
+
+    def __get__(self, model: Model | None, owner: type) -> T:
+        return self if model is None else self._read(model)  # type: ignore[return-value]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A fitted model. Every key of `leastwrong fit --json` is an attribute.
+
+    New rows may be a path, a frame, a dict, or an array with the columns of `features` in order.
+    Methods that read them take the reading options: sheet, encoding, decimal, dates and missing.
+    """
+
+    _result: Result
+
+    figures = _From[Figures]("_result")
+    predictor = _From[Predictor]("_result")
+    uncertainty = _From[Covariance | None]("_result")
+    remarks = _From[Remarks]("_result")
+    moments = _From[Moments | None]("_result")
+    tilted = _From[Moments | None]("_result")
+    history = _From[History]("_result")
+    sample = _From[Batch | None]("_result")
+    trace = _From[Trace | None]("_result")
+
+    target = _From[str]("figures")
+    rows = _From[int]("figures")
+    rows_dropped = _From[int]("figures")
+    intercept = _From[float | None]("figures")
+    coefficients = _From[dict[str, float | None]]("figures")
+    std_errors = _From[dict[str, float | None]]("figures")
+    t_values = _From[dict[str, float | None]]("figures")
+    p_values = _From[dict[str, float | None]]("figures")
+    errors = _From[str]("figures")
+    rss = _From[float | None]("figures")
+    mse = _From[float | None]("figures")
+    rmse = _From[float | None]("figures")
+    r2 = _From[float | None]("figures")
+    flat_rmse = _From[float | None]("figures")
+    holdout_rmse = _From[float | None]("figures")
+    holdout_method = _From[str | None]("figures")
+    holdout_refused = _From[int | None]("figures")
+    baseline_rmse = _From[float | None]("figures")
+    degree = _From[int]("figures")
+    degrees = _From[tuple[DegreeTried, ...]]("figures")
+    ridge = _From[float]("figures")
+    lasso = _From[float]("figures")
+    descent = _From[DescentFigures | None]("figures")
+
+    dof = _From[int | None]("figures.statistics")
+    sigma = _From[float | None]("figures.statistics")
+    adjusted_r2 = _From[float | None]("figures.statistics")
+    f_statistic = _From[float | None]("figures.statistics")
+    f_p_value = _From[float | None]("figures.statistics")
+    aic = _From[float | None]("figures.statistics")
+    bic = _From[float | None]("figures.statistics")
+
+    notes = _From[list[str]]("remarks")
+    findings = _From[list[str]]("remarks")
+    identity = _From[str | None]("remarks")
+
+    @property
+    def features(self) -> list[str]:
+        """The columns that the terms are made from, in the order that an array must have them."""
+        return list(self.predictor.plan.inputs)
+
+    @property
+    def interval(self) -> str | None:
+        """How the ranges are made: "classical", "scaled" or "by_size"."""
+        return self.predictor.ranges.kind if self.predictor.ranges else None
+
+    @property
+    def covariance(self) -> Array | None:
+        """Of the coefficients that `std_errors` lists, in its order, and of the same kind."""
+        if self.uncertainty is None:
+            return None
+        design = self.predictor.design
+        listed = [
+            j for j, name in enumerate(["intercept", *design.names]) if name in self.std_errors
+        ]
+        listed = listed if design.plan.intercept else listed[1:]
+        return self.uncertainty.matrix(Units(design, self.predictor.shift))[np.ix_(listed, listed)]
+
+    def confidence_intervals(self, level: float = 0.95) -> dict[str, tuple[float, float] | None]:
+        """The range of each coefficient that the rows support."""
+        return self.figures.confidence_intervals(level)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `leastwrong fit --json` prints."""
+        return {key: getattr(self, key) for key in _REPORTED} | {
+            "confidence_intervals": self.confidence_intervals(),
+            "degrees": list(map(asdict, self.degrees)),
+        }
+
+    def predict(self, new: Any, **reading: Any) -> Array:
+        """The prediction for each row, or NaN where there is none; `forecast` says why."""
+        predictor = self.predictor
+        new = by_labels(predictor.plan, new)
+        if not reading and (row := one_row(predictor, new)) is not None:
+            return predictor.predict_row(row)
+        if not reading and is_small_matrix(predictor, new):
+            return predictor.predict_matrix(new)
+
+        def run(table: Table) -> Array:
+            names = names_in(predictor, table)
+            parts = table.reduce(names, lambda batch: [predictor.predict(batch)], operator.add)
+            return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+        return reading_from(open_new(predictor, new, reading_of(reading)), run)
+
+    def forecast(
+        self, new: Any, level: float = 0.95, enough: float | None = None, **reading: Any
+    ) -> Any:
+        """A frame of prediction, low, high and note: pandas for pandas rows, otherwise Polars.
+
+        A share `level` of new rows should fall from low to high. With `enough`, a column of that
+        name holds the amount that suffices for that share of rows.
+        """
+        return forecast_frame(self.predictor, new, reading_of(reading), level, enough)
+
+    def score(self, new: Any, target: Any = None, level: float = 0.95, **reading: Any) -> Score:
+        """The miss, bias and coverage on rows with known answers. Pass `target` beside an array."""
+        check_share("level", level)
+        table = open_new(self.predictor, new, reading_of(reading), answers=True, target=target)
+        return reading_from(table, partial(score, self.predictor, self.figures, level))
+
+    def update(
+        self,
+        new: Any,
+        target: Any = None,
+        weights: Any = None,
+        *,
+        again: bool = False,
+        **reading: Any,
+    ) -> Model:
+        """A new model, fitted to the old rows and these. The old rows are not needed.
+
+        Rows that the model has already had are refused, unless they are to count `again`.
+        """
+        from leastwrong.updating.update import update
+
+        table = open_new(
+            self.predictor, new, reading_of(reading), answers=True, target=target, weights=weights
+        )
+        return Model(reading_from(table, partial(update, self, again)))
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON: whole, or not at all."""
+        from leastwrong.saving.file import save
+
+        save(self, path)
+
+    def summary(self) -> Summary:
+        """The whole report, with the table of statistics, as text."""
+        from leastwrong.show.summary import summary
+
+        return summary(self)
+
+    def latex(self) -> str:
+        """The fitted equation."""
+        from leastwrong.show.latex import equation
+
+        return equation(self)
+
+    def plot(self, kind: str = "fit", ax: Any = None, data: Any = None) -> Any:
+        """A matplotlib figure: "fit", "misses", "loss" or "contours".
+
+        A saved model holds no rows, so a loaded one needs the table as `data` to plot them.
+        """
+        from leastwrong.show.plots import plot
+
+        return plot(self, kind, ax, data)
+
+    def export(self, to: str) -> str:
+        """The model as a formula to paste: "excel", "sql", "python" or "latex"."""
+        from leastwrong.show.export import export
+
+        return export(self, to)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds what the saved file holds, and so no rows."""
+        from leastwrong.saving.file import encode
+
+        return _unpickled, (encode(self),)
+
+    def __repr__(self) -> str:
+        from leastwrong.show.summary import brief
+
+        return brief(self)
+
+    def _repr_html_(self) -> str:
+        from leastwrong.show.notebook import model_html
+
+        return model_html(self)
+
+
+def load(path: PathLike) -> Model:
+    """Open a model that `Model.save` or `leastwrong fit --save` wrote."""
+    from leastwrong.saving import file
+
+    return Model(file.load(path))
+
+
+def _unpickled(text: bytes) -> Model:
+    from leastwrong.saving.file import decode
+
+    return Model(decode(text, "in the pickle"))

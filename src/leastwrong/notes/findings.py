@@ -1,0 +1,110 @@
+"""The findings: what is suspect about a fit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from leastwrong.holdout.assessment import Assessment
+from leastwrong.inference.scatter import SampleOrder, Scatter, evened
+from leastwrong.notes import patterns
+from leastwrong.notes.patterns import Evidence
+from leastwrong.notes.rows import named_rows
+from leastwrong.problems.problem import Estimate, Problem
+from leastwrong.wording import listed, quoted, rounded
+
+_OVERFIT = 1.5  # times the fitted miss
+
+
+def findings_of(
+    problem: Problem, estimate: Estimate, assessment: Assessment, order: SampleOrder | None
+) -> list[str]:
+    found: list[str | None] = [*_on_unseen_rows(problem, estimate, assessment)]
+    if (evidence := _evidence(problem, estimate, assessment, order)) is None:
+        found.append(_exact_line(problem, estimate))
+    elif not estimate.stopped_short:  # or the residuals show only that
+        found.append(_drivers(problem, estimate, assessment))
+        found += _in_the_residuals(problem, estimate, evidence)
+    return list(filter(None, found))
+
+
+def _evidence(
+    problem: Problem, estimate: Estimate, assessment: Assessment, order: SampleOrder | None
+) -> Evidence | None:
+    """None for an exact or minimum-norm fit, whose residuals say nothing about the data."""
+    if order is None or assessment.residuals is None or problem.passes is None:
+        return None
+    rows, sample = order.rows, problem.passes.sample
+    residuals = evened(problem, rows, assessment.residuals)
+    if _is_exact(problem, estimate) or estimate.solution.shortest or not residuals.any():
+        return None
+    times = None
+    if time := problem.plan.time:
+        times = sample.batch.numbers(time)[np.searchsorted(sample.positions, rows.positions)]
+    ranks, predictions = order.by_prediction
+    scatter = Scatter(predictions, residuals[ranks])
+    return Evidence(problem.plan, rows, residuals, scatter, problem.dof(estimate), times)
+
+
+def _is_exact(problem: Problem, estimate: Estimate) -> bool:
+    return estimate.rss <= 1e-20 * problem.totals.total
+
+
+def _on_unseen_rows(problem: Problem, estimate: Estimate, assessment: Assessment) -> Iterator[str]:
+    held_out, size = assessment.held_out, problem.design.size
+    unseen, known, baseline = held_out.rmse, assessment.rmse, held_out.baseline_rmse
+    if unseen is None or known is None or not baseline or unseen <= 1e-9 * baseline:
+        return
+    # On a handful of rows even a straight line misses new ones by half as much again.
+    if unseen > (_OVERFIT if size > 3 else 2) * known:
+        drift = "" if problem.split.exchangeable else ", or the pattern drifts over time"
+        ridge = "--ridge auto" if problem.direct else "a --ridge penalty"
+        straight = estimate.method.degree == 1
+        remedy = f"more rows, fewer features or {ridge}" if straight else "--degree auto"
+        yield (
+            f"The fit looks overfit{drift}: it misses unseen rows by {rounded(unseen)} but its own "
+            f"by only {rounded(known)}. Try {remedy}."
+        )
+    if unseen > 0.98 * baseline and size > 1:
+        target = quoted(problem.plan.target.predicted.label)
+        yield f"On unseen rows the fit does no better than guessing the average {target}."
+
+
+def _exact_line(problem: Problem, estimate: Estimate) -> str | None:
+    plan = problem.plan
+    surprising = len(plan.inputs) > 1 and problem.totals.centred and problem.dof(estimate) > 1
+    if not (surprising and _is_exact(problem, estimate)):
+        return None
+    return (
+        f"{quoted(plan.target.predicted.label)} is an exact line in its features. It may be an "
+        "identity, such as a total beside its parts, and not a prediction."
+    )
+
+
+def _drivers(problem: Problem, estimate: Estimate, assessment: Assessment) -> str | None:
+    drivers = assessment.sums.influence.drivers if assessment.sums else []
+    if not (drivers and estimate.is_least_squares and problem.passes):
+        return None
+    rows = named_rows(problem.passes.table, [position for _, position in drivers])
+    subject = "One row drives" if len(rows) == 1 else "A few rows drive"
+    return (
+        f"{subject} the fit, far from what the others suggest: {listed(rows)}. "
+        "Check for a typing error or a special case."
+    )
+
+
+def _in_the_residuals(
+    problem: Problem, estimate: Estimate, evidence: Evidence
+) -> Iterator[str | None]:
+    plan, inverse_gram = problem.plan, estimate.solution.inverse_gram
+    low, high = problem.totals.ends
+    if inverse_gram and estimate.method.degree == 1:
+        yield patterns.curvature(evidence)
+    yield patterns.growing_spread(evidence, positive=low > 0)
+    yield patterns.runs_in_time(evidence)
+    yield patterns.capped_target(evidence, low, high)
+    if estimate.is_least_squares and inverse_gram and len(plan.features) > 1 and plan.intercept:
+        places = problem.design.feature_places
+        squares = problem.deviations[places] ** 2 * problem.totals.weight
+        yield patterns.too_alike(plan, inverse_gram.factor[places], squares)

@@ -1,0 +1,1 @@
+"""From new rows to predictions, with their ranges and notes."""

@@ -1,0 +1,165 @@
+"""Read new rows the way that a model's own were read."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from leastwrong.errors import LeastwrongError, check_share
+from leastwrong.parallel import in_order
+from leastwrong.prediction.forecast import forecast
+from leastwrong.prediction.predictor import Predictor
+from leastwrong.prediction.row_forms import (
+    by_labels,
+    from_positions,
+    is_labelled_row,
+    is_positional,
+)
+from leastwrong.tables.batch import Batch, Levels, stack
+from leastwrong.tables.column import Column, Reading
+from leastwrong.tables.names import find_column
+from leastwrong.tables.opening import open_table, reading_from
+from leastwrong.tables.table import Table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def one_row(predictor: Predictor, new: Any) -> Sequence[float] | None:
+    """`new` as plain floats, if it is one row of numbers for a model that is a plain line."""
+    if predictor.line is None:
+        return None
+    names = predictor.needed
+    if type(new) is np.ndarray and new.size == len(names) and new.dtype.kind in "fiu":
+        new = new.tolist()
+    if type(new) is dict:
+        if len(new) > len(names) and not all(map(np.isscalar, new.values())):
+            return None
+        new = [new.get(name) for name in names]
+    if type(new) is list and len(new) == 1 and type(new[0]) is list:
+        new = new[0]
+    if type(new) is not list or len(new) != len(names):
+        return None
+    return new if all(isinstance(value, float) or _is_small_int(value) for value in new) else None
+
+
+def _is_small_int(value: Any) -> bool:
+    return isinstance(value, int) and value.bit_length() < 64
+
+
+def is_small_matrix(predictor: Predictor, new: Any) -> bool:
+    """Whether `new` needs no reading, and is too small for threads or a kernel."""
+    plain = predictor.line is not None and type(new) is np.ndarray and new.dtype == float
+    return plain and new.shape[1:] == (len(predictor.needed),) and new.size < Table.large_cells
+
+
+def known_columns(predictor: Predictor, answers: bool) -> list[Column]:
+    plan = predictor.plan
+    return list(plan.columns if answers else plan.columns[: len(plan.inputs)])
+
+
+def open_new(
+    predictor: Predictor,
+    new: Any,
+    reading: Reading,
+    answers: bool = False,
+    target: Any = None,
+    weights: Any = None,
+) -> Table:
+    """Rows to predict or, with `answers`, rows whose target is known."""
+    plan, beside = predictor.plan, {}
+    new = by_labels(plan, new)
+    if target is not None:
+        beside[plan.target.predicted.inputs[0]] = target
+    elif answers and is_positional(new):
+        raise LeastwrongError("An array holds only the features. Pass the known answers after it.")
+    if weights is not None:
+        if plan.weights is None:
+            raise LeastwrongError(
+                "The model was fitted without weights. Drop them, or fit it again."
+            )
+        beside[plan.weights] = weights
+    known: Sequence[Column] = known_columns(predictor, answers)
+    if is_positional(new):
+        new, known = from_positions(new, known_columns(predictor, False), known)
+    return open_table(new, reading, known, lenient=not answers, beside=beside)
+
+
+def names_in(predictor: Predictor, table: Table, answers: bool = False) -> list[str]:
+    """The model's columns that the table has. It is an error to lack one that is needed."""
+    plan = predictor.plan
+    for name in (*predictor.needed, *(plan.target.predicted.inputs if answers else ())):
+        if name not in table.columns:
+            find_column(name, table.columns, table.name)
+    return [name for name in (plan.names if answers else plan.inputs) if name in table.columns]
+
+
+def check_shares(level: float, enough: float | None) -> None:
+    check_share("level", level)
+    if enough is not None:
+        check_share("enough", enough)
+
+
+def as_polars(made: Batch) -> pl.DataFrame:
+    import polars as pl
+
+    return pl.DataFrame(
+        [
+            pl.Series(name, cells.labels, pl.String).gather(cells.codes)
+            if isinstance(cells, Levels)
+            else pl.Series(name, cells, nan_to_null=True)
+            for name, cells in made.values.items()
+        ]
+    )
+
+
+def forecast_frame(
+    predictor: Predictor, new: Any, reading: Reading, level: float, enough: float | None
+) -> Any:
+    check_shares(level, enough)
+
+    def run(table: Table) -> Batch:
+        names = names_in(predictor, table)
+        return stack(
+            table.reduce(
+                names, lambda batch: [forecast(predictor, batch, level, enough)], operator.add
+            )
+        )
+
+    made = reading_from(open_new(predictor, new, reading), run)
+    if isinstance(new, tuple) or not type(new).__module__.startswith("pandas"):
+        return as_polars(made)
+    import pandas as pd
+
+    columns = {
+        name: np.array(cells.labels, object)[cells.codes] if isinstance(cells, Levels) else cells
+        for name, cells in made.values.items()
+    }
+    if is_labelled_row(predictor.plan, new):
+        return pd.DataFrame(columns, index=None if new.name is None else [new.name])
+    return pd.DataFrame(columns, index=new.index if len(new.index) == made.size else None)
+
+
+def beside_inputs(
+    predictor: Predictor, table: Any, level: float, enough: float | None
+) -> Iterator[pl.DataFrame]:
+    """The table's columns as they were typed, and then the forecast's, a batch at a time.
+
+    An input column that has one of the forecast's names is kept, with `_input` after its name.
+    """
+    check_shares(level, enough)
+
+    def joined(pair: tuple[pl.DataFrame, Batch]) -> pl.DataFrame:
+        typed, made = pair[0], as_polars(forecast(predictor, pair[1], level, enough))
+        for name in set(made.columns).intersection(typed.columns):
+            free = name + "_input"
+            while free in typed.columns:
+                free += "_"
+            typed = typed.rename({name: free})
+        return typed.hstack(made)
+
+    names = reading_from(table, lambda table: names_in(predictor, table))
+    return in_order(joined, table.typed_batches(names))

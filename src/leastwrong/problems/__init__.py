@@ -1,0 +1,1 @@
+"""From a table to the sums or rows that a solver needs, in whichever form suits their size."""

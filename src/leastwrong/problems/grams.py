@@ -1,0 +1,126 @@
+"""Arrange the moments as the cross-products of a design's columns."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from leastwrong.moments.moments import Array, Indices, Moments
+from leastwrong.solvers.system import System
+from leastwrong.terms.design import REFERENCE, Design
+from leastwrong.terms.term import ROUNDING, SINGLE_ROUNDING
+from leastwrong.terms.units import Units
+
+_MOST_ROUNDING = 1e-3  # of a column's spread: beyond this it is no longer put down to rounding
+
+
+def modelled(design: Design) -> Any:
+    """Which of the moments' columns have a place in the design, with that of the ones."""
+    return np.append(0, design.modelled + 1) if design.plan.watched else slice(None)
+
+
+def label_places(design: Design, moments: Moments) -> Indices:
+    """The place of each label that the moments have sums for."""
+    assert moments.levels is not None
+    return np.concatenate(design.places_of(moments.levels.labels))
+
+
+def sparse_grams(design: Design, moments: Moments, columns: Indices | None = None) -> Any:
+    """Each fold's cross-products, stacked in one sparse matrix.
+
+    `columns` are the places to keep, which must include those of the dense columns.
+    """
+    from scipy.sparse import coo_array
+
+    assert moments.levels is not None
+    columns = np.arange(design.width) if columns is None else columns
+    width, index = len(columns), np.zeros(design.width, np.int64)
+    index[columns] = np.arange(width)
+    levels, kept = moments.levels, modelled(design)
+    dense, labels = index[design.places], index[label_places(design, moments)]
+    live = labels > REFERENCE
+
+    first = np.arange(len(moments.cross))[:, None, None] * width
+    mixed, level = levels.mixed[:, live][:, :, kept], labels[live][:, None]
+    both = live[levels.where[1]] & live[levels.where[2]]
+    fold, row, column = levels.where[:, both]
+    blocks = [
+        (moments.cross[:, kept][:, :, kept], first + dense[:, None], dense),
+        (mixed, first + level, dense),
+        (mixed, first + dense, level),
+        (levels.own[both], fold * width + labels[row], labels[column]),
+    ]
+    values, rows, places = (
+        np.concatenate([part.ravel() for part in parts])
+        for parts in zip(*(np.broadcast_arrays(*block) for block in blocks), strict=True)
+    )
+    return coo_array((values, (rows, places)), shape=(len(moments.cross) * width, width))
+
+
+def square_grams(design: Design, moments: Moments, columns: Indices | None = None) -> Array:
+    """The same as a stack of dense matrices."""
+    if design.plan.grouped:
+        stacked: Array = sparse_grams(design, moments, columns).toarray()
+        return stacked.reshape(len(moments.cross), -1, stacked.shape[1])
+    if not design.plan.watched:
+        return moments.cross
+    kept = modelled(design)
+    return moments.cross[:, kept[:, None], kept]
+
+
+def cross_times(design: Design, moments: Moments, combination: Array) -> Array:
+    """The cross-products of all the folds together, times a combination of the columns."""
+    kept, dense = modelled(design), combination[design.places]
+    product = np.zeros(design.width)
+    product[design.places] = moments.total[kept][:, kept] @ dense
+    if (levels := moments.levels) is None:
+        return product
+    places = label_places(design, moments)
+    live = places > REFERENCE
+    of_labels, mixed = np.where(live, combination[places], 0), levels.mixed.sum(axis=0)[:, kept]
+    product[design.places] += of_labels @ mixed
+    by_label = mixed @ dense
+    by_label += np.bincount(levels.where[1], levels.own * of_labels[levels.where[2]], len(places))
+    return product + np.bincount(places[live], by_label[live], design.width)
+
+
+def system_of(
+    design: Design, moments: Moments, units: Units, columns: Indices | None = None
+) -> System:
+    """For all the design's columns, or those in these places."""
+    plan, count = design.plan, len(design.plan.features)
+    if not plan.intercept:
+        moments = moments.shifted(units.shift)
+    grams = square_grams(design, moments, columns)
+    squares = np.einsum("fii->i", grams)
+    lengths = np.sqrt(squares[: -len(plan.targets)])
+    terms: Any = slice(design.size) if columns is None else columns[: len(lengths)]
+
+    constant = np.zeros(design.size, bool)
+    if plan.intercept:
+        low, high = moments.low[:count], moments.high[:count]
+        constant[design.feature_places] = high / 2 - low / 2 <= 2.0**-51 * np.abs(high)
+    skipped = constant[terms] | (lengths == 0)
+    skipped[0] = not plan.intercept
+
+    whole, rounding = np.zeros(design.size, bool), np.full(design.size, ROUNDING)
+    whole[0] = True
+    if plan.plain:  # there may be thousands, so they are not asked one by one
+        rounding[1:] = [SINGLE_ROUNDING if c.single else ROUNDING for c in plan.columns[:count]]
+    else:
+        whole[1:] = design.by_slot([term.is_indicator for term in plan.terms])
+        rounding[1:] = design.by_slot([term.rounding(plan.by_name) for term in plan.terms])
+    unshifted_lengths = lengths + math.sqrt(moments.weight) * np.abs(units.origins[terms])
+    return System(
+        grams=grams,
+        rows=moments.rows,
+        targets=len(plan.targets),
+        skipped=skipped,
+        whole=whole[terms],
+        squares=squares,
+        noise=unshifted_lengths * rounding[terms],
+        ceiling=_MOST_ROUNDING * lengths,
+        exponents=units.exponents,
+    )

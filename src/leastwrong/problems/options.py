@@ -1,0 +1,93 @@
+"""How to fit and how to test, checked before any row is read."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Literal, TypeAlias
+
+from leastwrong.errors import LeastwrongError, check_choice
+from leastwrong.solvers.descent.settings import Descent
+
+Amount: TypeAlias = float | Literal["auto"]  # of a penalty
+Holdout: TypeAlias = Literal["auto", "none", "loo", "kfold"]
+Errors: TypeAlias = Literal["classical", "hc1", "hc3"]
+Interval: TypeAlias = Literal["auto", "classical"]
+
+
+@dataclass(frozen=True)
+class Method:
+    """Which coefficients are wanted, and how to find them. Tuning settles what is "auto"."""
+
+    descent: Descent | None = None
+    ridge: Amount = 0.0
+    lasso: Amount = 0.0
+    degree: int | Literal["auto"] = 1
+    positive: bool = False  # keep every slope at zero or above
+    shortest: bool = False  # take the minimum-norm fit instead of leaving redundant columns out
+
+    def __post_init__(self) -> None:
+        for name, amount in (("ridge", self.ridge), ("lasso", self.lasso)):
+            valid = isinstance(amount, (float, Real)) and 0 <= amount < math.inf
+            if not valid and amount != "auto":
+                raise LeastwrongError(f"{name} cannot be {amount!r}. Give zero or more, or auto.")
+        if self.descent and self.has_corners:
+            raise LeastwrongError(
+                "Gradient descent cannot follow the corners of a lasso or a bound at zero. "
+                "Use the exact solver for those."
+            )
+
+    @property
+    def has_corners(self) -> bool:
+        """If so, the fit is not a linear function of the target."""
+        return bool(self.lasso or self.positive)
+
+    @property
+    def penalised(self) -> bool:
+        return bool(self.ridge or self.has_corners)
+
+    @property
+    def tuned(self) -> bool:
+        return "auto" in (self.ridge, self.lasso, self.degree)
+
+
+@dataclass(frozen=True)
+class Options:
+    method: Method
+    holdout: Holdout = "auto"
+    errors: Errors = "classical"
+    interval: Interval = "auto"
+
+    def __post_init__(self) -> None:
+        check_choice("holdout", self.holdout, ("auto", "none", "loo", "kfold"))
+        check_choice("errors", self.errors, ("classical", "hc1", "hc3"))
+        check_choice("interval", self.interval, ("auto", "classical"))
+        if self.errors != "classical" and self.method.penalised:
+            raise LeastwrongError(
+                f"A penalised fit has no valid standard errors, {self.errors} or other. "
+                "Drop --errors or the penalty."
+            )
+        if self.interval == "classical" and self.method.penalised:
+            raise LeastwrongError(
+                "The classical interval does not hold for a penalised fit. Drop --interval."
+            )
+        if self.holdout == "loo" and (self.method.lasso or self.method.tuned):
+            raise LeastwrongError(
+                "A lasso or anything set to auto has no leave-one-out shortcut. "
+                "Use --holdout kfold, which repeats it in ten folds."
+            )
+
+
+def descent_of(solver: object, settings: dict[str, Any]) -> Descent | None:
+    settings = {name: value for name, value in settings.items() if value is not None}
+    if not isinstance(solver, Descent):
+        check_choice("solver", solver, ("exact", "descent", None))
+    if settings and solver not in ("descent", None):
+        option = next(iter(settings)).replace("_", "-")
+        raise LeastwrongError(
+            f"--{option} belongs to gradient descent. Use it with --solver descent alone."
+        )
+    if isinstance(solver, Descent):
+        return solver
+    return Descent(**settings) if settings or solver == "descent" else None

@@ -1,0 +1,108 @@
+"""Which form of the problem, and which split of the rows, suit a design of this size."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from leastwrong.errors import LeastwrongError
+from leastwrong.moments.moments import Labels
+from leastwrong.problems.absorbed import Absorbed
+from leastwrong.problems.dense import Dense
+from leastwrong.problems.first_pass import check_size
+from leastwrong.problems.operator import KeptRows, SparseSums
+from leastwrong.problems.options import Options
+from leastwrong.problems.problem import SQUARE_TERMS, Problem, Size
+from leastwrong.splits.by_position import ByPosition
+from leastwrong.splits.by_time import tenths_of_time
+from leastwrong.splits.split import WHOLE, Split
+from leastwrong.tables.table import Table
+from leastwrong.terms.plan import Plan
+
+# The forms that are made from moments. The first that suits is taken.
+FORMS: tuple[type[Problem], ...] = (Absorbed, Dense, SparseSums)
+
+_LOO_ROWS = 100_000  # beyond this, ten folds in one pass are quicker than a second pass
+_LOO_LEVELS = 500  # unless each fold needs sums for more levels than this
+_FEW_ROWS = 20_000
+_DENSIFIED_WORK = 2e10  # rows × columns²: a sparse matrix within this is quickest taken as dense
+_MANY_COLUMNS = 1_000
+
+
+class Route(NamedTuple):
+    form: type[Problem]
+    split: Split
+
+
+def size_of(plan: Plan, rows: int, labels: Labels) -> Size:
+    """Each spelling counts as a level."""
+    terms = list(zip(plan.grouped, map(len, labels), strict=True))
+    references = sum(all(g.has_reference for g in term.groupings) for term, _ in terms)
+    coefficients = 1 + len(plan.features) + sum(count for _, count in terms) - references
+    check_size(coefficients)
+    largest = max((count for term, count in terms if term.is_indicator), default=0)
+    return Size(rows, coefficients, largest)
+
+
+def keeps_rows(table: Table, plan: Plan, options: Options) -> bool:
+    """Whether moments, even if they can be made, would cost more than keeping the rows."""
+    width = len(plan.features)
+    flat = width > max(_MANY_COLUMNS, 2 * table.rows) and not plan.grouped
+    heavy = bool(plan.plain) and table.rows * width**2 > _DENSIFIED_WORK
+    if not (flat or heavy) or not KeptRows.suits(Size(table.rows, 1 + width, 0), options):
+        return False
+    return flat or table.sample(plan.names).is_sparse
+
+
+def solves_targets_together(table: Table, plan: Plan, options: Options) -> bool:
+    """Whether one factorisation serves all of a plan's targets."""
+    method = options.method
+    if method.has_corners or method.tuned or method.descent:
+        return False
+    return len(plan.features) <= SQUARE_TERMS and not keeps_rows(table, plan, options)
+
+
+def asked_split(table: Table, plan: Plan, options: Options) -> Split | None:
+    """The split that the table's own columns call for, if any. It takes a pass over them."""
+    if plan.time and options.holdout in ("auto", "none"):
+        return tenths_of_time(table, plan.by_name[plan.time])
+    return None
+
+
+def by_position(plan: Plan, rows: int) -> ByPosition:
+    """Runs of rows share a fold, so that the kernel can take them whole, once there are enough.
+
+    With categories they never do: a run could hold all the rows of a level.
+    """
+    if plan.grouped or rows <= _FEW_ROWS:
+        return ByPosition(run=1)
+    return ByPosition(run=32 if rows <= _LOO_ROWS else 128)
+
+
+def choose_route(
+    plan: Plan,
+    size: Size,
+    options: Options,
+    asked: Split | None,
+    forms: tuple[type[Problem], ...] = FORMS,
+) -> Route:
+    form = next((form for form in forms if form.suits(size, options)), None)
+    if form is None:
+        raise LeastwrongError(
+            f"With {size.coefficients - 1:,} terms, over {SQUARE_TERMS:,}, only a plain or fixed "
+            "ridge fit by conjugate gradients is possible. Drop the other options, or use fewer "
+            "terms."
+        )
+    if options.holdout == "none" and not options.method.tuned:
+        return Route(form, WHOLE)
+    if form.direct and asked is None and _leaves_one_out(plan, size, options):
+        return Route(form, WHOLE)
+    split = asked or by_position(plan, size.rows)
+    return Route(form, split if form.direct else split.single())
+
+
+def _leaves_one_out(plan: Plan, size: Size, options: Options) -> bool:
+    method = options.method
+    rows_to_spare = size.rows > size.coefficients or plan.counts
+    if method.lasso or method.tuned or not rows_to_spare or options.holdout == "kfold":
+        return False
+    return options.holdout == "loo" or size.rows <= _LOO_ROWS or size.levels > _LOO_LEVELS

@@ -1,0 +1,1 @@
+"""The parts of a `Model`, and how a fit gives each of them."""

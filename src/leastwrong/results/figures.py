@@ -1,0 +1,111 @@
+"""The numbers that a fit reports, in the data's own units."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from leastwrong.caching import cached
+from leastwrong.errors import check_share
+from leastwrong.holdout.tuning import DegreeTried
+from leastwrong.inference.statistics import Statistics
+from leastwrong.moments.moments import Array, finite
+from leastwrong.problems.options import Errors
+from leastwrong.splits.split import HoldoutMethod
+
+
+class Record(dict[str, Any]):
+    """A dict whose keys are attributes too."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+class DescentFigures(Record):
+    outcome: str
+    steps: int
+    rate: float | None
+    rate_limit: float | None
+    start_rmse: float | None
+    method: str
+    scale: str
+    minimum_rmse: float | None
+    steps_needed: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    """A figure that does not exist, or overflows, is None."""
+
+    target: str
+    rows: int
+    rows_dropped: int
+    intercept: float | None
+    coefficients: dict[str, float | None]
+    std_errors: dict[str, float | None]  # the intercept's first
+    rss: float | None
+    mse: float | None
+    rmse: float | None
+    r2: float | None
+    flat_rmse: float | None  # of guessing the average, on the rows used
+    holdout_rmse: float | None
+    holdout_method: HoldoutMethod | None
+    holdout_refused: int | None  # rows that the test left unscored, as `predict` would refuse them
+    baseline_rmse: float | None  # of guessing the average, on unseen rows
+    degree: int
+    degrees: tuple[DegreeTried, ...]
+    ridge: float
+    lasso: float
+    errors: Errors
+    statistics: Statistics
+    descent: DescentFigures | None
+
+    @property
+    def stopped_short(self) -> bool:
+        return self.descent is not None and self.descent.outcome != "converged"
+
+    @cached
+    def t_values(self) -> dict[str, float | None]:
+        return self._by_term(self._t)
+
+    @cached
+    def p_values(self) -> dict[str, float | None]:
+        from scipy.special import stdtr
+
+        return self._by_term(np.asarray(2 * stdtr(self._dof, -np.abs(self._t))))
+
+    def confidence_intervals(self, level: float = 0.95) -> dict[str, tuple[float, float] | None]:
+        from scipy.special import stdtrit
+
+        check_share("level", level)
+        reach = self._errors * stdtrit(self._dof, (1 + level) / 2)
+        lows, highs = (self._estimates - reach).tolist(), (self._estimates + reach).tolist()
+        return {
+            name: (low, high) if finite(high - low) is not None else None
+            for name, low, high in zip(self.std_errors, lows, highs, strict=True)
+        }
+
+    @property
+    def _estimates(self) -> Array:
+        return np.array([self.intercept, *self.coefficients.values()], float)
+
+    @property
+    def _errors(self) -> Array:
+        return np.array(list(self.std_errors.values()), float)
+
+    @property
+    def _dof(self) -> float:
+        return self.statistics.dof or np.nan
+
+    @cached
+    def _t(self) -> Array:
+        with np.errstate(all="ignore"):
+            return self._estimates / self._errors
+
+    def _by_term(self, values: Array) -> dict[str, float | None]:
+        return dict(zip(self.std_errors, map(finite, values.tolist()), strict=True))

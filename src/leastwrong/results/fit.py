@@ -1,0 +1,136 @@
+"""The last step of a fit and of an update: from what was found to the parts of a model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leastwrong.caching import cached
+from leastwrong.holdout.assessment import Assessment
+from leastwrong.holdout.coverage import ranges_of
+from leastwrong.holdout.tuning import DegreeTried
+from leastwrong.inference.covariance import Covariance
+from leastwrong.inference.scatter import SampleOrder
+from leastwrong.inference.smearing import tilted_moments
+from leastwrong.moments.moments import Moments
+from leastwrong.notes.descent import on_descent
+from leastwrong.notes.findings import findings_of
+from leastwrong.notes.holdout import on_holdout
+from leastwrong.notes.identity import identity_of
+from leastwrong.notes.rows import on_blanks, on_levels
+from leastwrong.notes.terms import on_terms
+from leastwrong.prediction.domain import Domain
+from leastwrong.prediction.predictor import Predictor
+from leastwrong.problems.descent import trace_of
+from leastwrong.problems.gather import Intake
+from leastwrong.problems.options import Options
+from leastwrong.problems.problem import Estimate, Problem
+from leastwrong.problems.trace import Trace
+from leastwrong.results.figures import Figures
+from leastwrong.results.reporting import figures_of
+from leastwrong.results.result import History, Remarks
+from leastwrong.tables.batch import Batch
+
+_BROKEN = 1e-3  # of a column's deviation: a relation that is off by more has been broken
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A `Result` that works out each part when it is first read.
+
+    On a small table the notes and the ranges cost as much as the fit, and are often not wanted.
+    """
+
+    problem: Problem
+    estimate: Estimate
+    assessment: Assessment
+    intake: Intake
+    options: Options
+    history: History
+    degrees: tuple[DegreeTried, ...] = ()
+
+    @cached
+    def figures(self) -> Figures:
+        found = self.problem, self.estimate, self.assessment, self.uncertainty
+        return figures_of(*found, self.options.errors, self.intake.dropped, self.degrees)
+
+    @cached
+    def uncertainty(self) -> Covariance | None:
+        problem, estimate, sums = self.problem, self.estimate, self.assessment.sums
+        inverse_gram, dof = estimate.solution.inverse_gram, problem.dof(estimate)
+        if inverse_gram is None or not estimate.is_least_squares or dof <= 0:
+            return None
+        if sums is None or sums.robust is None:
+            return Covariance(inverse_gram, estimate.rss / dof)
+        scale = problem.totals.observations / dof if self.options.errors == "hc1" else 1.0
+        return sums.robust.sandwich(inverse_gram, scale, problem.units)
+
+    @cached
+    def predictor(self) -> Predictor:
+        problem, estimate, assessment = self.problem, self.estimate, self.assessment
+        bare = Predictor.of(problem.design, problem.shift, estimate.solution, assessment.smear)
+        interval = self.options.interval
+        ranges = ranges_of(problem, estimate, assessment.held_out, interval, self._sample_order)
+        return replace(
+            bare, ranges=ranges, domain=self._domain(), inverse_gram=estimate.inverse_gram
+        )
+
+    @cached
+    def remarks(self) -> Remarks:
+        problem, estimate, assessment = self.problem, self.estimate, self.assessment
+        if identity := identity_of(problem, estimate):
+            findings = [identity]  # the residuals of such a fit say nothing about the data
+        else:
+            findings = findings_of(problem, estimate, assessment, self._sample_order)
+        levels = problem.moments and problem.moments.levels
+        notes = [
+            *on_descent(estimate.run),
+            *self.intake.notes,
+            *on_blanks(problem.plan, self.intake),
+            *(on_levels(problem.plan, levels) if levels else ()),
+            *on_terms(problem, estimate),
+            *on_holdout(problem, assessment.held_out, self.options.holdout),
+            *findings,
+        ]
+        return Remarks(notes, findings, identity)
+
+    @cached
+    def moments(self) -> Moments | None:
+        moments = self.problem.moments
+        return moments.pooled() if moments and self.problem.direct else None
+
+    @cached
+    def tilted(self) -> Moments | None:
+        moments, passes = self.moments, self.problem.passes
+        if not (self.problem.plan.target.transformed and moments and passes):
+            return None
+        tilted = tilted_moments(passes, self.estimate.to_residuals, moments.shift)
+        return tilted if np.isfinite(tilted.cross).all() else None
+
+    @property
+    def sample(self) -> Batch | None:
+        return self.problem.passes.sample.batch if self.problem.passes else None
+
+    @cached
+    def trace(self) -> Trace | None:
+        return trace_of(self.estimate.run.points, self.problem.units) if self.estimate.run else None
+
+    @cached
+    def _sample_order(self) -> SampleOrder | None:
+        passes = self.problem.passes
+        return SampleOrder(passes.sampled(), self.estimate.to_residuals) if passes else None
+
+    def _domain(self) -> Domain | None:
+        moments, exact = self.problem.moments, self.estimate.exact
+        if moments is None:
+            return None
+        sd = np.ldexp(np.sqrt(moments.variance), moments.shift.exponent)
+        domain = Domain(moments.low, moments.high, moments.mean, sd, self.assessment.leverage)
+        if exact.relations is None or not exact.left_out or exact.shortest:
+            return domain
+        places = np.array(exact.left_out)
+        deviations = self.problem.deviations[places]
+        varies = deviations > 0
+        relations = exact.relations[:, varies] / (_BROKEN * deviations[varies])
+        return replace(domain, relations=relations, related=tuple(places[varies].tolist()))

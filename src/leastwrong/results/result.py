@@ -1,0 +1,73 @@
+"""The parts that every model has, whether it was just fitted or was read from a file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import NamedTuple, Protocol
+
+from leastwrong.inference.covariance import Covariance
+from leastwrong.moments.moments import Moments
+from leastwrong.prediction.predictor import Predictor
+from leastwrong.problems.trace import Trace
+from leastwrong.results.figures import Figures
+from leastwrong.tables.batch import Batch
+
+
+class Remarks(NamedTuple):
+    notes: list[str]
+    findings: list[str]  # those of the notes that question the fit
+    identity: str | None  # the finding that the target is a sum of its features
+
+
+class Addition(NamedTuple):
+    """A table that went into a model, known by a hash so that it can be recognised again."""
+
+    rows: int  # with those left out
+    fingerprint: str
+
+
+class History(NamedTuple):
+    files: tuple[str, ...]  # the digest of each file that went in
+    additions: tuple[Addition, ...] = ()  # of an updated model: the first table, and each since
+
+
+class Result(Protocol):
+    """All that showing, saving, scoring and updating a model may ask of it."""
+
+    @property
+    def figures(self) -> Figures: ...
+    @property
+    def predictor(self) -> Predictor: ...
+    @property
+    def uncertainty(self) -> Covariance | None: ...
+    @property
+    def remarks(self) -> Remarks: ...
+    @property
+    def moments(self) -> Moments | None: ...
+    @property
+    def tilted(self) -> Moments | None: ...
+    @property
+    def history(self) -> History: ...
+    @property
+    def sample(self) -> Batch | None: ...
+    @property
+    def trace(self) -> Trace | None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """A result as plain values, which keep no table alive."""
+
+    figures: Figures
+    predictor: Predictor
+    uncertainty: Covariance | None  # of the coefficients
+    remarks: Remarks
+    moments: Moments | None  # for updates
+    tilted: Moments | None  # for updates of a log target's smearing factor
+    history: History
+    sample: Batch | None = None  # this and the trace are not saved
+    trace: Trace | None = None
+
+    @classmethod
+    def of(cls, result: Result) -> Parts:
+        return cls(*(getattr(result, part.name) for part in fields(cls)))

@@ -1,0 +1,199 @@
+"""Format 2 of the model file, key by key. docs/model-format.md describes it for other programs.
+
+These records belong to the file, and share no definition with the classes that a model is made
+of. A key that is added needs a default. Any other change needs a new version and a migration.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Literal, TypeAlias
+
+from msgspec import Struct
+
+Vector: TypeAlias = list[float | None]  # null where a number is not finite
+# A list of columns, each without its trailing zeros. A symmetric one has only its upper triangle.
+Matrix: TypeAlias = list[Vector]
+Term: TypeAlias = list[Any]  # its kind's tag, then that kind's fields, among which may be terms
+
+
+class Column(Struct, omit_defaults=True):
+    name: str
+    kind: Literal["number", "date", "flag", "category", "empty"] = "number"
+    decimal: Literal[".", ","] | None = None
+    dates: Literal["dmy", "mdy", "ymd"] | None = None
+    missing: tuple[float, ...] = ()
+    unit: str = ""
+    single: bool = False
+    problem: str | None = None
+    blanks: tuple[str, ...] = ()
+    first_year: int | None = None
+    unit_word: str = ""
+    duration: bool = False
+    quarters: bool = False
+    multiples: bool = False
+    kept: tuple[str, ...] = ()
+    matching: Literal["loose", "trimmed", "exact"] = "loose"
+    order: tuple[str, ...] = ()
+    width: int = 0
+    typed_as: Literal["text", "digits"] | None = None
+
+
+class Design(Struct):
+    columns: list[Column]
+    terms: list[Term]
+    target: Term
+    scale: str  # that the target is fitted on
+    intercept: bool
+    weights: str | None
+    counts: bool
+    time: str | None
+    fills: dict[str, float]
+    keeps_blanks: bool
+    sparse: bool
+    levels: tuple[tuple[str, ...], ...]
+    first_levels: dict[str, str]
+
+
+class Shift(Struct):
+    origin: list[float]
+    exponent: list[int]
+
+
+class InverseGram(Struct):
+    factor: Matrix
+    diagonal: Vector | None
+
+
+class Solution(Struct):
+    shift: Shift
+    coefficients: Vector
+    left_out: tuple[int, ...]
+    smear: float
+    inverse_gram: InverseGram | None
+
+
+class Ranges(Struct):
+    kind: Literal["classical", "scaled", "by_size"]
+    sigma: float | None
+    dof: float
+    mean_weight: float
+    centres: Vector | None
+    quantiles: list[Vector] | None  # a list for each centre
+
+
+class Domain(Struct):
+    low: Vector
+    high: Vector
+    mean: Vector
+    sd: Vector
+    leverage: float | None
+    relations: Matrix | None
+    related: tuple[int, ...]
+
+
+class Meat(Struct):
+    whitened: Matrix  # symmetric
+    mixed: Matrix | None
+    own: Vector | None
+    undefined: list[int]
+
+
+class Covariance(Struct):
+    scale: float | None
+    meat: Meat | None  # for robust errors
+
+
+class LevelSums(Struct):
+    """Levels are numbered through all the grouped terms, in the order of `labels`."""
+
+    labels: tuple[tuple[str, ...], ...]
+    rows: list[int]
+    mixed: Matrix  # a column for 1 and each dense column
+    squares: Vector
+    # Each pair of levels that share a row, once.
+    first: list[int]
+    second: list[int]
+    products: Vector
+
+
+class Sums(Struct):
+    shift: Shift
+    rows: int
+    cross: Matrix  # symmetric
+    low: Vector
+    high: Vector
+    log_weight: float
+    levels: LevelSums | None
+
+
+class Degree(Struct):
+    degree: int
+    rmse: float | None
+    holdout_rmse: float | None
+
+
+class Statistics(Struct):
+    dof: int | None = None
+    sigma: float | None = None
+    adjusted_r2: float | None = None
+    f_statistic: float | None = None
+    f_dof: int | None = None
+    aic: float | None = None
+    bic: float | None = None
+
+
+class Descent(Struct):
+    outcome: str
+    steps: int
+    rate: float | None
+    rate_limit: float | None
+    start_rmse: float | None
+    method: str
+    scale: str
+    minimum_rmse: float | None
+    steps_needed: int | None
+
+
+class Figures(Struct):
+    target: str
+    rows: int
+    rows_dropped: int
+    intercept: float | None
+    coefficients: dict[str, float | None]
+    std_errors: dict[str, float | None]
+    rss: float | None
+    mse: float | None
+    rmse: float | None
+    r2: float | None
+    flat_rmse: float | None
+    holdout_rmse: float | None
+    holdout_method: Literal["loo", "kfold", "forward", "split"] | None
+    holdout_refused: int | None
+    baseline_rmse: float | None
+    degree: int
+    degrees: list[Degree]
+    ridge: float
+    lasso: float
+    errors: Literal["classical", "hc1", "hc3"]
+    statistics: Statistics
+    descent: Descent | None
+
+
+class Readable(Figures):
+    """The keys that are laid out for people."""
+
+    notes: list[str]
+    findings: list[str]
+    identity: str | None
+
+
+class File(Readable):
+    design: Design
+    solution: Solution
+    ranges: Ranges | None
+    domain: Domain | None
+    covariance: Covariance | None
+    sums: Sums | None
+    tilted_sums: Sums | None
+    files: tuple[str, ...]
+    additions: list[tuple[int, str]]

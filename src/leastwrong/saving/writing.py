@@ -1,0 +1,156 @@
+"""From the parts of a model to the records of its file."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from leastwrong.inference.covariance import Covariance, Sandwich
+from leastwrong.moments.moments import Array, LevelSums, Moments, Shift
+from leastwrong.prediction.domain import Domain
+from leastwrong.prediction.predictor import Predictor
+from leastwrong.prediction.ranges import Ranges
+from leastwrong.results.result import Result
+from leastwrong.saving import schema
+from leastwrong.terms import registry
+from leastwrong.terms.design import Design
+
+
+def file_of(model: Result) -> schema.File:
+    figures, predictor, remarks = model.figures, model.predictor, model.remarks
+    nested: dict[str, Any] = {
+        "degrees": [schema.Degree(**_keys(schema.Degree, tried)) for tried in figures.degrees],
+        "statistics": schema.Statistics(**_keys(schema.Statistics, figures.statistics)),
+        "descent": figures.descent and schema.Descent(**figures.descent),
+    }
+    return schema.File(
+        **_keys(schema.Figures, figures) | nested,
+        notes=remarks.notes,
+        findings=remarks.findings,
+        identity=remarks.identity,
+        design=_design(predictor.design),
+        solution=_solution(predictor),
+        ranges=_ranges(predictor.ranges) if predictor.ranges else None,
+        domain=_domain(predictor.domain) if predictor.domain else None,
+        covariance=_covariance(model.uncertainty) if model.uncertainty else None,
+        sums=_sums(model.moments) if model.moments else None,
+        tilted_sums=_sums(model.tilted) if model.tilted else None,
+        files=model.history.files,
+        additions=[(rows, fingerprint) for rows, fingerprint in model.history.additions],
+    )
+
+
+def _keys(record: type[Struct], source: object) -> dict[str, Any]:
+    """For as long as a class's attributes happen to have the names of a record's keys."""
+    return {key: getattr(source, key) for key in record.__struct_fields__}
+
+
+def _listed(values: Array | None) -> Any:
+    return None if values is None else values.tolist()
+
+
+def _matrix(values: Array) -> schema.Matrix:
+    columns, filled = values.T, values.T != 0
+    lengths = (columns.shape[1] - filled[:, ::-1].argmax(axis=1)) * filled.any(axis=1)
+    return [column[:length].tolist() for column, length in zip(columns, lengths, strict=True)]
+
+
+def _shift(shift: Shift) -> schema.Shift:
+    return schema.Shift(shift.origin.tolist(), shift.exponent.tolist())
+
+
+def _design(design: Design) -> schema.Design:
+    plan = design.plan
+    return schema.Design(
+        columns=[schema.Column(**_keys(schema.Column, column)) for column in plan.columns],
+        terms=list(map(registry.saved, plan.terms)),
+        target=registry.saved(plan.target.predicted),
+        scale=plan.target.tag,
+        intercept=plan.intercept,
+        weights=plan.weights,
+        counts=plan.counts,
+        time=plan.time,
+        fills=plan.fills,
+        keeps_blanks=plan.keeps_blanks,
+        sparse=plan.sparse,
+        levels=design.levels,
+        first_levels=design.firsts,
+    )
+
+
+def _solution(predictor: Predictor) -> schema.Solution:
+    inverse_gram = None
+    if inverse := predictor.inverse_gram:
+        inverse_gram = schema.InverseGram(_matrix(inverse.factor), _listed(inverse.diagonal))
+    return schema.Solution(
+        shift=_shift(predictor.shift),
+        coefficients=predictor.coefficients.tolist(),
+        left_out=predictor.left_out,
+        smear=predictor.smear,
+        inverse_gram=inverse_gram,
+    )
+
+
+def _ranges(ranges: Ranges) -> schema.Ranges:
+    return schema.Ranges(
+        kind=ranges.kind,
+        sigma=ranges.sigma,
+        dof=ranges.dof,
+        mean_weight=ranges.mean_weight,
+        centres=_listed(ranges.centres),
+        quantiles=_listed(ranges.quantiles),
+    )
+
+
+def _domain(domain: Domain) -> schema.Domain:
+    return schema.Domain(
+        low=domain.low.tolist(),
+        high=domain.high.tolist(),
+        mean=domain.mean.tolist(),
+        sd=domain.sd.tolist(),
+        leverage=domain.leverage,
+        relations=None if domain.relations is None else _matrix(domain.relations),
+        related=domain.related,
+    )
+
+
+def _covariance(covariance: Covariance) -> schema.Covariance:
+    """Its inverse is the solution's."""
+    if not isinstance(covariance, Sandwich):
+        return schema.Covariance(covariance.scale, meat=None)
+    meat = covariance.meat
+    saved = schema.Meat(
+        whitened=_matrix(np.triu(meat.whitened)),
+        mixed=None if meat.mixed is None else _matrix(meat.mixed),
+        own=_listed(meat.own),
+        undefined=np.flatnonzero(covariance.undefined).tolist(),
+    )
+    return schema.Covariance(covariance.scale, saved)
+
+
+def _sums(moments: Moments) -> schema.Sums:
+    return schema.Sums(
+        shift=_shift(moments.shift),
+        rows=moments.count,
+        cross=_matrix(np.triu(moments.total)),
+        low=moments.low.tolist(),
+        high=moments.high.tolist(),
+        log_weight=moments.log_weight,
+        levels=_level_sums(moments.levels) if moments.levels else None,
+    )
+
+
+def _level_sums(sums: LevelSums) -> schema.LevelSums:
+    _, first, second = sums.where
+    upper = first < second
+    return schema.LevelSums(
+        labels=sums.labels,
+        rows=sums.counts.tolist(),
+        mixed=_matrix(sums.mixed[0]),
+        squares=sums.squares.tolist(),
+        first=first[upper].tolist(),
+        second=second[upper].tolist(),
+        products=sums.own[upper].tolist(),
+    )

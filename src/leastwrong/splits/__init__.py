@@ -1,0 +1,1 @@
+"""Which fold each row is held out in, and which folds predict which."""

@@ -1,0 +1,1 @@
+"""Choosing the features of a table where the user named none."""

@@ -1,0 +1,30 @@
+"""The few operations that an exported formula is built from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Protocol
+
+
+class Language(Protocol):
+    """Every expression that it returns can be multiplied without brackets."""
+
+    def constant(self, value: float) -> str: ...
+
+    def cell(self, name: str) -> str:
+        """A column as a number, with its stand-in for a blank if it has one."""
+
+    def is_blank(self, name: str) -> str:
+        """1 if the cell is blank, and 0 if not."""
+
+    def call(self, operation: str, *arguments: str) -> str:
+        """A formula's function or operator, or ">", which gives 1 or 0."""
+
+    def moved(self, value: str, origin: float, scale: float) -> str:
+        """(value - origin) * scale"""
+
+    def by_level(self, name: str, cases: Mapping[str, str]) -> str:
+        """The case for a column's level. Any other level leaves no prediction."""
+
+    def by_number(self, number: str, cases: Mapping[float, str]) -> str:
+        """The same for the value of an expression."""

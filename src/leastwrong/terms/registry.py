@@ -1,0 +1,50 @@
+"""Every kind of term: by its tag in a saved model, and by its function in a formula."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from leastwrong.terms.kinds.arithmetic import Constant, Function, Operation
+from leastwrong.terms.kinds.blank import Blank
+from leastwrong.terms.kinds.category import Category, read_category
+from leastwrong.terms.kinds.number import Flag, Number
+from leastwrong.terms.kinds.power import Power, read_poly
+from leastwrong.terms.kinds.product import Product
+from leastwrong.terms.syntax import Reader
+from leastwrong.terms.term import Term
+from leastwrong.wording import quoted
+
+KINDS: tuple[type[Term], ...] = (
+    Number,
+    Flag,
+    Blank,
+    Constant,
+    Function,
+    Operation,
+    Power,
+    Category,
+    Product,
+)
+
+# Each reads what stands between the function's brackets.
+CALLS: dict[str, Callable[[Reader], list[Term]]] = {
+    "poly": read_poly,
+    "C": read_category,
+    "factor": read_category,
+    "as.factor": read_category,
+}
+
+_BY_TAG = {kind.tag: kind for kind in KINDS}
+
+
+def saved(term: Term) -> list[Any]:
+    """A list of its tag and its fields, in which any term is such a list too."""
+    return [term.tag, *(saved(f) if isinstance(f, Term) else f for f in term.saved())]
+
+
+def restored(listed: list[Any]) -> Term:
+    tag, *fields = listed
+    if tag not in _BY_TAG:
+        raise ValueError(f"a term uses {quoted(str(tag))}")
+    return _BY_TAG[tag].restored([restored(f) if isinstance(f, list) else f for f in fields])
