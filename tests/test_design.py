@@ -239,3 +239,11 @@ def test_a_gappy_column_that_the_sample_misses():
     np.testing.assert_allclose(
         line(model), lstsq(np.column_stack([X, np.isnan(rare)]), y), rtol=1e-8
     )
+
+
+def test_two_terms_with_one_name_both_keep_their_coefficients():
+    X, y = problem(50, 3)
+    table = {"a": X[:, 0], "b": X[:, 1], "a:b": X[:, 2], "y": y}
+    model = lw.fit(table, formula="y ~ `a:b` + a:b")
+    assert list(model.coefficients) == ["a:b", "a:b (2)"]
+    np.testing.assert_allclose(line(model), lstsq(np.column_stack([X[:, 2], X[:, 0] * X[:, 1]]), y))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from hypothesis import strategies as st
 from oracles import problem
 
 import leastwrong as lw
+from leastwrong.saving import schema
+from leastwrong.tables.column import Column
 
 SAVED = Path(__file__).with_name("saved")
 MODELS = sorted(SAVED.glob("*/*.json"))
@@ -104,3 +107,42 @@ def test_a_changed_byte_is_refused_or_harmless(tmp_path_factory, place, byte):
         return
     rows = original.with_name("rows.csv")
     assert model.forecast(rows).equals(lw.load(original).forecast(rows))
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_released_model_loses_nothing_when_it_is_saved_again(path, tmp_path):
+    model, rows = lw.load(path), path.with_name("rows.csv")
+    model.save(tmp_path / "again.json")
+    again = lw.load(tmp_path / "again.json")
+    assert again.to_dict() == model.to_dict()
+    assert again.forecast(rows).equals(model.forecast(rows))
+    assert again.score(rows) == model.score(rows)
+    assert again.export("python") == model.export("python")
+    if model.errors == "classical" and model.sigma:
+        errors = [error for error in model.std_errors.values() if error is not None]
+        np.testing.assert_allclose(np.sqrt(again.covariance.diagonal()), errors, rtol=1e-9)
+
+
+def test_a_symmetric_matrix_is_stored_once(tmp_path):
+    X, y = problem(200, 30)
+    lw.fit(X, y).save(tmp_path / "model.json")
+    sums = json.loads((tmp_path / "model.json").read_text())["sums"]
+    shifted = np.column_stack([np.ones(200), np.column_stack([X, y]) - sums["shift"]["origin"]])
+    for j, column in enumerate(sums["cross"]):
+        np.testing.assert_allclose(column, shifted[:, : j + 1].T @ shifted[:, j], atol=1e-9)
+
+
+def test_the_file_keeps_every_rule_for_reading_a_column():
+    assert schema.Column.__struct_fields__ == tuple(field.name for field in fields(Column))
+
+
+def test_parts_that_do_not_match_are_damage(tmp_path):
+    path = tmp_path / "model.json"
+    lw.load(SAVED / "1" / "categories.json").save(path)
+    original = path.read_text()
+    for part, key in [("solution", "coefficients"), ("domain", "low"), ("sums", "cross")]:
+        content = json.loads(original)
+        content[part][key].pop()
+        path.write_text(json.dumps(signed(content)))
+        with pytest.raises(lw.LeastwrongError, match="its parts do not match"):
+            lw.load(path)

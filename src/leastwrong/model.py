@@ -129,15 +129,14 @@ class Model:
 
     @property
     def covariance(self) -> Array | None:
-        """Of the coefficients that `std_errors` lists, in its order, and of the same kind."""
+        """Of any intercept and then the `coefficients`, in order; of the kind named in `errors`."""
         if self.uncertainty is None:
             return None
         design = self.predictor.design
-        listed = [
-            j for j, name in enumerate(["intercept", *design.names]) if name in self.std_errors
-        ]
-        listed = listed if design.plan.intercept else listed[1:]
-        return self.uncertainty.matrix(Units(design, self.predictor.shift))[np.ix_(listed, listed)]
+        places = [0] if design.plan.intercept else []
+        places += [1 + j for j, name in enumerate(design.names) if name in self.coefficients]
+        matrix = self.uncertainty.matrix(Units(design, self.predictor.shift))
+        return matrix if len(places) == design.size else matrix[np.ix_(places, places)]
 
     def confidence_intervals(self, level: float = 0.95) -> dict[str, tuple[float, float] | None]:
         """The range of each coefficient that the rows support."""

@@ -209,3 +209,11 @@ def test_unit_words_and_durations_are_said():
     text = fit_text(lw.fit(table, "lap"))
     assert "per kg" in text
     assert " min" in text
+
+
+@pytest.mark.parametrize("options", [{}, {"ridge": 1e-12}, {"intercept": False}])
+def test_a_curve_is_one_effect_whether_or_not_its_powers_are_centred(options):
+    x = np.linspace(0, 4, 41)
+    [effect], count = effects(lw.fit({"x": x, "y": x * (4 - x) + x}, "y", degree=2, **options), 5)
+    assert count == 1
+    assert effect.words == "+6.25 along a curve, from its lowest (at 0) to its highest (at 2.5)"

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leastwrong.errors import LeastwrongError
 from leastwrong.inference.residuals import Residuals
 from leastwrong.moments.moments import Array, Mask
 from leastwrong.moments.rows import Rows
 from leastwrong.problems.options import Errors
 from leastwrong.solvers.system import InverseGram
 from leastwrong.terms.units import Units
+
+_MOST_IN_MATRIX = 10_000  # coefficients: 800 MB
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,11 @@ class Covariance:
         return units.rescaled(np.sqrt(self._variances(factor) * self.scale))
 
     def matrix(self, units: Units) -> Array:
+        if units.design.size > _MOST_IN_MATRIX:
+            raise LeastwrongError(
+                f"The covariance of over {_MOST_IN_MATRIX:,} coefficients is too large a matrix "
+                "to make. Use std_errors, which are the roots of its diagonal."
+            )
         factor = units.unshifted(self.inverse_gram.factor)
         return units.rescaled(units.rescaled(self._matrix(factor) * self.scale).T)
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwrong.inference.contributions import feature_deviations
 from leastwrong.moments.moments import Array, Indices, Moments
 from leastwrong.prediction.predictor import Predictor
 from leastwrong.problems.grams import cross_times, modelled
@@ -19,12 +18,12 @@ def varied_columns(predictor: Predictor, moments: Moments | None) -> list[int]:
     design, plan, domain = predictor.design, predictor.plan, predictor.domain
     if moments is None or domain is None:
         return []
+    count, places = len(plan.features), design.feature_places
+    sizes = np.abs(predictor.coefficients[places]) * (domain.sd * predictor.shift.scale)[:count]
     curves = {term.base for term in plan.features if term.degree > 1}
-    usable = (domain.sd[: len(plan.features)] > 0) & ~np.isin(
-        design.feature_places, predictor.left_out
-    )
-    strongest = np.argsort(-feature_deviations(predictor, moments), kind="stable").tolist()
-    straight = [j for j in strongest if usable[j] and plan.features[j].base not in curves]
+    bent = [term.base is not term and term.base in curves for term in plan.features]
+    usable = (domain.sd[:count] > 0) & ~np.isin(places, predictor.left_out)
+    straight = [j for j in np.argsort(-sizes, kind="stable").tolist() if usable[j] and not bent[j]]
     alone = design.size == 2 and plan.intercept
     return sorted(straight[:2]) if alone or len(straight) > 1 else []
 

@@ -125,12 +125,13 @@ class Absorbed(Factorised):
         rank = int(np.count_nonzero(to_residuals[1:-1])) + self.plan.intercept
         return Solution(-to_residuals[:-1, None], np.array([self.squares(to_residuals)]), rank)
 
-    def descended(self, method: Method, best: Solution, sharpened: System) -> tuple[Solution, Run]:
+    def descended(self, method: Method, best: Solution) -> tuple[Solution, Run]:
         """The descent moves the other terms, and at every step each level is at its best."""
         assert method.descent is not None
-        system = self._ridged(float(method.ridge))[0] if method.ridge else sharpened
+        system = self._ridged(float(method.ridge))[0] if method.ridge else self.system
         within, means = _within(system, self.totals.weight)
-        bowl, course = course_of(Method(method.descent), within, self.units, None, None)
+        known = None if method.ridge or best.shortest else _of_the_others(best, system)
+        bowl, course = course_of(Method(method.descent), within, self.units, None, known)
         run = descend(bowl, course, method.descent, None)
 
         def whole(coefficients: Array) -> Array:
@@ -190,3 +191,13 @@ def _within(system: System, weight: float) -> tuple[System, Array]:
     gram[0] = gram[:, 0] = 0
     gram[0, 0] = weight
     return replace(system, grams=gram[None], basis=None, absorbed=None), means
+
+
+def _of_the_others(solution: Solution, system: System) -> Solution:
+    """The same fit, as one of `_within`'s system."""
+    assert system.absorbed is not None
+    others = system.absorbed.rest[: system.size]
+    coefficients = solution.coefficients[others]
+    coefficients[0] = 0
+    left_out = np.flatnonzero(np.isin(others, solution.left_out))
+    return Solution(coefficients, solution.rss, solution.rank, left_out=tuple(left_out.tolist()))

@@ -58,7 +58,7 @@ class Dense(Factorised):
         ridged, added = with_ridge(system, float(method.ridge))
         return solve_ridged(through_zero(ridged), added)
 
-    def descended(self, method: Method, best: Solution, sharpened: System) -> tuple[Solution, Run]:
+    def descended(self, method: Method, best: Solution) -> tuple[Solution, Run]:
         assert method.descent is not None
         system, known = self.system, None if method.ridge or best.shortest else best
         bowl, course = course_of(method, system, self.units, self.passes, known)

@@ -47,7 +47,7 @@ class Factorised(Problem):
     def penalised(self, method: Method) -> Solution: ...
 
     @abstractmethod
-    def descended(self, method: Method, best: Solution, sharpened: System) -> tuple[Solution, Run]:
+    def descended(self, method: Method, best: Solution) -> tuple[Solution, Run]:
         """`best` is the minimum, which tells whether the descent reached it."""
 
     @abstractmethod
@@ -68,7 +68,7 @@ class Factorised(Problem):
                 at_least_zero(exact) if needed_rows else self.penalised(method)
             )
         if method.descent:
-            solution, run = self.descended(method, solution, sharpened)
+            solution, run = self.descended(method, solution)
         return Estimate(method, solution, exact, run, sharpened)
 
     def measured(self, solution: Solution) -> Solution:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass, field
-from itertools import repeat
+from itertools import chain, count, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -128,10 +128,11 @@ class Design:
 
     @cached
     def names(self) -> list[str]:
+        """Of the coefficients after the intercept's. They are keys, so no two are the same."""
         names = self.plan.plain or [term.column_name(levels) for term, levels in self.slots]
-        if "intercept" in names:  # that key is taken
-            return ["`intercept`" if name == "intercept" else name for name in names]
-        return names
+        if "intercept" in names:
+            names = ["`intercept`" if name == "intercept" else name for name in names]
+        return names if self.plan.plain or len(set(names)) == len(names) else _numbered(names)
 
     @cached
     def size(self) -> int:
@@ -179,6 +180,15 @@ class Design:
         places = by_row(self.places_of(block.labels), block)
         values = 1.0 if block.values is None else block.values
         return places, np.where(places > REFERENCE, values, 0)
+
+
+def _numbered(names: list[str]) -> list[str]:
+    """A column may be called `a:b`, say, beside the product of a and b."""
+    found: dict[str, None] = {}
+    for name in names:
+        spellings = chain([name], (f"{name} ({k})" for k in count(2)))
+        found[next(spelling for spelling in spellings if spelling not in found)] = None
+    return list(found)
 
 
 def by_row(by_label: list[Indices], block: Block) -> Indices:

@@ -16,8 +16,8 @@ from leastwrong.show.charts.chart import SERIES, Axis, Chart, Mark
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.column import AS_FOUND
 from leastwrong.tables.opening import reading_from
-from leastwrong.terms.kinds.category import Category
 from leastwrong.terms.measure import Measure
+from leastwrong.terms.spellings import rows_by_level
 from leastwrong.wording import printable, shortened
 
 _MOST_DOTS = 6_000
@@ -130,12 +130,14 @@ def _along(dots: Dots, name: str, group: str | None) -> Chart:
         reach.append(np.clip([line, low, high], reach[0].min() - spare, reach[0].max() + spare))
     else:
         caption = f"Each dot is a row, and each line is the prediction for one {printable(group)}."
-        for k, (level, within) in enumerate(_levels(dots, group)):
+        for k, (level, within) in enumerate(rows_by_level(plan, dots.batch, group)):
             if len(rows := np.flatnonzero(within & np.isfinite(x))):
                 grid, made = _curve(dots, name, rows)
                 colour, line = f"series{k % SERIES}", made.numbers("prediction")
                 marks.insert(0, Mark("dots", colour, x[rows], dots.actual[rows]))
-                marks.append(Mark("line", colour, grid, line, label=level))
+                marks.append(
+                    Mark("line", colour, grid, line, label=shortened(printable(level), 24))
+                )
                 reach.append(line)
     return Chart(
         f"{target.name} against {feature.name}",
@@ -144,21 +146,6 @@ def _along(dots: Dots, name: str, group: str | None) -> Chart:
         Axis.around(target.name, *reach, unit=target.unit),
         marks,
     )
-
-
-def _levels(dots: Dots, name: str) -> list[tuple[str, Any]]:
-    """Each level's name, and which rows have it."""
-    plan = dots.model.predictor.plan
-    category = Category(name)
-    cells, key = category.levels(plan.reading(dots.batch, strict=False)), category.key(plan.by_name)
-    codes: dict[str, list[int]] = {}
-    for code, text in enumerate(cells.labels):
-        codes.setdefault(key(text), []).append(code)
-    levels = map(codes.__getitem__, category.in_order(codes, plan.by_name))
-    return [
-        (shortened(printable(cells.labels[level[0]].strip()), 24), np.isin(cells.codes, level))
-        for level in levels
-    ]
 
 
 def _against_actual(dots: Dots) -> Chart:

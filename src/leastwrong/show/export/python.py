@@ -9,7 +9,6 @@ from leastwrong.show.export.dialect import Dialect, literal
 from leastwrong.tables.cells.words import TEXT_BLANKS
 from leastwrong.tables.column import Column
 from leastwrong.tables.names import folded
-from leastwrong.terms.kinds.arithmetic import FUNCTIONS
 
 _HELPERS = {
     "typed": '''
@@ -56,6 +55,7 @@ def filled(value, fill):
     return fill if math.isnan(value) else value
 """,
 }
+_IN_MATH = ("log", "log2", "log10", "log1p", "sqrt", "exp", "sin", "cos")
 _NEEDS = {"clock": ("days", "number")}
 _LEVEL = {"loose": "text({})", "trimmed": "typed({}).strip()", "exact": "typed({})"}
 _PREDICT = '''
@@ -74,7 +74,7 @@ def _looked_up(key: str, cases: Mapping[str, str] | Mapping[float, str]) -> str:
 
 
 class Python(Dialect):
-    functions: ClassVar = {name: f"math.{name}({{}})" for name in FUNCTIONS} | {
+    functions: ClassVar = {name: f"math.{name}({{}})" for name in _IN_MATH} | {
         "abs": "abs({})",
         "^": "math.pow({}, {})",
     }

@@ -64,6 +64,10 @@ class Product(Term):
             part.column_name([next(remaining)] if part.groupings else []) for part in self.of
         )
 
+    @property
+    def subject(self) -> str:
+        return ":".join(part.subject if part.groupings else part.label for part in self.of)
+
     def effect(self, fit: Effects) -> str:
         if not self.groupings:
             return Term.effect(self, fit) + " of their product"
