@@ -8,6 +8,7 @@ from typing import Any
 from leastwrong.terms.kinds.arithmetic import Constant, Function, Operation
 from leastwrong.terms.kinds.blank import Blank
 from leastwrong.terms.kinds.category import Category, read_category
+from leastwrong.terms.kinds.cut import Cut, read_cut
 from leastwrong.terms.kinds.number import Flag, Number
 from leastwrong.terms.kinds.power import Power, read_poly
 from leastwrong.terms.kinds.product import Product
@@ -24,12 +25,14 @@ KINDS: tuple[type[Term], ...] = (
     Operation,
     Power,
     Category,
+    Cut,
     Product,
 )
 
 # Each reads what stands between the function's brackets.
 CALLS: dict[str, Callable[[Reader], list[Term]]] = {
     "poly": read_poly,
+    "cut": read_cut,
     "C": read_category,
     "factor": read_category,
     "as.factor": read_category,

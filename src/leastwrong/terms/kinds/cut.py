@@ -1,0 +1,206 @@
+"""`cut(x, breaks)`: a number's intervals as the levels of a category, as R has them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from leastwrong.tables.batch import Levels
+from leastwrong.terms.inputs import Inputs
+from leastwrong.terms.kinds.expression import read_expression
+from leastwrong.terms.language import Language
+from leastwrong.terms.syntax import Reader, refusal
+from leastwrong.terms.term import Columns, Extent, Grouping, Term, numeric
+from leastwrong.wording import spelt
+
+_MOST_INTERVALS = 1_000
+_YES, _NO = ("TRUE", "T", "True"), ("FALSE", "F", "False")
+_EXAMPLE = "Write it as cut(x, c(0, 10, 20, Inf)), or as cut(x, 4) for four equal intervals"
+
+
+@dataclass(frozen=True, slots=True)
+class Cut(Grouping):
+    tag = "cut"
+
+    of: Term
+    breaks: tuple[float, ...]  # in increasing order
+    right: bool = True  # whether an interval holds its upper end, and not its lower
+    include_lowest: bool = False  # whether the one end that no interval would hold is held
+    # If not zero, the breaks divide the values seen into this many, and the outer two never end.
+    intervals: int = 0
+    has_reference: bool = False
+
+    @property
+    def label(self) -> str:
+        breaks = self.intervals or f"c({', '.join(map(_spelt, self.breaks))})"
+        options = ", right = FALSE" * (not self.right)
+        options += ", include.lowest = TRUE" * self.include_lowest
+        return f"cut({self.of.label}, {breaks}{options})"
+
+    @property
+    def arguments(self) -> tuple[Term, ...]:
+        return (self.of,)
+
+    @property
+    def watched(self) -> tuple[Term, ...]:
+        return (*self.amounts, self.of)
+
+    def calibrated(self, extent: Callable[[Term], Extent]) -> Cut:
+        if not self.intervals:
+            return self
+        _, low, high = extent(self.of)
+        inner = np.unique(np.linspace(low, high, self.intervals + 1)[1:-1])
+        return replace(self, breaks=(-math.inf, *inner.tolist(), math.inf))
+
+    def suits(self, extent: Callable[[Term], Extent]) -> bool:
+        return self.calibrated(extent) == self
+
+    def levels(self, inputs: Inputs) -> Levels:
+        values, last = self.of.values(inputs), len(self.breaks) - 2
+        codes = np.searchsorted(self._thresholds(), values) - 1
+        outside = (codes < 0) | (codes > last) | np.isinf(values)
+        if (stray := outside & ~np.isnan(values)).any():
+            fix = "It lies outside the breaks: add a break such as -Inf or Inf, or remove that row."
+            if (first := values[stray][0]) in self.breaks and math.isfinite(first):
+                fix = "No interval holds that outer break, unless you add include.lowest = TRUE."
+            inputs.refuse(stray, self.label, self.of.label, values, fix)
+        return Levels(np.where(outside, -1, codes), self._names())
+
+    def _thresholds(self) -> list[float]:
+        """A value is past a break if it is above that break's threshold."""
+        is_passed_on_it = [not self.right] * len(self.breaks)
+        if self.include_lowest:
+            is_passed_on_it[0], is_passed_on_it[-1] = True, False
+        pairs = zip(self.breaks, is_passed_on_it, strict=True)
+        return [math.nextafter(edge, -math.inf) if on_it else edge for edge, on_it in pairs]
+
+    def _names(self) -> list[str]:
+        """Such as (0,10], with the fewest digits from six up that tell the breaks apart."""
+        for digits in range(6, 18):
+            edges = [_spelt(float(f"{edge:.{digits}g}")) for edge in self.breaks]
+            if len(set(edges)) == len(edges):
+                break
+        opening, closing = "(]" if self.right else "[)"
+        names = [f"{opening}{low},{high}{closing}" for low, high in pairwise(edges)]
+        if self.include_lowest:
+            names[0] = "[" + names[0][1:]
+            names[-1] = names[-1][:-1] + "]"
+        return names
+
+    def with_reference(self, wanted: bool) -> Self:
+        return replace(self, has_reference=wanted)
+
+    def in_order(self, keys: Collection[str], columns: Columns) -> list[str]:
+        return [name for name in self._names() if name in keys]
+
+    def column_name(self, levels: Sequence[str]) -> str:
+        return self.of.label + levels[0]
+
+    @property
+    def subject(self) -> str:
+        return self.of.label
+
+    def written_cases(self, language: Language, cases: Mapping[str, str]) -> str:
+        """An interval is known by how many of the finite breaks a value is past."""
+        value, start = self.of.written(language), int(math.isinf(self.breaks[0]))
+        is_past = []
+        for edge, threshold in zip(self.breaks, self._thresholds(), strict=True):
+            if math.isinf(edge):
+                continue
+            if threshold == edge:
+                is_past.append(language.call(">", value, language.constant(edge)))
+            else:  # a spreadsheet would round the threshold to the break
+                is_before = language.call(">", language.constant(edge), value)
+                is_past.append(language.call("-", "1", is_before))
+        # A blank is past no break, but must leave no prediction.
+        count = language.call("+", language.call("*", "0", value), *is_past)
+        numbered = enumerate(self._names(), 1 - start)
+        return language.by_number(count, {k: cases[name] for k, name in numbered if name in cases})
+
+    def saved(self) -> list[Any]:
+        settings = self.right, self.include_lowest, self.intervals, self.has_reference
+        return [self.of, *settings, *map(repr, self.breaks)]  # as text, since JSON has no infinity
+
+    @classmethod
+    def restored(cls, fields: list[Any]) -> Self:
+        of, right, include_lowest, intervals, has_reference, *texts = fields
+        if not _are_breaks(breaks := tuple(map(float, texts))):
+            raise ValueError("a cut has its breaks out of order")
+        settings = bool(right), bool(include_lowest), int(intervals), bool(has_reference)
+        return cls(numeric(of), breaks, *settings)
+
+
+def _spelt(edge: float) -> str:
+    return spelt(edge).replace("inf", "Inf")
+
+
+def _are_breaks(breaks: tuple[float, ...]) -> bool:
+    return len(breaks) > 1 and all(low < high for low, high in pairwise(breaks))
+
+
+def read_cut(reader: Reader) -> list[Term]:
+    """The arguments of `cut(x, 4)` or `cut(x, breaks = c(0, 10, Inf), right = FALSE)`."""
+    value = read_expression(reader)
+    if not value.inputs or not reader.take(","):
+        raise refusal("has a cut() without both a column and its breaks", _EXAMPLE)
+    reader.keyword("breaks")
+    cut = _with_breaks(value, reader)
+    while reader.take(","):
+        if not (option := reader.keyword("right", "include.lowest")):
+            raise reader.unexpected("right or include.lowest")
+        if not (answer := reader.take(*_YES, *_NO)):
+            raise reader.unexpected("TRUE or FALSE")
+        chosen = answer in _YES
+        cut = (
+            replace(cut, right=chosen) if option == "right" else replace(cut, include_lowest=chosen)
+        )
+    return [cut]
+
+
+def _with_breaks(value: Term, reader: Reader) -> Cut:
+    if reader.at_number:
+        if (count := reader.number()) not in range(2, _MOST_INTERVALS + 1):
+            raise refusal(
+                f"has a cut() that is not into 2 to {_MOST_INTERVALS:,} intervals", _EXAMPLE
+            )
+        return Cut(value, (-math.inf, math.inf), intervals=int(count))
+    if reader.take("c"):
+        breaks = reader.bracketed(lambda: _numbers(reader))
+    elif reader.take("seq"):
+        breaks = _sequence(reader.bracketed(lambda: _numbers(reader, last_name="by")))
+    elif reader.take("["):
+        breaks = _numbers(reader)
+        reader.expect("]")
+    else:
+        raise refusal("has a cut() whose breaks are not numbers", _EXAMPLE)
+    if len(breaks) > _MOST_INTERVALS + 1 or not _are_breaks(ordered := tuple(sorted(breaks))):
+        raise refusal(f"needs 2 to {_MOST_INTERVALS + 1:,} different breaks in its cut()", _EXAMPLE)
+    return Cut(value, ordered)
+
+
+def _numbers(reader: Reader, last_name: str | None = None) -> list[float]:
+    numbers: list[float] = []
+    while not numbers or reader.take(","):
+        if last_name:
+            reader.keyword(last_name)
+        sign = -1 if reader.take("-", "+") == "-" else 1
+        numbers.append(sign * (math.inf if reader.take("Inf", "inf") else reader.number()))
+    return numbers
+
+
+def _sequence(arguments: list[float]) -> list[float]:
+    """From `seq(start, end, step)`, in decimal, so that steps of 0.1 land on 0.3 exactly."""
+    if len(arguments) == 3 and all(map(math.isfinite, arguments)) and arguments[2]:
+        start, end, step = (Decimal(repr(number)) for number in arguments)
+        if (steps := int((end - start) / step)) <= _MOST_INTERVALS:
+            return [float(start + k * step) for k in range(steps + 1)]
+    raise refusal(
+        f"needs a start, an end and a step in its seq(), for at most {_MOST_INTERVALS:,} intervals",
+        "Write it as seq(0, 100, 10)",
+    )
