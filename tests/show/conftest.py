@@ -78,6 +78,10 @@ KINDS = {
         formula="cones ~ log(temp) + sqrt(wind) + I(-(temp - 20)^2 / size) + exp(wind / 9)"
         " + log2(wind) + log10(size) + log1p(wind) + abs(temp - 22) + sin(temp) + cos(wind)"
     ),
+    "intervals": lambda: fit(
+        formula="cones ~ cut(temp, 3) * shop + cut(size, c(1, 2, 4), right = FALSE)"
+        " + cut(log(wind), c(0, 1, Inf), include.lowest = TRUE):temp"
+    ),
     "log target": lambda: fit(formula="log(cones) ~ temp + shop"),
     "root target": lambda: fit(formula="sqrt(cones) ~ temp"),
     "weights": lambda: fit(features=["temp"], weights="wind", errors="hc3"),
