@@ -178,11 +178,11 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         )
         planned = make_plan(table, request)
         if len(targets) == 1 or solves_targets_together(table, planned.plan, options):
-            yield read(table, planned, options, fewest_rows=1)
+            yield read(table, planned, options, assessed=False)
             return
         for target in targets:
             alone = replace(request, targets=(target,), exclude=tuple({*targets} - {target}))
-            yield read(table, make_plan(table, alone), options, fewest_rows=1)
+            yield read(table, make_plan(table, alone), options, assessed=False)
 
     def _with_earlier_rows(
         self, table: Table, targets: tuple[str, ...], options: Options

@@ -64,7 +64,7 @@ def refitted_squares(
     """The weighted squares of the residuals of the `scored` rows, in the target's own values."""
     assert problem.passes is not None
     plan, options = problem.plan, Options(replace(method, descent=None), holdout="none")
-    part, _ = gather(_Part(problem.passes, learned), Planned(plan, []), options, fewest_rows=1)
+    part, _ = gather(_Part(problem.passes, learned), Planned(plan, []), options, assessed=False)
     part, tuning = tune(part, options)
     predictor = Predictor.of(part.design, part.shift, part.solve(tuning.method).solution, smear)
     scale = plan.target.own_scale(problem.shift)

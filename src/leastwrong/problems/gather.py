@@ -53,25 +53,26 @@ class _Attempt(NamedTuple):
 
 
 def gather(
-    table: Table, planned: Planned, options: Options, fewest_rows: int = 2
+    table: Table, planned: Planned, options: Options, assessed: bool = True
 ) -> tuple[Problem, Intake]:
+    """A problem that is only solved, and never `assessed`, needs no sample and only one row."""
     chosen = gather_rows if keeps_rows(table, planned.plan, options) else gather_sums
-    return chosen(table, planned, options, fewest_rows)
+    return chosen(table, planned, options, assessed)
 
 
 def gather_sums(
-    table: Table, planned: Planned, options: Options, fewest_rows: int
+    table: Table, planned: Planned, options: Options, assessed: bool
 ) -> tuple[Problem, Intake]:
     """A problem that has moments, to which more rows can be added, unless it is far too wide."""
     if len(planned.plan.features) > SQUARE_TERMS:
-        return gather_rows(table, planned, options, fewest_rows)
+        return gather_rows(table, planned, options, assessed)
     sample = table.sample(planned.plan.names)
     plan, asked = calibrated(planned.plan, sample), asked_split(table, planned.plan, options)
     inputs = plan.reading(sample, strict=False)
     labels = tuple(tuple(levels_of(term, inputs).labels) for term in plan.grouped)
     route = choose_route(plan, size_of(plan, table.rows, labels), options, asked)
     attempt = _Attempt(plan, shift_for(plan, sample), route)
-    stride = stride_for(table.rows, plan, options)
+    stride = stride_for(table.rows, plan, options, assessed)
 
     for passes in range(1, _MOST_PASSES + 1):
         plan, shift, route = attempt
@@ -84,7 +85,7 @@ def gather_sums(
             route = attempt.route
             break
 
-    _check_rows(table, plan, seen, fewest_rows)
+    _check_rows(table, plan, seen, fewest=2 if assessed else 1)
     problem = summed(plan, seen.moments if route.split.folds > 1 else seen.moments.pooled(), route)
     return _rereadable(problem, table, seen), Intake.of(table, plan, seen, planned.notes)
 
@@ -113,7 +114,7 @@ def summed(plan: Plan, moments: Moments, route: Route) -> Problem:
 
 
 def gather_rows(
-    table: Table, planned: Planned, options: Options, fewest_rows: int
+    table: Table, planned: Planned, options: Options, assessed: bool
 ) -> tuple[Problem, Intake]:
     sample = table.sample(planned.plan.names)
     plan = calibrated(planned.plan, sample)
@@ -127,9 +128,9 @@ def gather_rows(
         )
     design, shift = Design(plan), design_shift(plan, shift_for(plan, sample))
     rows, shift, seen = keep_rows(
-        table, design, shift, split, stride_for(table.rows, plan, options)
+        table, design, shift, split, stride_for(table.rows, plan, options, assessed)
     )
-    _check_rows(table, plan, seen, fewest_rows)
+    _check_rows(table, plan, seen, fewest=2 if assessed else 1)
     check_sums(seen.moments)
     problem = KeptRows(design, shift, split, Totals(plan, seen.moments, shift), None, None, rows)
     return _rereadable(problem, table, seen), Intake.of(table, plan, seen, planned.notes)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from leastwrong.terms.term import ROUNDING, SINGLE_ROUNDING
 from leastwrong.terms.units import Units
 
 _MOST_ROUNDING = 1e-3  # of a column's spread: beyond this it is no longer put down to rounding
+
+_Entries: TypeAlias = tuple[Array, Indices, Indices]  # values, rows and columns, which broadcast
 
 
 def modelled(design: Design) -> Any:
@@ -27,13 +29,11 @@ def label_places(design: Design, moments: Moments) -> Indices:
     return np.concatenate(design.places_of(moments.levels.labels))
 
 
-def sparse_grams(design: Design, moments: Moments, columns: Indices | None = None) -> Any:
-    """Each fold's cross-products, stacked in one sparse matrix.
+def _entries(design: Design, moments: Moments, columns: Indices | None) -> list[_Entries]:
+    """Of each fold's cross-products, stacked. Those in one place are to be added.
 
     `columns` are the places to keep, which must include those of the dense columns.
     """
-    from scipy.sparse import coo_array
-
     assert moments.levels is not None
     columns = np.arange(design.width) if columns is None else columns
     width, index = len(columns), np.zeros(design.width, np.int64)
@@ -46,24 +46,34 @@ def sparse_grams(design: Design, moments: Moments, columns: Indices | None = Non
     mixed, level = levels.mixed[:, live][:, :, kept], labels[live][:, None]
     both = live[levels.where[1]] & live[levels.where[2]]
     fold, row, column = levels.where[:, both]
-    blocks = [
+    return [
         (moments.cross[:, kept][:, :, kept], first + dense[:, None], dense),
         (mixed, first + level, dense),
         (mixed, first + dense, level),
         (levels.own[both], fold * width + labels[row], labels[column]),
     ]
-    values, rows, places = (
-        np.concatenate([part.ravel() for part in parts])
-        for parts in zip(*(np.broadcast_arrays(*block) for block in blocks), strict=True)
+
+
+def sparse_grams(design: Design, moments: Moments) -> Any:
+    """Each fold's cross-products, stacked in one sparse matrix."""
+    from scipy.sparse import coo_array
+
+    blocks = (np.broadcast_arrays(*block) for block in _entries(design, moments, None))
+    values, rows, columns = (
+        np.concatenate(parts, axis=None) for parts in zip(*blocks, strict=True)
     )
-    return coo_array((values, (rows, places)), shape=(len(moments.cross) * width, width))
+    shape = len(moments.cross) * design.width, design.width
+    return coo_array((values, (rows, columns)), shape=shape)
 
 
 def square_grams(design: Design, moments: Moments, columns: Indices | None = None) -> Array:
-    """The same as a stack of dense matrices."""
+    """The same as a stack of dense matrices, of all the columns or of those in these places."""
     if design.plan.grouped:
-        stacked: Array = sparse_grams(design, moments, columns).toarray()
-        return stacked.reshape(len(moments.cross), -1, stacked.shape[1])
+        width = design.width if columns is None else len(columns)
+        stacked = np.zeros((len(moments.cross) * width, width))
+        for values, *places in _entries(design, moments, columns):
+            np.add.at(stacked, tuple(places), values)
+        return stacked.reshape(-1, width, width)
     if not design.plan.watched:
         return moments.cross
     kept = modelled(design)

@@ -46,12 +46,17 @@ class Sample:
         return Sample(batch, positions, self.stride, thinned)
 
 
-def stride_for(rows: int, plan: Plan, options: Options) -> int:
-    """Sample thousands of rows for the ranges, but not so many cells that they cost time."""
+def stride_for(rows: int, plan: Plan, options: Options, assessed: bool) -> int:
+    """Sample thousands of rows for the ranges, but not so many cells that they cost time.
+
+    A small table is kept whole even if the fit is not assessed, to save reading it again.
+    """
     width, tested = len(plan.dense), options.holdout != "none"
     if tested:
         fewest = 4_096 if width <= _VERY_WIDE else 1_024
     else:
         fewest = 1_024 if width <= _WIDE else 512
     most = 16_384 if plan.sparse else min(4 * fewest, max(fewest, _CHEAP_CELLS // width))
+    if rows > most and not assessed:
+        return 0
     return 1 << ((max(1, rows) - 1) // most).bit_length()
