@@ -146,3 +146,18 @@ def test_parts_that_do_not_match_are_damage(tmp_path):
         path.write_text(json.dumps(signed(content)))
         with pytest.raises(lw.LeastwrongError, match="its parts do not match"):
             lw.load(path)
+
+
+@pytest.mark.parametrize("options", [{}, {"ridge": 0.3}, {"lasso": 0.05}, {"intercept": False}])
+def test_a_log_target_saved_without_tilted_sums_is_updated(options, tmp_path):
+    """As every file of format 1 was."""
+    X, y = problem(4_000, 2)
+    table = pl.DataFrame({"a": X[:, 0], "shop": ["n", "s"] * 2_000, "y": np.exp(y / 5)})
+    path, formula = tmp_path / "model.json", "log(y) ~ a + shop"
+    lw.fit(table[:3_000], formula=formula, **options).save(path)
+    path.write_text(json.dumps(signed(json.loads(path.read_text()) | {"tilted_sums": None})))
+    updated, refitted = (
+        lw.load(path).update(table[3_000:]),
+        lw.fit(table, formula=formula, **options),
+    )
+    np.testing.assert_allclose(updated.predict(table), refitted.predict(table), rtol=1e-3)

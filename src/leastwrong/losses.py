@@ -63,19 +63,19 @@ def _sum_of_squares(actual: ArrayLike, predicted: ArrayLike) -> tuple[float, int
 
 
 def _part(a: NDArray[Any], b: NDArray[Any]) -> tuple[float, int]:
-    misses, halved = _difference(a, b), 0
-    squares = float(np.einsum("i,i->", misses, misses))
+    residuals, halved = _difference(a, b), 0
+    squares = float(np.einsum("i,i->", residuals, residuals))
     if 1e-250 < squares < 1e250:
         return squares, 0
     if not (np.isfinite(a).all() and np.isfinite(b).all()):
         raise LeastwrongError(
             "Some of the values are blank (NaN) or infinite. Leave those rows out first."
         )
-    if np.isinf(misses).any():
-        misses, halved = _difference(a / 2, b / 2), 1
-    exponent = math.frexp(np.abs(misses).max())[1]
-    misses = np.ldexp(misses, -exponent)
-    return float(misses @ misses), exponent + halved
+    if np.isinf(residuals).any():
+        residuals, halved = _difference(a / 2, b / 2), 1
+    exponent = math.frexp(np.abs(residuals).max())[1]
+    residuals = np.ldexp(residuals, -exponent)
+    return float(residuals @ residuals), exponent + halved
 
 
 def _difference(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float64]:

@@ -16,7 +16,8 @@ import numpy as np
 from leastwrong.errors import LeastwrongError
 from leastwrong.moments.moments import Array, Moments, Shift
 from leastwrong.moments.rows import Rows
-from leastwrong.problems.grams import cross_times
+from leastwrong.prediction.predictor import Predictor
+from leastwrong.problems.grams import cross_times, sums_times
 from leastwrong.problems.passes import Passes
 from leastwrong.problems.problem import Estimate, Problem
 from leastwrong.splits.split import WHOLE
@@ -34,12 +35,18 @@ def tilted_moments(passes: Passes, to_residuals: Array, shift: Shift) -> Moments
     return passes.moments(tilt, shift, WHOLE)
 
 
-def evenly_tilted(moments: Moments, smear: float, rss: float) -> Moments:
+def evenly_tilted(predictor: Predictor, moments: Moments) -> Moments:
     """For a model saved without them: as if the size of a residual owed nothing to its row."""
+    design, smear, moments = predictor.design, predictor.smear, moments.shifted(predictor.shift)
+    to_fitted = np.append(predictor.coefficients, 0)
+    with_dense, with_labels = sums_times(design, moments, to_fitted)
+    with_dense[-1] = to_fitted @ cross_times(design, moments, to_fitted)
     cross, levels = moments.cross.copy(), moments.levels
-    cross[0, -1, -1] -= rss  # fitted values have the target's other cross-products
+    cross[0, -1] = cross[0, :, -1] = with_dense
     if levels:
-        levels = replace(levels, mixed=levels.mixed * smear, own=levels.own * smear)
+        mixed = levels.mixed.copy()
+        mixed[0, :, -1] = with_labels
+        levels = replace(levels, mixed=mixed * smear, own=levels.own * smear)
     return replace(moments, cross=cross * smear, levels=levels)
 
 

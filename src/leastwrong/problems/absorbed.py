@@ -142,6 +142,7 @@ class Absorbed(Factorised):
         run.points = [
             point._replace(coefficients=whole(point.coefficients)) for point in run.points
         ]
+        run.rate_limit = None  # a descent at a set rate would move the levels too
         solution = replace(best, coefficients=run.points[-1].coefficients[:, None], tail=None)
         solution = shortened(solution, system) if best.shortest else solution
         rss = np.array([self.squares(solution.to_residuals[:, 0])])

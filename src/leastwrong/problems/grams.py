@@ -80,20 +80,36 @@ def square_grams(design: Design, moments: Moments, columns: Indices | None = Non
     return moments.cross[:, kept[:, None], kept]
 
 
-def cross_times(design: Design, moments: Moments, combination: Array) -> Array:
-    """The cross-products of all the folds together, times a combination of the columns."""
+def sums_times(design: Design, moments: Moments, combination: Array) -> tuple[Array, Array]:
+    """The cross-products of a combination of the design's columns, over all the folds.
+
+    They are with each of the moments' dense columns, and with each of their labels.
+    """
     kept, dense = modelled(design), combination[design.places]
-    product = np.zeros(design.width)
-    product[design.places] = moments.total[kept][:, kept] @ dense
+    with_dense = moments.total[:, kept] @ dense
     if (levels := moments.levels) is None:
-        return product
-    places = label_places(design, moments)
-    live = places > REFERENCE
-    of_labels, mixed = np.where(live, combination[places], 0), levels.mixed.sum(axis=0)[:, kept]
-    product[design.places] += of_labels @ mixed
-    by_label = mixed @ dense
-    by_label += np.bincount(levels.where[1], levels.own * of_labels[levels.where[2]], len(places))
-    return product + np.bincount(places[live], by_label[live], design.width)
+        return with_dense, np.zeros(0)
+    places, mixed, (_, row, column) = (
+        label_places(design, moments),
+        levels.mixed.sum(0),
+        levels.where,
+    )
+    of_labels = np.where(places > REFERENCE, combination[places], 0)
+    with_labels = mixed[:, kept] @ dense
+    with_labels += np.bincount(row, levels.own * of_labels[column], len(places))
+    return with_dense + of_labels @ mixed, with_labels
+
+
+def cross_times(design: Design, moments: Moments, combination: Array) -> Array:
+    """The same with each of the design's columns."""
+    with_dense, with_labels = sums_times(design, moments, combination)
+    product = np.zeros(design.width)
+    product[design.places] = with_dense[modelled(design)]
+    if moments.levels is not None:
+        places = label_places(design, moments)
+        live = places > REFERENCE
+        product += np.bincount(places[live], with_labels[live], design.width)
+    return product
 
 
 def system_of(

@@ -18,7 +18,6 @@ from leastwrong.problems.extension import Extension, gather_more
 from leastwrong.problems.grams import cross_times
 from leastwrong.problems.options import Method, Options
 from leastwrong.problems.problem import Estimate
-from leastwrong.results.figures import Figures
 from leastwrong.results.fit import Fit
 from leastwrong.results.result import Parts, Remarks, Result
 from leastwrong.tables.table import Table
@@ -52,20 +51,15 @@ def update(model: Result, again: bool, table: Table) -> Parts:
     return replace(fit, figures=figures, remarks=_remarks(model, fit), tilted=tilted)
 
 
-def _rescaled_rss(figures: Figures, exponent: int) -> float | None:
-    """On the scale that was fitted, if the model was a least-squares fit."""
-    sigma, dof = figures.statistics.sigma, figures.statistics.dof
-    return None if sigma is None or dof is None else math.ldexp(sigma, -exponent) ** 2 * dof
-
-
 def _remeasured(estimate: Estimate, model: Result, extension: Extension) -> Estimate:
     """Mend the RSS of a near-perfect fit, which cancels in the sums."""
     problem, old, solution = extension.problem, model.predictor, estimate.solution
     if not estimate.is_least_squares or estimate.rss > 1e-5 * problem.totals.total:
         return estimate
-    old_rss = _rescaled_rss(model.figures, problem.totals.exponent)
-    if old_rss is None or problem.plan.fills or problem.design.names != old.design.names:
+    sigma, dof = model.figures.statistics.sigma, model.figures.statistics.dof
+    if sigma is None or not dof or problem.plan.fills or problem.design.names != old.design.names:
         return estimate
+    old_rss = math.ldexp(sigma, -problem.totals.exponent) ** 2 * dof
     # The old rows' squares grow by those of the move from their own best fit.
     old_best = problem.units.moved_from(Units(old.design, old.shift), old.coefficients)
     move = np.append(old_best - solution.coefficients[:, 0], 0)
@@ -76,20 +70,11 @@ def _remeasured(estimate: Estimate, model: Result, extension: Extension) -> Esti
 
 def _all_tilted(model: Result, extension: Extension, estimate: Estimate) -> Moments:
     problem = extension.problem
-    assert problem.moments is not None
-    old = with_markers(model.tilted or _assumed_tilted(model), model.predictor.plan, extension.plan)
+    assert problem.moments is not None and model.moments is not None
+    old = model.tilted or evenly_tilted(model.predictor, model.moments)
+    old = with_markers(old, model.predictor.plan, extension.plan)
     new = tilted_moments(extension.new_rows, estimate.to_residuals, problem.moments.shift)
     return refilled(old, extension.plan, problem.plan).merge(new)
-
-
-def _assumed_tilted(model: Result) -> Moments:
-    assert model.moments is not None
-    if (rss := _rescaled_rss(model.figures, int(model.moments.shift.exponent[-1]))) is None:
-        raise LeastwrongError(
-            "This model lacks the sums that keep a log target's predictions right through an "
-            "update. Fit it again on all the rows."
-        )
-    return evenly_tilted(model.moments, model.predictor.smear, rss)
 
 
 def _remarks(model: Result, updated: Result) -> Remarks:
