@@ -161,3 +161,27 @@ def test_memory_and_the_file_grow_with_the_levels_and_not_their_square(options, 
         sizes.append((tmp_path / "model.json").stat().st_size)
     assert sizes[1] < 4.5 * sizes[0]
     assert peaks[1] < 8 * 2_800**2  # one square matrix
+
+
+def test_a_descent_converges_where_the_levels_explain_everything():
+    table = shops().assign(y=lambda table: table.shop.str[-2:].astype(float))
+    assert lw.fit(table, "y", ["x", "shop"], solver="descent").descent.outcome == "converged"
+
+
+def test_a_descent_that_is_cut_short_is_still_tested():
+    model = lw.fit(shops(), "y", FEATURES, steps=1)
+    assert (model.descent.outcome, model.holdout_method) == ("step_limit", "kfold")
+    assert model.holdout_rmse > model.rmse > lw.fit(shops(), "y", FEATURES).rmse
+
+
+@pytest.mark.parametrize("levels", [10, 90])
+@pytest.mark.parametrize("between", [1e5, 1e6, 1e7, 1e9])
+def test_a_number_that_varies_little_within_levels_costs_no_level(levels, between):
+    table = shops(levels, 900)
+    table["x"] += between * np.sin(table.shop.str[-2:].astype(int))
+    model = lw.fit(table, "y", ["x", "shop"])
+    within = table[["x", "y"]] - table.groupby("shop")[["x", "y"]].transform("mean")
+    assert len(model.coefficients) == levels
+    assert model.coefficients["x"] == pytest.approx(
+        within.x @ within.y / (within.x @ within.x), 1e-5
+    )

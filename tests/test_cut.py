@@ -24,6 +24,7 @@ def people(rows=400, seed=0):
         ("breaks = [90, 20, -Inf]", [-np.inf, 20, 90], {}, "age(20,90]"),
         ("seq(0, 90, by = 30), right = FALSE", [0, 30, 60, 90], {"right": False}, "age[60,90)"),
         ("c(1, 20, 89), include.lowest = T", [1, 20, 89], {"include_lowest": True}, "age(20,89]"),
+        ("right = F, bins = (0, 45, np.inf)", [0, 45, np.inf], {"right": False}, "age[45,Inf)"),
         ("4", 4, {}, "age(67,Inf]"),
     ],
 )
@@ -73,6 +74,7 @@ def test_a_new_value_outside_the_breaks_gets_no_prediction():
         ("cut(age, 1)", "2 to 1,000 intervals"),
         ("cut(age, c(5, 5, 90))", "different breaks"),
         ("cut(age, seq(0, 1e9, 1))", "at most 1,000 intervals"),
+        ("factor(cut(age, 3))", "use cut\\(\\) alone"),
         ("cut(age, x)", "breaks are not numbers"),
         ("cut(age, 3, labels = FALSE)", "right or include.lowest"),
     ],
@@ -80,3 +82,29 @@ def test_a_new_value_outside_the_breaks_gets_no_prediction():
 def test_refusals(term, words):
     with pytest.raises(lw.LeastwrongError, match=words):
         lw.fit(people(), formula=f"y ~ {term}")
+
+
+@pytest.mark.parametrize(
+    ("term", "name"),
+    [
+        ("cut(day, c(-Inf, '2024-03-02', Inf))", "day(2024-03-02,Inf]"),
+        ("cut(day, 2)", "day(2024-03-02 12:00:00,Inf]"),
+        ('cut(at, c("06:00", "12:30", "23:00"))', "at(12:30,23:00]"),
+        ("cut(off, c(0, 7%, 50%))", "off(0.07,0.5]"),
+    ],
+)
+def test_breaks_are_in_the_columns_own_terms(term, name, tmp_path):
+    path = tmp_path / "sales.csv"
+    path.write_text(
+        "day,at,off,y\n2024-03-01,07:00,5%,1\n2024-03-02,12:30,7%,3\n"
+        "2024-03-03,13:00,8%,11\n2024-03-04,20:00,30%,13\n"
+    )
+    assert lw.fit(path, formula=f"y ~ {term}").coefficients == {name: pytest.approx(10)}
+    with pytest.raises(lw.LeastwrongError, match="each break of a date in quotes"):
+        lw.fit(path, formula="y ~ cut(day, c(2023, 2024, Inf))")
+
+
+def test_a_value_on_a_break_is_in_the_interval_that_is_named():
+    table = {"x": [0, 0.1, 0.15, 0.2, 0.25, 0.3], "y": [1, 1, 5, 5, 8, 8]}
+    expected = {"x(0.1,0.2]": pytest.approx(4), "x(0.2,Inf]": pytest.approx(7)}
+    assert lw.fit(table, formula="y ~ cut(x, 3)").coefficients == expected

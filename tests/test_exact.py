@@ -23,7 +23,7 @@ from leastwrong.moments.rows import Rows
 from leastwrong.solvers.system import InverseGram
 from leastwrong.splits.by_position import ByPosition
 from leastwrong.splits.split import WHOLE
-from leastwrong.tables import arrays
+from leastwrong.tables import memory
 
 seeds = st.integers(0, 10**6)
 
@@ -133,9 +133,9 @@ def test_threads_and_batch_size_do_not_matter(cores, cells, monkeypatch):
     coefficients, rss = exact_fit(X, y)
     X, y = np.repeat(X, 3_000, axis=0), np.repeat(y, 3_000)
     usual = lw.fit(X, y)
-    for module in (parallel, arrays):
+    for module in (parallel, memory):
         monkeypatch.setattr(module, "cores", lambda: cores)
-    monkeypatch.setattr(arrays, "_BATCH_CELLS", cells)
+    monkeypatch.setattr(memory, "_BATCH_CELLS", cells)
     model = lw.fit(X, y)
     np.testing.assert_allclose(line(model), coefficients, rtol=1e-10)
     assert model.rss == pytest.approx(3_000 * rss, rel=1e-10)
@@ -166,7 +166,7 @@ def test_near_perfect_fits_keep_their_rss(noise):
 @pytest.mark.parametrize("surprise", ["outlier", "offset", "tiny"])
 def test_the_answer_does_not_depend_on_the_sample(surprise):
     X, y = problem(30_000, 1)
-    unsampled = np.setdiff1d(np.arange(30_000), arrays.spread_rows(30_000, 2_000))
+    unsampled = np.setdiff1d(np.arange(30_000), memory.spread_rows(30_000, 2_000))
     weights = np.zeros(30_000)
     weights[unsampled[::700]] = 1
     kept = weights > 0

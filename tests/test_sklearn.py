@@ -87,3 +87,10 @@ def test_in_a_grid_search():
         for last in (LeastSquares(), LinearRegression())
     ]
     np.testing.assert_allclose(*scores, rtol=1e-8)
+
+
+def test_several_targets_cannot_change_to_a_lasso_between_batches():
+    X, y = problem(30, 2)
+    started = LeastSquares().partial_fit(X[:15], np.c_[y, -y][:15]).set_params(lasso=0.1)
+    with pytest.raises(ValueError, match="has changed since the earlier rows"):
+        started.partial_fit(X[15:], np.c_[y, -y][15:])

@@ -22,8 +22,8 @@ from leastwrong.problems.options import (
     Options,
     descent_of,
 )
-from leastwrong.results.fit import Fit
-from leastwrong.results.result import History, Parts
+from leastwrong.results.lazy import LazyResult
+from leastwrong.results.result import History, StoredResult
 from leastwrong.solvers.descent.settings import Descent
 from leastwrong.tables.beside import Beside
 from leastwrong.tables.column import reading_of
@@ -109,15 +109,16 @@ def fit(
 
 def _fit_table(request: Request, options: Options, table: Table) -> Model:
     with blas_for(table.rows, len(table.columns)):
-        problem, intake = gather(table, make_plan(table, request), options)
+        planned = make_plan(table, request)
+        problem, intake = gather(table, planned, options)
         problem, tuning = tune(problem, options)
         estimate = problem.solve(tuning.method)
         assessment = assess(problem, estimate, tuning, options)
         history = History(files=tuple(digest for _, digest in table.digests()))
-        fit = Fit(problem, estimate, assessment, intake, options, history, tuning.degrees)
+        result = LazyResult(problem, estimate, assessment, intake, options, history, tuning.degrees)
         # A part that waited to be read would keep a large table alive, and might read it again.
-        is_small = problem.passes is not None and problem.passes.whole
-        return Model(fit if is_small else Parts.of(fit))
+        is_small = problem.passes is not None and problem.passes.all_sampled
+        return Model(result if is_small else StoredResult.of(result))
 
 
 def _names(names: Any) -> tuple[str, ...]:

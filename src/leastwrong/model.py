@@ -73,7 +73,7 @@ class Model:
 
     figures = _From[Figures]("_result")
     predictor = _From[Predictor]("_result")
-    uncertainty = _From[Covariance | None]("_result")
+    covariance_factors = _From[Covariance | None]("_result")
     remarks = _From[Remarks]("_result")
     moments = _From[Moments | None]("_result")
     tilted = _From[Moments | None]("_result")
@@ -130,12 +130,12 @@ class Model:
     @property
     def covariance(self) -> Array | None:
         """Of any intercept and then the `coefficients`, in order; of the kind named in `errors`."""
-        if self.uncertainty is None:
+        if self.covariance_factors is None:
             return None
         design = self.predictor.design
         places = [0] if design.plan.intercept else []
         places += [1 + j for j, name in enumerate(design.names) if name in self.coefficients]
-        matrix = self.uncertainty.matrix(Units(design, self.predictor.shift))
+        matrix = self.covariance_factors.matrix(Units(design, self.predictor.shift))
         return matrix if len(places) == design.size else matrix[np.ix_(places, places)]
 
     def confidence_intervals(self, level: float = 0.95) -> dict[str, tuple[float, float] | None]:

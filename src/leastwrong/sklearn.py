@@ -200,6 +200,10 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
                     "A very wide fit, or one with a penalty set to auto, cannot take more rows. "
                     "Use fit."
                 )
+            if len(plan.targets) > 1 and (options.method.has_corners or options.method.descent):
+                raise LeastwrongError(
+                    "lasso, positive or solver has changed since the earlier rows. Use fit."
+                )
             # These rows may have weights where the earlier ones had none, or another precision.
             used = {*plan.names, _WEIGHTS}
             columns = tuple(column for name, column in table.columns.items() if name in used)

@@ -217,3 +217,9 @@ def test_a_curve_is_one_effect_whether_or_not_its_powers_are_centred(options):
     [effect], count = effects(lw.fit({"x": x, "y": x * (4 - x) + x}, "y", degree=2, **options), 5)
     assert count == 1
     assert effect.words == "+6.25 along a curve, from its lowest (at 0) to its highest (at 2.5)"
+
+
+def test_a_flag_in_a_product_says_so(known):
+    found, _ = effects(lw.fit(known, formula="cones ~ temp * sunny"), 5)
+    words = {effect.name: effect.words for effect in found}
+    assert words["sunny"].endswith("when yes, before its interactions")

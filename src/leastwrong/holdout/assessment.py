@@ -61,7 +61,7 @@ def assess(problem: Problem, estimate: Estimate, tuning: Tuning, options: Option
 
     needed = leaves_one_out or options.errors != "classical"
     sample = sums = leverage = None
-    if inverse_gram and (passes.whole or needed or _has_extremes(problem.moments)):
+    if inverse_gram and (passes.all_sampled or needed or _has_extremes(problem.moments)):
         sample, sums = _examined(problem, estimate, options, leave_one_out)
         leverage = 1.25 * sums.influence.leverage
     elif inverse_gram:
@@ -96,7 +96,7 @@ def _examined(
         return RowSums(influence(residuals), robust, left_out)
 
     sample = examine(passes.sampled())
-    if passes.whole:
+    if passes.all_sampled:
         return sample, summed(sample)
     return sample, passes(lambda rows: summed(examine(rows)), RowSums.merge)
 

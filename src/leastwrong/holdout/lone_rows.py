@@ -72,7 +72,7 @@ def exceptional_squares(
         others, itself = (lambda _, at: at != row), (lambda _, at: at == row)
         return refitted_squares(problem, asked, smear, others, itself)
 
-    columns = problem.design.size - problem.absorbed
+    columns = problem.design.size - problem.absorbed_count
     affordable = _REFIT_CELLS // (problem.totals.rows * columns)
     most = min(max(_FEWEST_REFITS, affordable), _MOST_REFITS, np.count_nonzero(doubt))
     for k in np.argsort(-doubt)[:most].tolist():

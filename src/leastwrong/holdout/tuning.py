@@ -16,7 +16,7 @@ from leastwrong.problems.factorised import Factorised
 from leastwrong.problems.options import Method, Options
 from leastwrong.problems.problem import Estimate, FoldFits, Problem
 from leastwrong.solvers.exact import fit_targets, solve_exactly
-from leastwrong.solvers.factor import factorise
+from leastwrong.solvers.factor import adds_up_exactly, factorise
 from leastwrong.splits.split import Trial
 
 
@@ -146,7 +146,7 @@ def _check_sums_suffice(straight: Factorised) -> None:
     """A degree is chosen from the sums alone, so they must hold at least the straight fit."""
     system = straight.system
     factor = factorise(system)
-    if not (factor.doubtful & ~system.whole).any():
+    if not (factor.doubtful & ~adds_up_exactly(system, factor)).any():
         return
     from_sums = fit_targets(system, factor)[1][0]
     from_rows = solve_exactly(system, straight.passes)[0].rss[0]

@@ -76,8 +76,9 @@ def _added(predictor: Predictor, places: Indices) -> Array:
 
 
 def _evenly_used(predictor: Predictor, of_levels: Indices) -> LevelUse:
+    """With no counts to go by, the reference passes for the commonest level."""
     places, deviation = np.unique(of_levels), float(_added(predictor, of_levels).std())
-    return LevelUse(places, np.ones(len(places)), np.ones(len(places), bool), deviation)
+    return LevelUse(places, 1.0 + (places == REFERENCE), np.ones(len(places), bool), deviation)
 
 
 def _used(

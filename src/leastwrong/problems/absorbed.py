@@ -28,10 +28,11 @@ from leastwrong.solvers.system import Solution, System
 # With fewer levels than this, or than there are other terms, a square matrix is as quick.
 _FEWEST_LEVELS = 64
 _ALWAYS_ABSORBED = 500
+_LEFT_OF_INTERCEPT = 1e-11  # of the weight: with less, the levels cover every row
 _IN_RELATION = 1e-7  # of a relation's largest part: a smaller one is rounding
 
 
-class _Parts(NamedTuple):
+class _Partition(NamedTuple):
     """The problem over all its folds, in two parts."""
 
     levels: Indices
@@ -60,13 +61,13 @@ class Absorbed(Factorised):
         return max((places[places > 0] for term, places in terms if term.is_indicator), key=len)
 
     @property
-    def absorbed(self) -> int:
+    def absorbed_count(self) -> int:
         return len(self._levels)
 
     def _rest(self, levels: Indices) -> Indices:
         return np.delete(np.arange(self.design.width), levels)
 
-    def _divided(self, levels: Indices, for_penalties: bool) -> _Parts:
+    def _divided(self, levels: Indices, for_penalties: bool) -> _Partition:
         rest, moments = self._rest(levels), self.moments
         others = system_of(self.design, moments, self.units, rest)
         if for_penalties:
@@ -75,14 +76,14 @@ class Absorbed(Factorised):
             moments = moments.shifted(self.shift)
         everything = np.ones((1, len(moments.rows)))
         sums = Borders(self.design, moments, levels, rest).pooled(others.grams, everything)
-        return _Parts(levels, rest, others.pooled(slice(None)), sums)
+        return _Partition(levels, rest, others.pooled(slice(None)), sums)
 
     @cached
-    def _plain(self) -> _Parts:
+    def _plain(self) -> _Partition:
         return self._divided(self._levels, for_penalties=False)
 
     @cached
-    def _for_penalties(self) -> _Parts:
+    def _for_penalties(self) -> _Partition:
         return self._plain if self.plan.intercept else self._divided(self._levels, True)
 
     @cached
@@ -92,11 +93,12 @@ class Absorbed(Factorised):
     def system_from_sums(self) -> System:
         return self.system if self.plan.intercept else self._in_order(self._for_penalties, True)
 
-    def _in_order(self, parts: _Parts, for_penalties: bool) -> System:
+    def _in_order(self, parts: _Partition, for_penalties: bool) -> System:
         """Of columns that repeat each other the last goes, so such a level is not absorbed."""
         system = parts.absorbing(parts.others)
         factor = factorise(system)
-        if not (redundant := ~system.skipped[~factor.kept]).any():
+        redundant = ~system.skipped[~factor.kept]  # of the columns that are set aside
+        if not redundant.any():
             return system
         lengths = np.empty(self.design.width)
         lengths[parts.rest], lengths[parts.levels] = system.squares, parts.sums.weights[0]
@@ -132,15 +134,17 @@ class Absorbed(Factorised):
         within, means = _within(system, self.totals.weight)
         known = None if method.ridge or best.shortest else _of_the_others(best, system)
         bowl, course = course_of(Method(method.descent), within, self.units, None, known)
+        # The levels may leave nothing of the target, whose size still sets what rounding hides.
+        bowl.variance = self.totals.total / self.totals.weight
         run = descend(bowl, course, method.descent, None)
 
-        def whole(coefficients: Array) -> Array:
+        def with_levels(coefficients: Array) -> Array:
             to_residuals = np.append(-coefficients, 1)
             to_residuals[0] -= means @ to_residuals
             return -system.original(to_residuals)[:-1]
 
         run.points = [
-            point._replace(coefficients=whole(point.coefficients)) for point in run.points
+            point._replace(coefficients=with_levels(point.coefficients)) for point in run.points
         ]
         run.rate_limit = None  # a descent at a set rate would move the levels too
         solution = replace(best, coefficients=run.points[-1].coefficients[:, None], tail=None)
@@ -159,11 +163,8 @@ class Absorbed(Factorised):
             scored = scored.shifted(shift)
             grams = square_grams(design, scored, rest)
             scored_borders = Borders(design, scored, levels, rest)
-        return AbsorbedCandidates(
-            (others, grams, design.degrees[rest[:-1]], method, self.totals.exponent),
-            (borders, scored_borders),
-            (levels, rest),
-        )
+        degrees, exponent = design.degrees[rest[:-1]], self.totals.exponent
+        return AbsorbedCandidates(others, grams, degrees, method, exponent, borders, scored_borders)
 
 
 def _last_columns(relations: Array) -> list[int]:
@@ -186,7 +187,7 @@ def _last_columns(relations: Array) -> list[int]:
 def _within(system: System, weight: float) -> tuple[System, Array]:
     """A plain system for what the levels and the intercept leave, and the means that it lacks."""
     gram, means = system.gram.copy(), np.zeros(len(system.gram))
-    if system.intercept and gram[0, 0] > 1e-11 * weight:
+    if system.intercept and gram[0, 0] > _LEFT_OF_INTERCEPT * weight:
         means[1:] = gram[0, 1:] / gram[0, 0]
         gram -= np.outer(means, gram[0])
     gram[0] = gram[:, 0] = 0

@@ -26,15 +26,18 @@ _SCORED_CELLS = 60_000  # of the borders scored in one call
 class AbsorbedCandidates(Candidates):
     def __init__(
         self,
-        others: tuple[System, Array, Indices, Method, int],
-        borders: tuple[Borders, Borders],
-        places: tuple[Indices, Indices],
+        others: System,
+        scored: Array,
+        degrees: Indices,
+        method: Method,
+        exponent: int,
+        borders: Borders,
+        scored_borders: Borders,
     ) -> None:
-        """As `Candidates` takes the other columns; the borders to learn from and to be judged on;
-        and the places of the levels and of the others.
-        """
-        (self._borders, self._scored_borders), (self._levels, self._rest) = borders, places
-        super().__init__(*others)
+        """As `Candidates` takes the other columns, and then the levels' part of both sums."""
+        self._borders, self._scored_borders = borders, scored_borders
+        self._levels, self._rest = borders.levels, borders.rest
+        super().__init__(others, scored, degrees, method, exponent)
 
     def squares(self, trials: Sequence[Trial]) -> Array:
         def scored(some: Sequence[Trial]) -> Array:
@@ -52,15 +55,15 @@ class AbsorbedCandidates(Candidates):
     def to_residuals(self, folds: Folds, degree: int, penalty: int) -> Array:
         others, sums = super().to_residuals(folds, degree, penalty), self._pooled([folds])
         pulls = sums.pulls(self.system.about_origins(others[:, None]).T)
-        whole = np.empty(len(self._levels) + len(self._rest))
-        whole[self._rest] = others
-        whole[self._levels] = -sums.shrinkage(self.penalties[penalty]).coefficients(pulls)[0]
-        return whole
+        with_levels = np.empty(len(self._levels) + len(self._rest))
+        with_levels[self._rest] = others
+        with_levels[self._levels] = -sums.shrinkage(self.penalties[penalty]).coefficients(pulls)[0]
+        return with_levels
 
     def shaky(self, folds: Folds, degree: int) -> Mask:
-        whole = np.zeros(len(self._levels) + self.system.size, bool)
-        whole[self._rest[:-1]] = super().shaky(folds, degree)
-        return whole
+        with_levels = np.zeros(len(self._levels) + self.system.size, bool)
+        with_levels[self._rest[:-1]] = super().shaky(folds, degree)
+        return with_levels
 
     def _cells(self) -> int:
         return self._borders.cells + super()._cells()

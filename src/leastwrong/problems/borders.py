@@ -23,6 +23,7 @@ class Borders:
         as_level[levels], as_other[rest] = np.arange(len(levels)), np.arange(len(rest))
         level, other = as_level[places], np.where(places > REFERENCE, as_other[places], -1)
 
+        self.levels, self.rest = levels, rest
         self._shape = len(rest), len(levels)
         self._dense = as_other[design.places]
         self._mixed = _joined(sums.mixed[:, :, modelled(design)], level, len(levels))
@@ -38,8 +39,10 @@ class Borders:
     def pooled(self, grams: Array, indicators: Array) -> Bordered:
         """For each row of `indicators`, its folds together. `grams` are the other columns'."""
         border = np.zeros((len(indicators), *self._shape))
-        for own, chosen in zip(border, indicators, strict=True) if len(self._values) else ():
-            own.flat[:] = np.bincount(self._entries, self._values * chosen[self._folds], own.size)
+        if len(self._values):
+            for own, chosen in zip(border, indicators, strict=True):
+                weights = self._values * chosen[self._folds]
+                own.flat[:] = np.bincount(self._entries, weights, own.size)
         border[:, self._dense] = np.tensordot(indicators, self._mixed, 1)
         return Bordered(np.tensordot(indicators, grams, 1), border, border[:, 0])
 

@@ -33,8 +33,8 @@ _BATCH_SIZE = 32
 def is_steered(settings: Descent) -> bool:
     """Whether the user has asked for more than to reach the minimum."""
     flat = isinstance(settings.start, str) and settings.start == "flat"
-    watched = settings.steps is not None or settings.callback is not None
-    return watched or not flat or (settings.rule, settings.scale) != ("conjugate", "standard")
+    usual = (settings.rule, settings.scale) == ("conjugate", "standard")
+    return not (flat and usual and settings.callback is None)
 
 
 def course_of(

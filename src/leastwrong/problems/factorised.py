@@ -20,7 +20,7 @@ from leastwrong.problems.problem import Estimate, Problem
 from leastwrong.problems.totals import Totals
 from leastwrong.solvers.descent.driver import Run
 from leastwrong.solvers.exact import solve_exactly
-from leastwrong.solvers.factor import factorise
+from leastwrong.solvers.factor import adds_up_exactly, factorise
 from leastwrong.solvers.penalised import at_least_zero
 from leastwrong.solvers.system import Solution, System
 from leastwrong.splits.split import WHOLE, Split
@@ -118,9 +118,10 @@ class Factorised(Problem):
         """Whether the sums alone keep enough digits. `some_rows` show what is truly redundant."""
         system = self.system
         factor = factorise(system)
-        if factor.growth[~system.whole[factor.kept]].max(initial=0) > _MOST_GROWTH:
+        rounded = ~adds_up_exactly(system, factor)
+        if factor.growth[rounded[factor.kept]].max(initial=0) > _MOST_GROWTH:
             return False
-        if not (unsure := factor.doubtful & ~system.whole).any():
+        if not (unsure := factor.doubtful & rounded).any():
             return True
         relations = factor.relations[:, unsure[~factor.kept]]
         combinations = np.pad(system.original(relations), ((0, system.targets), (0, 0)))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from leastwrong.errors import LeastwrongError
 from leastwrong.moments.moments import Moments, Shift
 from leastwrong.problems.first_pass import Seen, check_sums, first_pass
-from leastwrong.problems.keeping import keep_rows
+from leastwrong.problems.kept_rows import keep_rows
 from leastwrong.problems.operator import KeptRows
 from leastwrong.problems.options import Options
 from leastwrong.problems.passes import Passes
@@ -28,7 +28,7 @@ from leastwrong.terms.plan import Plan
 from leastwrong.terms.planning import Planned
 from leastwrong.wording import counted, quoted
 
-_MOST_PASSES = 6
+_MOST_ATTEMPTS = 6
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,11 @@ def gather_sums(
     attempt = _Attempt(plan, shift_for(plan, sample), route)
     stride = stride_for(table.rows, plan, options, assessed)
 
-    for passes in range(1, _MOST_PASSES + 1):
+    for attempts in range(1, _MOST_ATTEMPTS + 1):
         plan, shift, route = attempt
         seen = first_pass(table, plan, shift, route.split, stride, planned.unverified)
         foreseen = table.sampled_whole and seen.moments.count == table.rows and not plan.weights
-        if foreseen or passes == _MOST_PASSES:
+        if foreseen or attempts == _MOST_ATTEMPTS:
             break
         attempt = _mended(attempt, seen, sample, options, asked)
         if attempt.shift is shift and attempt.route.split in (route.split, WHOLE):
@@ -137,9 +137,16 @@ def gather_rows(
 
 
 def passes_over(problem: Problem, table: Table, seen: Seen) -> Passes:
-    whole = seen.sample.batch.size == seen.rows
-    reading = problem.design, problem.shift, problem.split
-    return Passes(table, *reading, seen.sample, whole, seen.moments.count, problem.absorbed)
+    return Passes(
+        table,
+        problem.design,
+        problem.shift,
+        problem.split,
+        seen.sample,
+        all_sampled=seen.sample.batch.size == seen.rows,
+        usable=seen.moments.count,
+        absorbed_count=problem.absorbed_count,
+    )
 
 
 def _rereadable(problem: Problem, table: Table, seen: Seen) -> Problem:

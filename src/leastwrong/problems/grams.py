@@ -131,12 +131,12 @@ def system_of(
     skipped = constant[terms] | (lengths == 0)
     skipped[0] = not plan.intercept
 
-    whole, rounding = np.zeros(design.size, bool), np.full(design.size, ROUNDING)
-    whole[0] = True
+    indicators, rounding = np.zeros(design.size, bool), np.full(design.size, ROUNDING)
+    indicators[0] = True
     if plan.plain:  # there may be thousands, so they are not asked one by one
         rounding[1:] = [SINGLE_ROUNDING if c.single else ROUNDING for c in plan.columns[:count]]
     else:
-        whole[1:] = design.by_slot([term.is_indicator for term in plan.terms])
+        indicators[1:] = design.by_slot([term.is_indicator for term in plan.terms])
         rounding[1:] = design.by_slot([term.rounding(plan.by_name) for term in plan.terms])
     unshifted_lengths = lengths + math.sqrt(moments.weight) * np.abs(units.origins[terms])
     return System(
@@ -144,7 +144,7 @@ def system_of(
         rows=moments.rows,
         targets=len(plan.targets),
         skipped=skipped,
-        whole=whole[terms],
+        indicators=indicators[terms],
         squares=squares,
         noise=unshifted_lengths * rounding[terms],
         ceiling=_MOST_ROUNDING * lengths,

@@ -106,7 +106,7 @@ class SparseSums(Operator):
     moments: Moments
 
     @property
-    def absorbed(self) -> int:
+    def absorbed_count(self) -> int:
         return self.design.size - 1 - len(self.plan.features)
 
     @cached

@@ -35,9 +35,9 @@ class Passes:
     shift: Shift
     split: Split
     sample: Sample
-    whole: bool
+    all_sampled: bool
     usable: int  # rows, as the first pass found
-    absorbed: int = 0  # levels that never become dense columns
+    absorbed_count: int = 0  # levels that never become dense columns
     only: tuple[int, ...] | None = None  # the folds to read, if not all
 
     def __post_init__(self) -> None:
@@ -57,11 +57,11 @@ class Passes:
     def __call__(
         self, task: Callable[[Rows], T], merge: Callable[[T, T], T] = add_up, precise: bool = False
     ) -> T:
-        if self.whole:
+        if self.all_sampled:
             return task(self.sampled(precise))
-        rows_of, dense = self._rows_of, self.design.width - self.absorbed
+        rows_of, dense = self._rows_of, self.design.width - self.absorbed_count
         # A part's result may have an entry for each level, which its rows must repay.
-        step = max(_CACHED_CELLS // dense, 512, 2 * self.absorbed)
+        step = max(_CACHED_CELLS // dense, 512, 2 * self.absorbed_count)
 
         def add(ours: tuple[int, T], theirs: tuple[int, T]) -> tuple[int, T]:
             return ours[0] + theirs[0], merge(ours[1], theirs[1])
@@ -96,7 +96,7 @@ class Passes:
         def over(batch: Batch) -> Moments:
             return reduce(Moments.merge, map(of_part, batch.split(step)))
 
-        if self.whole:
+        if self.all_sampled:
             return over(self.sample.batch).pruned()
         return self.table.reduce(plan.names, over, Moments.merge).pruned()
 

@@ -130,7 +130,7 @@ class Problem(ABC):
         return bool((solution.rss < 1e-6 * self.totals.total).any())
 
     @property
-    def absorbed(self) -> int:
+    def absorbed_count(self) -> int:
         """How many levels are never columns of a dense matrix."""
         return 0
 

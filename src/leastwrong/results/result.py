@@ -39,7 +39,7 @@ class Result(Protocol):
     @property
     def predictor(self) -> Predictor: ...
     @property
-    def uncertainty(self) -> Covariance | None: ...
+    def covariance_factors(self) -> Covariance | None: ...
     @property
     def remarks(self) -> Remarks: ...
     @property
@@ -55,12 +55,12 @@ class Result(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Parts:
+class StoredResult:
     """A result as plain values, which keep no table alive."""
 
     figures: Figures
     predictor: Predictor
-    uncertainty: Covariance | None  # of the coefficients
+    covariance_factors: Covariance | None  # of the coefficients
     remarks: Remarks
     moments: Moments | None  # for updates
     tilted: Moments | None  # for updates of a log target's smearing factor
@@ -69,5 +69,5 @@ class Parts:
     trace: Trace | None = None
 
     @classmethod
-    def of(cls, result: Result) -> Parts:
+    def of(cls, result: Result) -> StoredResult:
         return cls(*(getattr(result, part.name) for part in fields(cls)))

@@ -14,9 +14,9 @@ import numpy as np
 
 from leastwrong.atomic import PathLike, locked, replacing
 from leastwrong.errors import LeastwrongError
-from leastwrong.results.result import History, Parts, Result
+from leastwrong.results.result import History, Result, StoredResult
 from leastwrong.saving import format1, schema
-from leastwrong.saving.reading import parts_of
+from leastwrong.saving.reading import result_of
 from leastwrong.saving.writing import file_of
 from leastwrong.wording import printable
 
@@ -66,7 +66,7 @@ def _check_nothing_is_lost(history: History, path: PathLike) -> None:
         )
 
 
-def load(path: PathLike) -> Parts:
+def load(path: PathLike) -> StoredResult:
     name = printable(str(path))
     try:
         with Path(path).open("rb") as stream:
@@ -80,7 +80,7 @@ def load(path: PathLike) -> Parts:
     return decode(text, name)
 
 
-def decode(text: bytes, name: str) -> Parts:
+def decode(text: bytes, name: str) -> StoredResult:
     try:
         content = json.loads(text)
     except (ValueError, RecursionError):
@@ -98,7 +98,7 @@ def decode(text: bytes, name: str) -> Parts:
             raise ValueError("it was changed after it was saved")
         if version == 1:
             content = format1.migrated(content)
-        return parts_of(msgspec.convert(content, schema.File))
+        return result_of(msgspec.convert(content, schema.File))
     except _NONSENSE as error:
         raise _damaged(name, printable(str(error))[:100]) from None
 

@@ -17,7 +17,7 @@ from leastwrong.prediction.domain import Domain
 from leastwrong.prediction.predictor import Predictor
 from leastwrong.prediction.ranges import SHARES, Ranges
 from leastwrong.results.figures import DescentFigures, Figures
-from leastwrong.results.result import Addition, History, Parts, Remarks
+from leastwrong.results.result import Addition, History, Remarks, StoredResult
 from leastwrong.saving import schema
 from leastwrong.solvers.system import InverseGram
 from leastwrong.tables.column import Column
@@ -28,13 +28,13 @@ from leastwrong.terms.target import SCALES
 from leastwrong.terms.term import inputs_of, numeric
 
 
-def parts_of(file: schema.File) -> Parts:
+def result_of(file: schema.File) -> StoredResult:
     predictor = _predictor(file)
     plan = predictor.plan
-    return Parts(
+    return StoredResult(
         figures=_figures(file),
         predictor=predictor,
-        uncertainty=_covariance(file.covariance, predictor.inverse_gram)
+        covariance_factors=_covariance(file.covariance, predictor.inverse_gram)
         if file.covariance
         else None,
         remarks=Remarks(file.notes, file.findings, file.identity),

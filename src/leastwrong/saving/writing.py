@@ -34,7 +34,7 @@ def file_of(model: Result) -> schema.File:
         solution=_solution(predictor),
         ranges=_ranges(predictor.ranges) if predictor.ranges else None,
         domain=_domain(predictor.domain) if predictor.domain else None,
-        covariance=_covariance(model.uncertainty) if model.uncertainty else None,
+        covariance=_covariance(model.covariance_factors) if model.covariance_factors else None,
         sums=_sums(model.moments) if model.moments else None,
         tilted_sums=_sums(model.tilted) if model.tilted else None,
         files=model.history.files,

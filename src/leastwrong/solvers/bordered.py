@@ -15,7 +15,7 @@ from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.solvers.penalised import leading_to, through_zero
 from leastwrong.solvers.standardised import Penalty, Standardised
-from leastwrong.solvers.system import Absorbed, System
+from leastwrong.solvers.system import AbsorbedLevels, System
 
 _LEAST_DAMPING = 1e-11  # keeps a direction that the levels explain wholly above rounding
 _MOST_STEPS = 100
@@ -91,7 +91,9 @@ def absorbing(
     if plain.basis is not None:
         border = system.about_origins(plain.basis).T @ sums.border
     grams = Bordered(plain.grams, border, sums.weights).reduced(inverse_weights)
-    return replace(plain, grams=grams, absorbed=Absorbed(levels, rest, inverse_weights[0], means))
+    return replace(
+        plain, grams=grams, absorbed=AbsorbedLevels(levels, rest, inverse_weights[0], means)
+    )
 
 
 class _Point(NamedTuple):
@@ -117,13 +119,15 @@ class BorderedPaths:
     def __init__(self, system: System, sums: Bordered) -> None:
         """`system` tells which of the other columns are skipped, and their origins."""
         self._system, self._sums = system, sums
-        self._whole = Standardised(sums.corner, system.skipped, system.origins)
-        self._flat = self._whole.to_residuals(np.zeros((*self._whole.pull.shape, 1)))[:, :, 0]
+        self._unreduced = Standardised(sums.corner, system.skipped, system.origins)
+        self._flat = self._unreduced.to_residuals(np.zeros((*self._unreduced.pull.shape, 1)))[
+            :, :, 0
+        ]
 
     def pulls(self) -> Array:
         """On every standardised slope and level, when all are zero."""
         on_levels = self._sums.standardised_pulls(self._in_sums(self._flat))
-        return np.hstack([self._whole.whole_pull, on_levels])
+        return np.hstack([self._unreduced.whole_pull, on_levels])
 
     def paths(self, penalties: list[Penalty]) -> Array:
         """By set, column and penalty, close enough to compare them. Give the strongest first."""
@@ -136,12 +140,15 @@ class BorderedPaths:
         return point.to_residuals[0], point.levels[0]
 
     def _follow(self, penalties: list[Penalty]) -> list[tuple[Array, Array]]:
-        slopes, to_residuals, found = np.zeros(self._whole.pull.shape), self._flat, []
+        slopes, to_residuals, found = np.zeros(self._unreduced.pull.shape), self._flat, []
         for penalty in penalties:
             if penalty.lasso:
-                slopes, to_residuals, _, _ = self._descend(penalty, slopes, to_residuals, False)
+                slopes, to_residuals, _, _ = self._descend(
+                    penalty, slopes, to_residuals, exactly=False
+                )
             else:  # no level stays at zero, so one step is exact
-                small = self._small(self._sums.reduced(self._sums.shrinkage(penalty)[0]))
+                inverse_weights = self._sums.shrinkage(penalty).inverse_weights
+                small = self._small(self._sums.reduced(inverse_weights))
                 to_residuals = small.to_residuals(small.paths([penalty]))[:, :, 0]
             found.append((slopes, to_residuals))
         return found
@@ -158,7 +165,7 @@ class BorderedPaths:
         for _ in range(_MOST_STEPS):
             small = self._small(self._curvature(point, shrinkage, damping))
             if exactly:
-                slopes = small.finished(0, penalty, point.slopes[0], False)[None]
+                slopes = small.finished(0, penalty, point.slopes[0], positive=False)[None]
             else:
                 slopes = small.paths([penalty], start=point.slopes)[:, :, 0]
             to_residuals = small.to_residuals(slopes[:, :, None])[:, :, 0]
@@ -179,7 +186,7 @@ class BorderedPaths:
         return point
 
     def _small(self, grams: Array) -> Standardised:
-        return Standardised(grams, self._system.skipped, self._system.origins, self._whole)
+        return Standardised(grams, self._system.skipped, self._system.origins, self._unreduced)
 
     def _in_sums(self, to_residuals: Array) -> Array:
         return self._system.about_origins(to_residuals[:, :, None])[:, :, 0]

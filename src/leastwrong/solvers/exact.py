@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.moments.rows import Reread, Rows
-from leastwrong.solvers.factor import Factor, factorise
+from leastwrong.solvers.factor import Factor, adds_up_exactly, factorise
 from leastwrong.solvers.refine import refine
 from leastwrong.solvers.system import InverseGram, Solution, System, residual_combinations
 
@@ -34,7 +34,7 @@ def solve_exactly(
         to_residuals, rss = fit_targets(system, factor)
         unsure = np.concatenate([factor.doubtful, system.squares @ to_residuals**2 > _GROWTH * rss])
         unsure[:size][factor.kept] = factor.growth > limit
-        unsure[:size] &= ~system.whole  # zeros and ones add up exactly
+        unsure[:size] &= ~adds_up_exactly(system, factor)
         unsure[size:] &= ~remeasured[size:]  # what still cancels is an exact fit
         if reread is None or passes == _MOST_PASSES or not unsure.any():
             break

@@ -15,6 +15,7 @@ from leastwrong.solvers.system import System
 # ill-conditioned column from a redundant one.
 _DOUBT = 1e11
 _SHAKY_GROWTH = 1e8  # leaves seven of the fifteen
+_REAL_PART = 0.01  # of a column's length
 _PANEL = 64
 
 
@@ -38,6 +39,19 @@ class Factor:
         shaky = ~self.kept
         shaky[self.kept] = self.growth > _SHAKY_GROWTH
         return shaky
+
+
+def adds_up_exactly(system: System, factor: Factor) -> NDArray[np.bool_]:
+    """The columns whose own part is made of zeros and ones alone, so that the sums know it."""
+    exact, lengths = system.indicators.copy(), np.sqrt(system.squares[: system.size])
+    if not exact[1:].any():
+        return exact
+    numbers, kept = ~system.indicators, factor.kept
+    parts = np.empty((np.count_nonzero(numbers), system.size))
+    parts[:, kept] = factor.whitening[numbers] / factor.whitening[kept].diagonal()
+    parts[:, ~kept] = factor.relations[numbers]
+    has_numbers = (np.abs(parts) * lengths[numbers, None] > _REAL_PART * lengths).any(axis=0)
+    return np.asarray(exact & ~has_numbers)
 
 
 def factorise(system: System) -> Factor:

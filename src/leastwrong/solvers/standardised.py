@@ -43,18 +43,22 @@ class Standardised:
     """
 
     def __init__(
-        self, grams: Array, skipped: Mask, origins: Array | None, whole: Standardised | None = None
+        self,
+        grams: Array,
+        skipped: Mask,
+        origins: Array | None,
+        unreduced: Standardised | None = None,
     ) -> None:
-        """Where a category's levels were taken out of `grams`, `whole` gives the scales."""
+        """Where a category's levels were taken out of `grams`, `unreduced` gives the scales."""
         size, self.intercept = len(skipped), not skipped[0]
-        self.weight: Array = grams[:, :1, :1] if whole is None else whole.weight
+        self.weight: Array = grams[:, :1, :1] if unreduced is None else unreduced.weight
         self.means = grams[:, :1] / grams[:, :1, :1]
         raw_means = np.zeros(grams.shape[:2])  # about zero; with an intercept they play no part
         if origins is not None:
             raw_means = self.means[:, 0] + origins
             raw_means[np.abs(raw_means) < 1e-12 * np.abs(origins)] = 0  # a column of zeros
         self.stretch: Array = (
-            _stretch(grams, skipped, raw_means) if whole is None else whole.stretch
+            _stretch(grams, skipped, raw_means) if unreduced is None else unreduced.stretch
         )
 
         share = grams[:, :1, :1] / self.weight

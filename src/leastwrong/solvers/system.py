@@ -18,7 +18,7 @@ from leastwrong.moments.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
-class Absorbed:
+class AbsorbedLevels:
     """The levels of one large category. They share no row, so each is solved by its own mean."""
 
     levels: Indices  # their places among all the columns
@@ -35,13 +35,13 @@ class System:
     rows: Indices  # in each fold
     targets: int
     skipped: NDArray[np.bool_]  # of 1 and the terms: constant, or the 1 when there is no intercept
-    whole: NDArray[np.bool_]  # of 1 and the terms: holds only zeros and ones
+    indicators: NDArray[np.bool_]  # of 1 and the terms: holds only zeros and ones
     squares: Array  # each column's sum of squares as it was added up, which sets its error
     noise: Array  # of 1 and the terms: the length of the rounding in the column's own values
     ceiling: Array  # a column with more of its own than this is never redundant
     exponents: Indices  # a column times 2**exponent is in the data's units
     basis: Array | None = None  # the columns as combinations of the original ones
-    absorbed: Absorbed | None = None
+    absorbed: AbsorbedLevels | None = None
     # With no intercept, a penalised fit takes `grams` about these origins, which keeps their
     # digits. Its coefficients are still for the columns as they stand.
     origins: Array | None = None

@@ -13,7 +13,7 @@ from leastwrong.terms.kinds.power import Power
 from leastwrong.terms.kinds.product import product_of
 from leastwrong.terms.registry import CALLS
 from leastwrong.terms.syntax import Reader, refusal
-from leastwrong.terms.term import Term
+from leastwrong.terms.term import Columns, Term
 
 _MOST_TERMS = 3_000
 _MOST_CHARACTERS = 200_000
@@ -28,19 +28,19 @@ class Formula:
     intercept: bool
 
 
-def parse(text: str, names: Collection[str], where: str, not_in_dot: Collection[str]) -> Formula:
-    """`names` are the table's columns. A dot stands for those that have no other role."""
+def parse(text: str, columns: Columns, where: str, not_in_dot: Collection[str]) -> Formula:
+    """A dot stands for those of the table's columns that have no other role."""
     if len(text) > _MOST_CHARACTERS:
         raise refusal(f"is over {_MOST_CHARACTERS:,} characters long", "Use . for all columns")
     if "~" not in text:
         raise refusal("has no ~", "Write it as 'target ~ feature + feature'")
-    reader = Reader(text, names, where, CALLS)
+    reader = Reader(text, columns, where, CALLS)
     target = read_expression(reader)
     reader.expect("~")
     if not target.inputs:
         raise refusal("has no column before the ~", "Name the target there")
     taken = {*not_in_dot, *target.inputs}
-    right_side = _RightSide(reader, [Number(name) for name in names if name not in taken])
+    right_side = _RightSide(reader, [Number(name) for name in columns if name not in taken])
     terms = right_side.sum().values()
     if reader.next:
         raise reader.unexpected("+, -, * or :")

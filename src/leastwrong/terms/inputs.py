@@ -36,12 +36,12 @@ class Inputs(NamedTuple):
         labels = list(dict.fromkeys([*cells.labels, BLANK_LEVEL]))
         return Levels(np.where(cells.codes < 0, labels.index(BLANK_LEVEL), cells.codes), labels)
 
-    def refuse(self, rows: Mask, term: str, argument: str, values: Array, fix: str) -> None:
-        """If strict, name the first of these rows, in which a term has no value."""
+    def refuse(self, rows: Mask, term: str, argument: str, value: str, fix: str) -> None:
+        """If strict, name the first of these rows, in which a term's argument has that `value`."""
         if self.strict and rows.any():
             row = int(rows.argmax())
             cause = f"{quoted(term)} has no value because {quoted(argument)} is"
-            raise RowError(f"{cause} {spelt(values[row])}", self.batch.start + row, fix)
+            raise RowError(f"{cause} {value}", self.batch.start + row, fix)
 
 
 def _as_levels(numbers: Array, column: Column) -> Levels:

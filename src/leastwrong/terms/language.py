@@ -18,7 +18,7 @@ class Language(Protocol):
         """1 if the cell is blank, and 0 if not."""
 
     def call(self, operation: str, *arguments: str) -> str:
-        """A formula's function or operator, or ">", which gives 1 or 0."""
+        """One of + - * / ^, "negate", ">" (which gives 1 or 0), or a function of formulas."""
 
     def moved(self, value: str, origin: float, scale: float) -> str:
         """(value - origin) * scale"""

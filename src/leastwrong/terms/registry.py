@@ -49,5 +49,5 @@ def saved(term: Term) -> list[Any]:
 def restored(listed: list[Any]) -> Term:
     tag, *fields = listed
     if tag not in _BY_TAG:
-        raise ValueError(f"a term uses {quoted(str(tag))}")
+        raise ValueError(f"a term uses {quoted(str(tag))}, which this release does not know")
     return _BY_TAG[tag].restored([restored(f) if isinstance(f, list) else f for f in fields])

@@ -9,12 +9,14 @@ from typing import TypeVar
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.tables.names import find_column
+from leastwrong.terms.term import Columns
 from leastwrong.wording import quoted
 
 MOST_DEGREE = 30
 _MOST_DEPTH = 50
 _NUMBER = r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
-_TOKEN = rf"`[^`]+`|{_NUMBER}(?![\w.])|[\w.]+|\*\*|\S"
+_TEXT = r"""(?:"[^"`]{0,99}"|'[^'`]{0,99}')"""
+_TOKEN = rf"`[^`]+`|{_TEXT}|{_NUMBER}(?![\w.])|[\w.]+|\*\*|\S"
 
 T = TypeVar("T")
 
@@ -24,9 +26,7 @@ def refusal(cause: str, fix: str) -> LeastwrongError:
 
 
 class Reader:
-    def __init__(
-        self, text: str, columns: Collection[str], where: str, calls: Collection[str]
-    ) -> None:
+    def __init__(self, text: str, columns: Columns, where: str, calls: Collection[str]) -> None:
         """`calls` are the functions that make terms, and so have no place in arithmetic."""
         tokens = ["^" if token == "**" else token for token in re.findall(_TOKEN, text)]
         self._tokens = ["", "", *reversed(tokens)]
@@ -81,6 +81,10 @@ class Reader:
         if not self.at_number:
             raise self.unexpected("a number")
         return float(self._tokens.pop())
+
+    def text(self) -> str | None:
+        """What stands between quotation marks, if such a token comes next."""
+        return self._tokens.pop()[1:-1] if re.fullmatch(_TEXT, self.next) else None
 
     def degree(self) -> int:
         if token := self.take(*map(str, range(1, MOST_DEGREE + 1))):

@@ -16,6 +16,7 @@ from leastwrong.terms.language import Language
 from leastwrong.terms.level_effects import LevelEffects, level_words
 from leastwrong.terms.measure import Measure
 from leastwrong.terms.typesetting import latex_text
+from leastwrong.wording import spelt
 
 Columns: TypeAlias = Mapping[str, Column]
 
@@ -72,7 +73,7 @@ class Term(ABC):
 
     @property
     def arguments(self) -> tuple[Term, ...]:
-        """The terms that it is computed from."""
+        """The terms that it is computed from, which tell what columns must be read."""
         return ()
 
     @property
@@ -250,7 +251,8 @@ def checked(
     """`result`, blank where a term has no value although its arguments have."""
     if not (finite := np.isfinite(result)).all():
         undefined = ~finite & np.isfinite(arguments).all(axis=0)
-        inputs.refuse(undefined, term.label, term.arguments[-1].label, arguments[-1], fix)
+        value = spelt(arguments[-1][undefined.argmax()])
+        inputs.refuse(undefined, term.label, term.arguments[-1].label, value, fix)
         result[undefined] = np.nan
     return result
 

@@ -18,8 +18,8 @@ from leastwrong.problems.extension import Extension, gather_more
 from leastwrong.problems.grams import cross_times
 from leastwrong.problems.options import Method, Options
 from leastwrong.problems.problem import Estimate
-from leastwrong.results.fit import Fit
-from leastwrong.results.result import Parts, Remarks, Result
+from leastwrong.results.lazy import LazyResult
+from leastwrong.results.result import Remarks, Result, StoredResult
 from leastwrong.tables.table import Table
 from leastwrong.terms.fills import refilled, with_markers
 from leastwrong.terms.units import Units
@@ -27,7 +27,7 @@ from leastwrong.updating.repeats import recorded
 from leastwrong.wording import counted, listed
 
 
-def update(model: Result, again: bool, table: Table) -> Parts:
+def update(model: Result, again: bool, table: Table) -> StoredResult:
     """Rows that the model has already had are refused, unless they are to count `again`."""
     if model.moments is None:
         raise LeastwrongError(
@@ -46,7 +46,9 @@ def update(model: Result, again: bool, table: Table) -> Parts:
         tilted = _all_tilted(model, extension, estimate)
         assessment = Assessment(None, smear_of(problem, estimate, tilted))
 
-    fit = Parts.of(Fit(problem, estimate, assessment, extension.intake, options, history))
+    fit = StoredResult.of(
+        LazyResult(problem, estimate, assessment, extension.intake, options, history)
+    )
     figures = replace(fit.figures, rows_dropped=before.rows_dropped + fit.figures.rows_dropped)
     return replace(fit, figures=figures, remarks=_remarks(model, fit), tilted=tilted)
 

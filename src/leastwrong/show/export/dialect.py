@@ -132,6 +132,8 @@ class Dialect(ABC):
             return f"(-{arguments[0]})"
         if operation in self.functions:
             return self.functions[operation].format(*arguments)
+        if operation not in ("+", "-", "*", "/"):
+            raise NotImplementedError(f"An export has no operation {operation!r}.")
         return "(" + f" {operation} ".join(arguments) + ")"
 
     def moved(self, value: str, origin: float, scale: float) -> str:

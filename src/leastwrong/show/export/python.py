@@ -77,6 +77,7 @@ class Python(Dialect):
     functions: ClassVar = {name: f"math.{name}({{}})" for name in _IN_MATH} | {
         "abs": "abs({})",
         "^": "math.pow({}, {})",
+        ">": "({} > {})",
     }
     blank_texts = TEXT_BLANKS
     used = frozenset({"typed", "text"})

@@ -9,7 +9,7 @@ from typing import Any, Self
 from leastwrong.tables.batch import Levels
 from leastwrong.terms.inputs import BLANK_LEVEL, Inputs
 from leastwrong.terms.language import Language
-from leastwrong.terms.syntax import Reader
+from leastwrong.terms.syntax import Reader, refusal
 from leastwrong.terms.term import Columns, Grouping, Term
 
 
@@ -70,4 +70,8 @@ class Category(Grouping):
 
 
 def read_category(reader: Reader) -> list[Term]:
+    if reader.at_call:
+        raise refusal(
+            "has a function inside C() or factor()", "Name a column there, or use cut() alone"
+        )
     return [Category(reader.name())]

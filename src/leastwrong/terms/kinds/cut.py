@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise
@@ -17,11 +19,16 @@ from leastwrong.terms.kinds.expression import read_expression
 from leastwrong.terms.language import Language
 from leastwrong.terms.syntax import Reader, refusal
 from leastwrong.terms.term import Columns, Extent, Grouping, Term, numeric
-from leastwrong.wording import spelt
+from leastwrong.wording import as_date, quoted, spelt
 
 _MOST_INTERVALS = 1_000
 _YES, _NO = ("TRUE", "T", "True"), ("FALSE", "F", "False")
 _EXAMPLE = "Write it as cut(x, c(0, 10, 20, Inf)), or as cut(x, 4) for four equal intervals"
+# For each unit: what completes a break as a moment, how the break is spelt, and an example.
+_MOMENTS = {
+    "date": ("", r"\d{4}-\d\d-\d\d([ T][\d:]+)?", "cut(day, c(-Inf, '2024-03-01', Inf))"),
+    "time": ("1970-01-01 ", r"\d\d:[\d:]+", "cut(time, c(-Inf, '06:00', '18:00', Inf))"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +41,12 @@ class Cut(Grouping):
     include_lowest: bool = False  # whether the one end that no interval would hold is held
     # If not zero, the breaks divide the values seen into this many, and the outer two never end.
     intervals: int = 0
+    unit: str = ""  # of the breaks, as a `Measure` has it
     has_reference: bool = False
 
     @property
     def label(self) -> str:
-        breaks = self.intervals or f"c({', '.join(map(_spelt, self.breaks))})"
+        breaks = self.intervals or f"c({', '.join(map(self._spelt, self.breaks))})"
         options = ", right = FALSE" * (not self.right)
         options += ", include.lowest = TRUE" * self.include_lowest
         return f"cut({self.of.label}, {breaks}{options})"
@@ -55,8 +63,11 @@ class Cut(Grouping):
         if not self.intervals:
             return self
         _, low, high = extent(self.of)
-        inner = np.unique(np.linspace(low, high, self.intervals + 1)[1:-1])
-        return replace(self, breaks=(-math.inf, *inner.tolist(), math.inf))
+        # Without their rounding errors, so that a break shown as 0.1 is not just below that.
+        inner = {float(f"{edge:.14g}") for edge in np.linspace(low, high, self.intervals + 1)[1:-1]}
+        if self.unit in _MOMENTS:  # they are shown to the second
+            inner = {round(edge * 86_400) / 86_400 for edge in inner}
+        return replace(self, breaks=(-math.inf, *sorted(inner), math.inf))
 
     def suits(self, extent: Callable[[Term], Extent]) -> bool:
         return self.calibrated(extent) == self
@@ -66,10 +77,11 @@ class Cut(Grouping):
         codes = np.searchsorted(self._thresholds(), values) - 1
         outside = (codes < 0) | (codes > last) | np.isinf(values)
         if (stray := outside & ~np.isnan(values)).any():
+            first = float(values[stray][0])
             fix = "It lies outside the breaks: add a break such as -Inf or Inf, or remove that row."
-            if (first := values[stray][0]) in self.breaks and math.isfinite(first):
+            if first in self.breaks and math.isfinite(first):
                 fix = "No interval holds that outer break, unless you add include.lowest = TRUE."
-            inputs.refuse(stray, self.label, self.of.label, values, fix)
+            inputs.refuse(stray, self.label, self.of.label, self._spelt(first), fix)
         return Levels(np.where(outside, -1, codes), self._names())
 
     def _thresholds(self) -> list[float]:
@@ -82,9 +94,11 @@ class Cut(Grouping):
 
     def _names(self) -> list[str]:
         """Such as (0,10], with the fewest digits from six up that tell the breaks apart."""
-        for digits in range(6, 18):
-            edges = [_spelt(float(f"{edge:.{digits}g}")) for edge in self.breaks]
-            if len(set(edges)) == len(edges):
+        edges = list(map(self._spelt, self.breaks))
+        for digits in () if self.unit in _MOMENTS else range(6, 17):
+            rounded = [self._spelt(float(f"{edge:.{digits}g}")) for edge in self.breaks]
+            if len(set(rounded)) == len(rounded):
+                edges = rounded
                 break
         opening, closing = "(]" if self.right else "[)"
         names = [f"{opening}{low},{high}{closing}" for low, high in pairwise(edges)]
@@ -92,6 +106,12 @@ class Cut(Grouping):
             names[0] = "[" + names[0][1:]
             names[-1] = names[-1][:-1] + "]"
         return names
+
+    def _spelt(self, edge: float) -> str:
+        if self.unit in _MOMENTS and math.isfinite(edge):
+            moment = as_date(edge)
+            return moment if self.unit == "date" else moment[11:].removesuffix(":00") or "00:00"
+        return spelt(edge).replace("inf", "Inf")
 
     def with_reference(self, wanted: bool) -> Self:
         return replace(self, has_reference=wanted)
@@ -124,20 +144,16 @@ class Cut(Grouping):
         return language.by_number(count, {k: cases[name] for k, name in numbered if name in cases})
 
     def saved(self) -> list[Any]:
-        settings = self.right, self.include_lowest, self.intervals, self.has_reference
+        settings = self.right, self.include_lowest, self.intervals, self.unit, self.has_reference
         return [self.of, *settings, *map(repr, self.breaks)]  # as text, since JSON has no infinity
 
     @classmethod
     def restored(cls, fields: list[Any]) -> Self:
-        of, right, include_lowest, intervals, has_reference, *texts = fields
+        of, right, include_lowest, intervals, unit, has_reference, *texts = fields
         if not _are_breaks(breaks := tuple(map(float, texts))):
             raise ValueError("a cut has its breaks out of order")
-        settings = bool(right), bool(include_lowest), int(intervals), bool(has_reference)
+        settings = bool(right), bool(include_lowest), int(intervals), str(unit), bool(has_reference)
         return cls(numeric(of), breaks, *settings)
-
-
-def _spelt(edge: float) -> str:
-    return spelt(edge).replace("inf", "Inf")
 
 
 def _are_breaks(breaks: tuple[float, ...]) -> bool:
@@ -146,52 +162,68 @@ def _are_breaks(breaks: tuple[float, ...]) -> bool:
 
 def read_cut(reader: Reader) -> list[Term]:
     """The arguments of `cut(x, 4)` or `cut(x, breaks = c(0, 10, Inf), right = FALSE)`."""
-    value = read_expression(reader)
-    if not value.inputs or not reader.take(","):
-        raise refusal("has a cut() without both a column and its breaks", _EXAMPLE)
-    reader.keyword("breaks")
-    cut = _with_breaks(value, reader)
+    value, cut = read_expression(reader), None
+    options: dict[str, Any] = {}
     while reader.take(","):
-        if not (option := reader.keyword("right", "include.lowest")):
-            raise reader.unexpected("right or include.lowest")
-        if not (answer := reader.take(*_YES, *_NO)):
-            raise reader.unexpected("TRUE or FALSE")
-        chosen = answer in _YES
-        cut = (
-            replace(cut, right=chosen) if option == "right" else replace(cut, include_lowest=chosen)
-        )
-    return [cut]
+        if option := reader.keyword("right", "include.lowest", "include_lowest"):
+            if not (answer := reader.take(*_YES, *_NO)):
+                raise reader.unexpected("TRUE or FALSE")
+            options[option.replace(".", "_")] = answer in _YES
+        elif cut is None:
+            reader.keyword("breaks", "bins")
+            cut = _with_breaks(value, reader)
+        else:
+            cause = f"has {quoted(reader.next)} in a cut()"
+            raise refusal(cause, "After its breaks it takes only right or include.lowest")
+    if cut is None or not value.inputs:
+        raise refusal("has a cut() without both a column and its breaks", _EXAMPLE)
+    return [replace(cut, **options)]
 
 
 def _with_breaks(value: Term, reader: Reader) -> Cut:
+    unit = value.measure(reader.columns).unit
+    most = f"{_MOST_INTERVALS:,}"
     if reader.at_number:
         if (count := reader.number()) not in range(2, _MOST_INTERVALS + 1):
-            raise refusal(
-                f"has a cut() that is not into 2 to {_MOST_INTERVALS:,} intervals", _EXAMPLE
-            )
-        return Cut(value, (-math.inf, math.inf), intervals=int(count))
-    if reader.take("c"):
-        breaks = reader.bracketed(lambda: _numbers(reader))
-    elif reader.take("seq"):
-        breaks = _sequence(reader.bracketed(lambda: _numbers(reader, last_name="by")))
+            raise refusal(f"has a cut() that is not into 2 to {most} intervals", _EXAMPLE)
+        return Cut(value, (-math.inf, math.inf), intervals=int(count), unit=unit)
+    if reader.take("seq"):
+        breaks = _sequence(reader.bracketed(lambda: _edges(reader, unit)))
     elif reader.take("["):
-        breaks = _numbers(reader)
+        breaks = _edges(reader, unit)
         reader.expect("]")
+    elif reader.take("c") or reader.next == "(":
+        breaks = reader.bracketed(lambda: _edges(reader, unit))
     else:
         raise refusal("has a cut() whose breaks are not numbers", _EXAMPLE)
     if len(breaks) > _MOST_INTERVALS + 1 or not _are_breaks(ordered := tuple(sorted(breaks))):
-        raise refusal(f"needs 2 to {_MOST_INTERVALS + 1:,} different breaks in its cut()", _EXAMPLE)
-    return Cut(value, ordered)
+        raise refusal(f"needs different breaks in its cut(), for 1 to {most} intervals", _EXAMPLE)
+    return Cut(value, ordered, unit=unit)
 
 
-def _numbers(reader: Reader, last_name: str | None = None) -> list[float]:
-    numbers: list[float] = []
-    while not numbers or reader.take(","):
-        if last_name:
-            reader.keyword(last_name)
-        sign = -1 if reader.take("-", "+") == "-" else 1
-        numbers.append(sign * (math.inf if reader.take("Inf", "inf") else reader.number()))
-    return numbers
+def _edges(reader: Reader, unit: str) -> list[float]:
+    edges = [_edge(reader, unit)]
+    while reader.take(","):
+        edges.append(_edge(reader, unit))
+    return edges
+
+
+def _edge(reader: Reader, unit: str) -> float:
+    """A bare number is refused where it would be taken for a count of days."""
+    reader.keyword("from", "to", "by")
+    sign = -1 if reader.take("-", "+") == "-" else 1
+    if reader.take("Inf", "inf", "np.inf"):
+        return sign * math.inf
+    if unit in _MOMENTS:
+        prefix, pattern, example = _MOMENTS[unit]
+        if re.fullmatch(pattern, text := reader.text() or ""):
+            with suppress(ValueError):
+                return float(np.datetime64(prefix + text, "s").astype(np.int64)) / 86_400
+        raise refusal(f"needs each break of a {unit} in quotes", f"Write it as {example}")
+    if not reader.at_number:
+        raise refusal("has a cut() whose breaks are not numbers", _EXAMPLE)
+    number = sign * reader.number()
+    return float(Decimal(repr(number)) / 100) if reader.take("%") else number
 
 
 def _sequence(arguments: list[float]) -> list[float]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwrong.caching import cached
 from leastwrong.holdout.assessment import Assessment
-from leastwrong.holdout.coverage import ranges_of
+from leastwrong.holdout.range_choice import ranges_of
 from leastwrong.holdout.tuning import DegreeTried
 from leastwrong.inference.covariance import Covariance
 from leastwrong.inference.scatter import SampleOrder
@@ -36,7 +36,7 @@ _BROKEN = 1e-3  # of a column's deviation: a relation that is off by more has be
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class LazyResult:
     """A `Result` that works out each part when it is first read.
 
     On a small table the notes and the ranges cost as much as the fit, and are often not wanted.
@@ -52,11 +52,18 @@ class Fit:
 
     @cached
     def figures(self) -> Figures:
-        found = self.problem, self.estimate, self.assessment, self.uncertainty
-        return figures_of(*found, self.options.errors, self.intake.dropped, self.degrees)
+        return figures_of(
+            self.problem,
+            self.estimate,
+            self.assessment,
+            self.covariance_factors,
+            self.options.errors,
+            self.intake.dropped,
+            self.degrees,
+        )
 
     @cached
-    def uncertainty(self) -> Covariance | None:
+    def covariance_factors(self) -> Covariance | None:
         problem, estimate, sums = self.problem, self.estimate, self.assessment.sums
         inverse_gram, dof = estimate.solution.inverse_gram, problem.dof(estimate)
         if inverse_gram is None or not estimate.is_least_squares or dof <= 0:
