@@ -6,7 +6,7 @@ from importlib import import_module
 
 from benchmarks.timing import machine
 
-SUITES = ["widths", "startup", "descent", "honesty", "files", "large", "features"]
+SUITES = ["widths", "startup", "descent", "honesty", "files", "large", "levels", "features"]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -5,13 +5,13 @@ from __future__ import annotations
 import operator
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
 from leastwrong.atomic import PathLike
 from leastwrong.errors import check_share
-from leastwrong.holdout.tuning import DegreeTried
+from leastwrong.holdout.held_out import DegreeTried
 from leastwrong.inference.covariance import Covariance
 from leastwrong.moments.moments import Array, Moments
 from leastwrong.prediction.new_rows import (
@@ -23,10 +23,8 @@ from leastwrong.prediction.new_rows import (
 )
 from leastwrong.prediction.predictor import Predictor
 from leastwrong.prediction.row_forms import by_labels
-from leastwrong.problems.trace import Trace
 from leastwrong.results.figures import DescentFigures, Figures
 from leastwrong.results.result import History, Remarks, Result
-from leastwrong.results.score import Score, score
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.column import reading_of
 from leastwrong.tables.opening import reading_from
@@ -34,6 +32,8 @@ from leastwrong.tables.table import Table
 from leastwrong.terms.units import Units
 
 if TYPE_CHECKING:
+    from leastwrong.problems.trace import Trace
+    from leastwrong.results.score import Score
     from leastwrong.show.summary import Summary
 
 T = TypeVar("T")
@@ -79,7 +79,7 @@ class Model:
     tilted = _From[Moments | None]("_result")
     history = _From[History]("_result")
     sample = _From[Batch | None]("_result")
-    trace = _From[Trace | None]("_result")
+    trace: ClassVar[_From[Trace | None]] = _From("_result")
 
     target = _From[str]("figures")
     rows = _From[int]("figures")
@@ -177,6 +177,8 @@ class Model:
 
     def score(self, new: Any, target: Any = None, level: float = 0.95, **reading: Any) -> Score:
         """The miss, bias and coverage on rows with known answers. Pass `target` beside an array."""
+        from leastwrong.results.score import score
+
         check_share("level", level)
         table = open_new(self.predictor, new, reading_of(reading), answers=True, target=target)
         return reading_from(table, partial(score, self.predictor, self.figures, level))

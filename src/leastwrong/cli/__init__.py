@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -66,4 +67,5 @@ def main() -> None:
         if signal.getsignal(ending) == signal.SIG_DFL:  # nohup ignores hang-ups
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    gc.set_threshold(50_000)  # imports make many lasting objects, which the default keeps searching
     commands(prog_name="leastwrong")

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from leastwrong.holdout.held_out import HeldOut
 from leastwrong.holdout.in_folds import in_folds
-from leastwrong.holdout.one_by_one import LeaveOneOut, LeftOutSums, one_by_one
 from leastwrong.holdout.tuning import Tuning
 from leastwrong.inference.covariance import RobustSums
 from leastwrong.inference.influence import Influence, influence_of
@@ -23,6 +22,9 @@ from leastwrong.problems.options import Options
 from leastwrong.problems.problem import Estimate, Problem
 from leastwrong.problems.route import by_position
 from leastwrong.solvers.system import InverseGram
+
+if TYPE_CHECKING:
+    from leastwrong.holdout.one_by_one import LeaveOneOut, LeftOutSums
 
 _LEVERAGE_WORK = 5_000_000
 
@@ -57,7 +59,11 @@ def assess(problem: Problem, estimate: Estimate, tuning: Tuning, options: Option
     smear, rss = problem.plan.target.correction(passes, to_residuals, totals.weight, estimate.rss)
     tested = options.holdout != "none"
     leaves_one_out = tested and problem.split.folds == 1 and not estimate.stopped_short
-    leave_one_out = LeaveOneOut.of(problem, estimate, smear) if leaves_one_out else None
+    leave_one_out = None
+    if leaves_one_out:
+        from leastwrong.holdout.one_by_one import LeaveOneOut, one_by_one
+
+        leave_one_out = LeaveOneOut.of(problem, estimate, smear)
 
     needed = leaves_one_out or options.errors != "classical"
     sample = sums = leverage = None

@@ -38,3 +38,10 @@ class HeldOut(NamedTuple):
     residuals: Array | None = None  # of the sample's rows, for the ranges; NaN where there is none
     refused: Refused = Refused()
     far_row: int | None = None  # the position of a far-out row that makes most of the miss
+
+
+@dataclass(frozen=True)
+class DegreeTried:
+    degree: int
+    rmse: float | None
+    holdout_rmse: float | None

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from leastwrong.holdout import refusals
 from leastwrong.holdout.held_out import HeldOut, Refused
-from leastwrong.holdout.refitting import Chosen, refitted_squares
 from leastwrong.moments.block import ends_of
 from leastwrong.moments.moments import Array, Indices, Mask
 from leastwrong.moments.rows import Rows
@@ -16,6 +16,9 @@ from leastwrong.problems.options import Method
 from leastwrong.problems.problem import FoldFits, Problem
 from leastwrong.splits.split import Split, Trial, learned_from
 from leastwrong.tables.batch import Batch
+
+if TYPE_CHECKING:
+    from leastwrong.holdout.refitting import Chosen
 
 _SWAMPED = 1e-8  # of a column's squares: a variance this small has lost half its digits
 
@@ -43,6 +46,8 @@ def in_folds(problem: Problem, fits: FoldFits, refit: Method | None, smear: floa
 
     squares, flat, weight, refused = _row_by_row(problem, fits, trials, refuses, smear)
     for trial in swamped:
+        from leastwrong.holdout.refitting import refitted_squares
+
         assert refit is not None
         learned, scored = _rows_in(split, trial.learned), _rows_in(split, [trial.scored])
         squares[trial.scored] = refitted_squares(problem, refit, smear, learned, scored)

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from leastwrong.holdout.refitting import refitted_squares
 from leastwrong.inference.residuals import Residuals, residuals_of
 from leastwrong.moments.block import ends_of
 from leastwrong.moments.moments import Array, Indices, Mask
@@ -69,6 +68,8 @@ def exceptional_squares(
     squares = np.concatenate(by_part)
 
     def refitted(row: int) -> float:
+        from leastwrong.holdout.refitting import refitted_squares
+
         others, itself = (lambda _, at: at != row), (lambda _, at: at == row)
         return refitted_squares(problem, asked, smear, others, itself)
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.holdout import refusals
+from leastwrong.holdout.held_out import DegreeTried
 from leastwrong.moments.moments import Array, Moments, unscaled
-from leastwrong.problems.candidates import Candidates
 from leastwrong.problems.factorised import Factorised
 from leastwrong.problems.options import Method, Options
 from leastwrong.problems.problem import Estimate, FoldFits, Problem
@@ -19,12 +19,8 @@ from leastwrong.solvers.exact import fit_targets, solve_exactly
 from leastwrong.solvers.factor import adds_up_exactly, factorise
 from leastwrong.splits.split import Trial
 
-
-@dataclass(frozen=True)
-class DegreeTried:
-    degree: int
-    rmse: float | None
-    holdout_rmse: float | None
+if TYPE_CHECKING:
+    from leastwrong.problems.candidates import Candidates
 
 
 class Nested(NamedTuple):

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from leastwrong.solvers.descent.driver import Run
 from leastwrong.wording import counted, rounded
+
+if TYPE_CHECKING:
+    from leastwrong.solvers.descent.driver import Run
 
 
 def on_descent(run: Run | None) -> Iterator[str]:

@@ -10,7 +10,6 @@ import numpy as np
 
 from leastwrong.errors import LeastwrongError, check_share
 from leastwrong.parallel import in_order
-from leastwrong.prediction.forecast import forecast
 from leastwrong.prediction.predictor import Predictor
 from leastwrong.prediction.row_forms import (
     by_labels,
@@ -119,6 +118,8 @@ def as_polars(made: Batch) -> pl.DataFrame:
 def forecast_frame(
     predictor: Predictor, new: Any, reading: Reading, level: float, enough: float | None
 ) -> Any:
+    from leastwrong.prediction.forecast import forecast
+
     check_shares(level, enough)
 
     def run(table: Table) -> Batch:
@@ -150,6 +151,8 @@ def beside_inputs(
 
     An input column that has one of the forecast's names is kept, with `_input` after its name.
     """
+    from leastwrong.prediction.forecast import forecast
+
     check_shares(level, enough)
 
     def joined(pair: tuple[pl.DataFrame, Batch]) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from leastwrong.problems.descent import course_of, is_steered
 from leastwrong.problems.factorised import Factorised
 from leastwrong.problems.grams import square_grams, system_of
 from leastwrong.problems.options import Method, Options
-from leastwrong.problems.problem import SQUARE_TERMS, Size
+from leastwrong.problems.problem import FEWEST_ABSORBED, SQUARE_TERMS, Size
 from leastwrong.solvers.bordered import Bordered, BorderedPaths, absorbing
 from leastwrong.solvers.descent.driver import Run
 from leastwrong.solvers.descent.solver import descend
@@ -25,9 +25,7 @@ from leastwrong.solvers.factor import factorise
 from leastwrong.solvers.penalised import solve_ridged, with_ridge
 from leastwrong.solvers.system import Solution, System
 
-# With fewer levels than this, or than there are other terms, a square matrix is as quick.
-_FEWEST_LEVELS = 64
-_ALWAYS_ABSORBED = 500
+_ALWAYS_ABSORBED = 500  # levels; fewer are absorbed only if they outnumber the other terms
 _LEFT_OF_INTERCEPT = 1e-11  # of the weight: with less, the levels cover every row
 _IN_RELATION = 1e-7  # of a relation's largest part: a smaller one is rounding
 
@@ -49,7 +47,7 @@ class Absorbed(Factorised):
     @classmethod
     def suits(cls, size: Size, options: Options) -> bool:
         others = size.coefficients - size.levels
-        enough = max(_FEWEST_LEVELS, min(others, _ALWAYS_ABSORBED))
+        enough = max(FEWEST_ABSORBED, min(others, _ALWAYS_ABSORBED))
         worth_it = size.levels > enough or size.coefficients > SQUARE_TERMS + 1
         descent = options.method.descent
         return worth_it and others <= SQUARE_TERMS and not (descent and is_steered(descent))

@@ -6,20 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Mask, Moments
 from leastwrong.moments.rows import sum_of_squares
-from leastwrong.problems.candidates import Candidates, Folds
-from leastwrong.problems.descent import course_of, diverged, watcher
 from leastwrong.problems.factorised import Factorised
 from leastwrong.problems.grams import square_grams, system_of
 from leastwrong.problems.options import Method, Options
 from leastwrong.problems.problem import SQUARE_TERMS, Estimate, FoldFits, Size
-from leastwrong.solvers.descent.driver import Run
-from leastwrong.solvers.descent.solver import descend
 from leastwrong.solvers.exact import assemble, fit_targets, is_underdetermined, shortened
 from leastwrong.solvers.factor import factorise
 from leastwrong.solvers.penalised import (
@@ -30,6 +27,10 @@ from leastwrong.solvers.penalised import (
     with_ridge,
 )
 from leastwrong.solvers.system import Solution, System
+
+if TYPE_CHECKING:
+    from leastwrong.problems.candidates import Candidates, Folds
+    from leastwrong.solvers.descent.driver import Run
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,9 @@ class Dense(Factorised):
         return solve_ridged(through_zero(ridged), added)
 
     def descended(self, method: Method, best: Solution) -> tuple[Solution, Run]:
+        from leastwrong.problems.descent import course_of, diverged, watcher
+        from leastwrong.solvers.descent.solver import descend
+
         assert method.descent is not None
         system, known = self.system, None if method.ridge or best.shortest else best
         bowl, course = course_of(method, system, self.units, self.passes, known)
@@ -79,6 +83,8 @@ class Dense(Factorised):
         return replace(solution, rss=rss), run
 
     def candidates(self, method: Method, scored: Moments) -> Candidates:
+        from leastwrong.problems.candidates import Candidates
+
         system = self._for_penalties if method.penalised else self.system
         grams = system.grams
         if scored is not self.moments:
@@ -112,6 +118,8 @@ class Dense(Factorised):
 
     def _descent_of(self, estimate: Estimate, learned: Folds) -> Array:
         """The same descent, for as many steps."""
+        from leastwrong.problems.descent import course_of
+
         assert estimate.run is not None
         part = self.subset(learned)
         bowl, course = course_of(estimate.method, part.system, self.units, part.passes, None)

@@ -6,19 +6,17 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from leastwrong.moments.moments import Array, Indices, Moments
 from leastwrong.moments.rows import Reread, sum_of_squares
-from leastwrong.problems.candidates import Candidates
 from leastwrong.problems.first_pass import first_pass
 from leastwrong.problems.grams import cross_times, square_grams
 from leastwrong.problems.options import Method
 from leastwrong.problems.problem import Estimate, Problem
 from leastwrong.problems.totals import Totals
-from leastwrong.solvers.descent.driver import Run
 from leastwrong.solvers.exact import solve_exactly
 from leastwrong.solvers.factor import adds_up_exactly, factorise
 from leastwrong.solvers.penalised import at_least_zero
@@ -26,6 +24,10 @@ from leastwrong.solvers.system import Solution, System
 from leastwrong.splits.split import WHOLE, Split
 from leastwrong.terms.calibrate import design_shift
 from leastwrong.terms.units import Units
+
+if TYPE_CHECKING:
+    from leastwrong.problems.candidates import Candidates
+    from leastwrong.solvers.descent.driver import Run
 
 _MOST_GROWTH = 1e9  # of the cross-products' errors: about six digits are left
 

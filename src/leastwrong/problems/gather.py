@@ -9,8 +9,6 @@ from typing import NamedTuple
 from leastwrong.errors import LeastwrongError
 from leastwrong.moments.moments import Moments, Shift
 from leastwrong.problems.first_pass import Seen, check_sums, first_pass
-from leastwrong.problems.kept_rows import keep_rows
-from leastwrong.problems.operator import KeptRows
 from leastwrong.problems.options import Options
 from leastwrong.problems.passes import Passes
 from leastwrong.problems.problem import SQUARE_TERMS, Problem
@@ -116,6 +114,9 @@ def summed(plan: Plan, moments: Moments, route: Route) -> Problem:
 def gather_rows(
     table: Table, planned: Planned, options: Options, assessed: bool
 ) -> tuple[Problem, Intake]:
+    from leastwrong.problems.kept_rows import keep_rows
+    from leastwrong.problems.operator import KeptRows
+
     sample = table.sample(planned.plan.names)
     plan = calibrated(planned.plan, sample)
     plan = replace(plan, sparse=True) if sample.is_sparse and plan.plain else plan

@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from leastwrong.moments.rows import Rows
 from leastwrong.problems.options import Method, Options
 from leastwrong.problems.passes import Passes
 from leastwrong.problems.totals import Totals
-from leastwrong.solvers.descent.driver import Run
 from leastwrong.solvers.standardised import Penalty
 from leastwrong.solvers.system import InverseGram, Solution, System
 from leastwrong.splits.split import Split
@@ -24,7 +23,11 @@ from leastwrong.terms.design import Design
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.units import Units
 
+if TYPE_CHECKING:
+    from leastwrong.solvers.descent.driver import Run
+
 SQUARE_TERMS = 3_000  # the most for a terms-by-terms matrix: 72 MB, and a second to factorise
+FEWEST_ABSORBED = 64  # with no more levels than this, a square matrix is quicker
 
 
 class Size(NamedTuple):

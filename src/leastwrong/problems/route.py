@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.moments.moments import Labels
-from leastwrong.problems.absorbed import Absorbed
 from leastwrong.problems.dense import Dense
 from leastwrong.problems.first_pass import check_size
-from leastwrong.problems.operator import KeptRows, SparseSums
 from leastwrong.problems.options import Options
-from leastwrong.problems.problem import SQUARE_TERMS, Problem, Size
+from leastwrong.problems.problem import FEWEST_ABSORBED, SQUARE_TERMS, Problem, Size
 from leastwrong.splits.by_position import ByPosition
-from leastwrong.splits.by_time import tenths_of_time
 from leastwrong.splits.split import WHOLE, Split
 from leastwrong.tables.table import Table
 from leastwrong.terms.plan import Plan
-
-# The forms that are made from moments. The first that suits is taken.
-FORMS: tuple[type[Problem], ...] = (Absorbed, Dense, SparseSums)
 
 _LOO_ROWS = 100_000  # beyond this, ten folds in one pass are quicker than a second pass
 _LOO_LEVELS = 500  # unless each fold needs sums for more levels than this
@@ -31,6 +26,18 @@ _MANY_COLUMNS = 1_000
 class Route(NamedTuple):
     form: type[Problem]
     split: Split
+
+
+def _forms(size: Size) -> Iterator[type[Problem]]:
+    """Those that are made from moments, the best first. Each is loaded only if it is reached."""
+    if size.levels > FEWEST_ABSORBED or size.coefficients > SQUARE_TERMS + 1:
+        from leastwrong.problems.absorbed import Absorbed
+
+        yield Absorbed
+    yield Dense
+    from leastwrong.problems.operator import SparseSums
+
+    yield SparseSums
 
 
 def size_of(plan: Plan, rows: int, labels: Labels) -> Size:
@@ -48,9 +55,11 @@ def keeps_rows(table: Table, plan: Plan, options: Options) -> bool:
     width = len(plan.features)
     flat = width > max(_MANY_COLUMNS, 2 * table.rows) and not plan.grouped
     heavy = bool(plan.plain) and table.rows * width**2 > _DENSIFIED_WORK
-    if not (flat or heavy) or not KeptRows.suits(Size(table.rows, 1 + width, 0), options):
+    if not (flat or (heavy and table.sample(plan.names).is_sparse)):
         return False
-    return flat or table.sample(plan.names).is_sparse
+    from leastwrong.problems.operator import KeptRows
+
+    return KeptRows.suits(Size(table.rows, 1 + width, 0), options)
 
 
 def solves_targets_together(table: Table, plan: Plan, options: Options) -> bool:
@@ -64,6 +73,8 @@ def solves_targets_together(table: Table, plan: Plan, options: Options) -> bool:
 def asked_split(table: Table, plan: Plan, options: Options) -> Split | None:
     """The split that the table's own columns call for, if any. It takes a pass over them."""
     if plan.time and options.holdout in ("auto", "none"):
+        from leastwrong.splits.by_time import tenths_of_time
+
         return tenths_of_time(table, plan.by_name[plan.time])
     return None
 
@@ -83,9 +94,10 @@ def choose_route(
     size: Size,
     options: Options,
     asked: Split | None,
-    forms: tuple[type[Problem], ...] = FORMS,
+    forms: tuple[type[Problem], ...] = (),
 ) -> Route:
-    form = next((form for form in forms if form.suits(size, options)), None)
+    """The first form that suits, of these or else of all that are made from moments."""
+    form = next((form for form in forms or _forms(size) if form.suits(size, options)), None)
     if form is None:
         raise LeastwrongError(
             f"With {size.coefficients - 1:,} terms, over {SQUARE_TERMS:,}, only a plain or fixed "

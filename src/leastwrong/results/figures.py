@@ -9,7 +9,7 @@ import numpy as np
 
 from leastwrong.caching import cached
 from leastwrong.errors import check_share
-from leastwrong.holdout.tuning import DegreeTried
+from leastwrong.holdout.held_out import DegreeTried
 from leastwrong.inference.statistics import Statistics
 from leastwrong.moments.moments import Array, finite
 from leastwrong.problems.options import Errors

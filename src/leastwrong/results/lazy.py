@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from leastwrong.caching import cached
 from leastwrong.holdout.assessment import Assessment
+from leastwrong.holdout.held_out import DegreeTried
 from leastwrong.holdout.range_choice import ranges_of
-from leastwrong.holdout.tuning import DegreeTried
 from leastwrong.inference.covariance import Covariance
 from leastwrong.inference.scatter import SampleOrder
-from leastwrong.inference.smearing import tilted_moments
 from leastwrong.moments.moments import Moments
 from leastwrong.notes.descent import on_descent
 from leastwrong.notes.findings import findings_of
@@ -22,15 +22,16 @@ from leastwrong.notes.rows import on_blanks, on_levels
 from leastwrong.notes.terms import on_terms
 from leastwrong.prediction.domain import Domain
 from leastwrong.prediction.predictor import Predictor
-from leastwrong.problems.descent import trace_of
 from leastwrong.problems.gather import Intake
 from leastwrong.problems.options import Options
 from leastwrong.problems.problem import Estimate, Problem
-from leastwrong.problems.trace import Trace
 from leastwrong.results.figures import Figures
 from leastwrong.results.reporting import figures_of
 from leastwrong.results.result import History, Remarks
 from leastwrong.tables.batch import Batch
+
+if TYPE_CHECKING:
+    from leastwrong.problems.trace import Trace
 
 _BROKEN = 1e-3  # of a column's deviation: a relation that is off by more has been broken
 
@@ -112,6 +113,8 @@ class LazyResult:
         moments, passes = self.moments, self.problem.passes
         if not (self.problem.plan.target.transformed and moments and passes):
             return None
+        from leastwrong.inference.smearing import tilted_moments
+
         tilted = tilted_moments(passes, self.estimate.to_residuals, moments.shift)
         return tilted if np.isfinite(tilted.cross).all() else None
 
@@ -121,7 +124,11 @@ class LazyResult:
 
     @cached
     def trace(self) -> Trace | None:
-        return trace_of(self.estimate.run.points, self.problem.units) if self.estimate.run else None
+        if self.estimate.run is None:
+            return None
+        from leastwrong.problems.descent import trace_of
+
+        return trace_of(self.estimate.run.points, self.problem.units)
 
     @cached
     def _sample_order(self) -> SampleOrder | None:

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from leastwrong.holdout.assessment import Assessment
-from leastwrong.holdout.tuning import DegreeTried
+from leastwrong.holdout.held_out import DegreeTried
 from leastwrong.inference.covariance import Covariance
 from leastwrong.inference.statistics import Statistics, statistics_of
 from leastwrong.moments.moments import Array, Mask, finite, unscaled

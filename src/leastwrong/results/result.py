@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from leastwrong.inference.covariance import Covariance
 from leastwrong.moments.moments import Moments
 from leastwrong.prediction.predictor import Predictor
-from leastwrong.problems.trace import Trace
 from leastwrong.results.figures import Figures
 from leastwrong.tables.batch import Batch
+
+if TYPE_CHECKING:
+    from leastwrong.problems.trace import Trace
 
 
 class Remarks(NamedTuple):

@@ -15,9 +15,8 @@ import numpy as np
 from leastwrong.atomic import PathLike, locked, replacing
 from leastwrong.errors import LeastwrongError
 from leastwrong.results.result import History, Result, StoredResult
-from leastwrong.saving import format1, schema
+from leastwrong.saving import schema
 from leastwrong.saving.reading import result_of
-from leastwrong.saving.writing import file_of
 from leastwrong.wording import printable
 
 FORMAT, VERSION = "leastwrong-model", 2
@@ -32,6 +31,8 @@ def _checksum(content: dict[str, Any]) -> str:
 
 
 def encode(model: Result) -> bytes:
+    from leastwrong.saving.writing import file_of
+
     content = msgspec.json.decode(msgspec.json.encode(file_of(model), enc_hook=np.generic.item))
     head = {"format": FORMAT, "format_version": VERSION, "checksum": _checksum(content)}
     lines = []
@@ -97,7 +98,9 @@ def decode(text: bytes, name: str) -> StoredResult:
         if version not in (1, VERSION) or checksum != _checksum(content):
             raise ValueError("it was changed after it was saved")
         if version == 1:
-            content = format1.migrated(content)
+            from leastwrong.saving.format1 import migrated
+
+            content = migrated(content)
         return result_of(msgspec.convert(content, schema.File))
     except _NONSENSE as error:
         raise _damaged(name, printable(str(error))[:100]) from None

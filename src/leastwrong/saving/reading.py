@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import asdict
 
-from leastwrong.holdout.tuning import DegreeTried
+from leastwrong.holdout.held_out import DegreeTried
 from leastwrong.inference.covariance import Covariance, Meat, Sandwich
 from leastwrong.inference.statistics import Statistics
 from leastwrong.moments.moments import Array, Indices, LevelSums, Moments, Shift
@@ -24,7 +24,6 @@ from leastwrong.tables.column import Column
 from leastwrong.terms import registry
 from leastwrong.terms.design import Design
 from leastwrong.terms.plan import Plan
-from leastwrong.terms.target import SCALES
 from leastwrong.terms.term import inputs_of, numeric
 
 
@@ -93,7 +92,7 @@ def _design(saved: schema.Design) -> Design:
     plan = Plan(
         columns=tuple(Column(**asdict(column)) for column in saved.columns),
         terms=tuple(map(registry.restored, saved.terms)),
-        targets=(SCALES[saved.scale](numeric(registry.restored(saved.target))),),
+        targets=(registry.SCALES[saved.scale](numeric(registry.restored(saved.target))),),
         intercept=saved.intercept,
         weights=saved.weights,
         counts=saved.counts,

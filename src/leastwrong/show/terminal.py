@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leastwrong.problems.trace import Trace
 from leastwrong.results.result import Result
-from leastwrong.results.score import Score
 from leastwrong.show.content import Content, Table, describe
 from leastwrong.show.equation import equation_text, legend
 from leastwrong.show.layout import aligned, cells_wide, screen_width, wrapped
 from leastwrong.terms.measure import Measure, figure, percent
 from leastwrong.wording import counted, printable, shortened
+
+if TYPE_CHECKING:
+    from leastwrong.problems.trace import Trace
+    from leastwrong.results.score import Score
 
 _SCREEN = 40  # lines
 _EQUATION_TERMS = 6

@@ -14,7 +14,6 @@ from leastwrong.moments.moments import Array
 from leastwrong.tables.batch import Batch, Levels
 from leastwrong.terms.inputs import Inputs
 from leastwrong.terms.kinds.number import Number
-from leastwrong.terms.kinds.product import Product
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.term import Term
 from leastwrong.wording import quoted, spelt
@@ -44,15 +43,9 @@ def _block(plan: Plan, inputs: Inputs, dense: Sequence[Term]) -> Block:
     block.labels = tuple(tuple(found.labels) for found in levels)
     block.codes = np.column_stack([found.codes for found in levels]).astype(np.int64, copy=False)
     if any(term.multipliers for term in plan.grouped):
-        block.values = np.column_stack([_multiplier(term, inputs) for term in plan.grouped])
+        block.values = np.column_stack([term.values(inputs) for term in plan.grouped])
         block.codes[~np.isfinite(block.values)] = -1
     return block
-
-
-def _multiplier(term: Term, inputs: Inputs) -> Array:
-    if not term.multipliers:
-        return np.ones(inputs.batch.size)
-    return Product(term.multipliers).values(inputs)
 
 
 def dense_pieces(plan: Plan, inputs: Inputs, dense: Sequence[Term]) -> list[NDArray[Any]]:

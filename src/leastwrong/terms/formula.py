@@ -11,8 +11,9 @@ from leastwrong.terms.kinds.expression import read_expression, read_operand
 from leastwrong.terms.kinds.number import Number
 from leastwrong.terms.kinds.power import Power
 from leastwrong.terms.kinds.product import product_of
-from leastwrong.terms.registry import CALLS
+from leastwrong.terms.registry import CALLS, target_of
 from leastwrong.terms.syntax import Reader, refusal
+from leastwrong.terms.target import Target
 from leastwrong.terms.term import Columns, Term
 
 _MOST_TERMS = 3_000
@@ -23,7 +24,7 @@ Terms: TypeAlias = dict[frozenset[Term], Term]  # a:b and b:a are one term, spel
 
 @dataclass(frozen=True)
 class Formula:
-    target: Term
+    target: Target
     terms: tuple[Term, ...]
     intercept: bool
 
@@ -45,7 +46,8 @@ def parse(text: str, columns: Columns, where: str, not_in_dot: Collection[str]) 
     if reader.next:
         raise reader.unexpected("+, -, * or :")
     plain = (product_of([_plain(part) for part in term.parts]) for term in terms)
-    return Formula(target, tuple(sorted(plain, key=lambda t: len(t.parts))), right_side.intercept)
+    in_order = tuple(sorted(plain, key=lambda term: len(term.parts)))
+    return Formula(target_of(target), in_order, right_side.intercept)
 
 
 def _check_count(terms: int) -> None:

@@ -10,10 +10,9 @@ from leastwrong.errors import LeastwrongError
 from leastwrong.tables.column import Column
 from leastwrong.tables.names import find_column
 from leastwrong.tables.table import Misjudged, Table
-from leastwrong.terms.coding import coded, with_centring, with_powers
 from leastwrong.terms.kinds.number import Number
 from leastwrong.terms.plan import Plan
-from leastwrong.terms.target import target_of
+from leastwrong.terms.target import Target
 from leastwrong.terms.term import Term, inputs_of
 from leastwrong.wording import quoted
 
@@ -51,9 +50,10 @@ def make_plan(table: Table, request: Request) -> Planned:
     weights, time = _found(table, [request.weights]), _found(table, [request.time])
     excluded = _found(table, request.exclude)
     targets, terms, intercept = _asked_for(table, request, weights + excluded)
+    fitted = [target.fitted for target in targets]
     # The columns of a bare array need no checks, and there may be a million of them.
     by_name = request.choose or request.names_features
-    _check_roles(table, targets, terms if by_name else [], weights + time, excluded)
+    _check_roles(table, fitted, terms if by_name else [], weights + time, excluded)
 
     chooses = request.choose and not request.names_features
     notes: list[str] = []
@@ -62,16 +62,13 @@ def make_plan(table: Table, request: Request) -> Planned:
     if chooses:
         from leastwrong.terms.choosing.choice import choose
 
-        choice = choose(table, inputs_of(terms), targets[0].label)
+        choice = choose(table, inputs_of(terms), fitted[0].label)
         terms, notes, gappy, unverified = choice.terms, choice.notes, choice.gappy, choice.empty
-    amounts = [*inputs_of(targets), *weights, *time]
-    if by_name or any(c.kind != "number" or c.typed_as for c in table.columns.values()):
+    amounts = [*inputs_of(fitted), *weights, *time]
+    as_given = not by_name and request.degree == 1
+    if not as_given or any(c.kind != "number" or c.typed_as for c in table.columns.values()):
         notes += _labels_kept(table, terms, amounts, request.formula is not None)
-        terms = coded(terms, table.columns, intercept)
-    if request.degree != 1:
-        terms = with_powers(terms, request.degree or _most_degree(terms, table))
-    if request.degree != 1 or request.formula is not None:
-        terms = with_centring(terms, intercept and request.centred)
+        terms = _settled(terms, table, request, intercept)
     if not terms and not intercept:
         raise LeastwrongError("With no features and no intercept there is nothing to fit. Add one.")
 
@@ -81,7 +78,7 @@ def make_plan(table: Table, request: Request) -> Planned:
     plan = Plan(
         columns=tuple(map(table.columns.__getitem__, dict.fromkeys([*inputs, *amounts]))),
         terms=tuple(terms),
-        targets=tuple(map(target_of, targets)),
+        targets=tuple(targets),
         intercept=intercept,
         weights=next(iter(weights), None),
         counts=request.counts,
@@ -93,19 +90,31 @@ def make_plan(table: Table, request: Request) -> Planned:
     return Planned(plan, notes, unverified)
 
 
+def _settled(terms: list[Term], table: Table, request: Request, intercept: bool) -> list[Term]:
+    """Each with its kind, and followed by its powers."""
+    from leastwrong.terms.coding import coded, with_centring, with_powers
+
+    terms = coded(terms, table.columns, intercept)
+    if request.degree != 1:
+        terms = with_powers(terms, request.degree or _most_degree(terms, table))
+    if request.degree != 1 or request.formula is not None:
+        terms = with_centring(terms, intercept and request.centred)
+    return terms
+
+
 def _found(table: Table, names: Iterable[str | None]) -> list[str]:
     return [find_column(name, table.columns, table.name) for name in names if name is not None]
 
 
 def _asked_for(
     table: Table, request: Request, no_features: list[str]
-) -> tuple[list[Term], list[Term], bool]:
+) -> tuple[list[Target], list[Term], bool]:
     """The targets, the terms and whether there is an intercept, before any is looked into."""
     if request.formula is not None:
         from leastwrong.terms.formula import parse
 
         formula = parse(request.formula, table.columns, table.name, no_features)
-        if unused := set(request.targets).difference(formula.target.inputs):
+        if unused := set(request.targets).difference(formula.target.fitted.inputs):
             raise LeastwrongError(
                 f"The target's values are called {quoted(min(unused))}, "
                 "which the formula does not predict. "
@@ -121,7 +130,11 @@ def _asked_for(
             raise LeastwrongError(
                 f"{table.name} has no column left to predict from. Add one, or exclude fewer."
             )
-    return list(map(Number, targets)), list(map(Number, features)), request.intercept
+    return (
+        [Target(Number(name)) for name in targets],
+        list(map(Number, features)),
+        request.intercept,
+    )
 
 
 def _labels_kept(

@@ -1,4 +1,4 @@
-"""Every kind of term: by its tag in a saved model, and by its function in a formula."""
+"""Every kind of term and scale of a target: by its tag in a saved model, and in a formula."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ from leastwrong.terms.kinds.cut import Cut, read_cut
 from leastwrong.terms.kinds.number import Flag, Number
 from leastwrong.terms.kinds.power import Power, read_poly
 from leastwrong.terms.kinds.product import Product
+from leastwrong.terms.log_target import LogTarget
 from leastwrong.terms.syntax import Reader
+from leastwrong.terms.target import Target
 from leastwrong.terms.term import Term
 from leastwrong.wording import quoted
 
@@ -38,7 +40,16 @@ CALLS: dict[str, Callable[[Reader], list[Term]]] = {
     "as.factor": read_category,
 }
 
+SCALES = {scale.tag: scale for scale in (Target, LogTarget)}
+
 _BY_TAG = {kind.tag: kind for kind in KINDS}
+
+
+def target_of(left_side: Term) -> Target:
+    """The log of a column predicts that column. Anything else is predicted as it is written."""
+    if isinstance(left_side, Function) and left_side.name == "log" and left_side.of.column:
+        return LogTarget(left_side.of)
+    return Target(left_side)
 
 
 def saved(term: Term) -> list[Any]:

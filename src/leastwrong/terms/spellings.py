@@ -4,12 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-import numpy as np
-
-from leastwrong.moments.moments import Labels, LevelSums, Mask
-from leastwrong.tables.batch import Batch
+from leastwrong.moments.moments import Labels, LevelSums
 from leastwrong.terms.blocks import JOINT, split_label
-from leastwrong.terms.kinds.category import Category
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.term import Columns, Grouping, Term
 
@@ -58,17 +54,6 @@ def level_keys(term: Term, labels: tuple[str, ...], columns: Columns) -> list[tu
         tuple(key(level) for key, level in zip(keys, split_label(text, len(keys)), strict=True))
         for text in labels
     ]
-
-
-def rows_by_level(plan: Plan, batch: Batch, name: str) -> list[tuple[str, Mask]]:
-    """Any column's levels in order, each with the rows that have it."""
-    category, columns = Category(name), plan.by_name
-    cells, key = category.levels(plan.reading(batch, strict=False)), category.key(columns)
-    codes: dict[str, list[int]] = {}
-    for code, text in enumerate(cells.labels):
-        codes.setdefault(key(text), []).append(code)
-    levels = (codes[level] for level in category.in_order(codes, columns))
-    return [(cells.labels[own[0]].strip(), np.isin(cells.codes, own)) for own in levels]
 
 
 def _bare(grouping: Grouping) -> Grouping:

@@ -139,7 +139,7 @@ class Term(ABC):
     # Its column
 
     def values(self, inputs: Inputs) -> Array:
-        """For a term with no groupings. NaN is a blank."""
+        """NaN is a blank. With groupings, it is what each row has in its own level's column."""
         raise NotImplementedError
 
     def tail(self, inputs: Inputs) -> Array | None:
@@ -229,6 +229,9 @@ class Grouping(Term):
     @property
     def is_indicator(self) -> bool:
         return True
+
+    def values(self, inputs: Inputs) -> Array:
+        return np.ones(inputs.batch.size)
 
     def column_name(self, levels: Sequence[str]) -> str:
         return f"{self.label}[{levels[0]}]"

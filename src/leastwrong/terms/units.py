@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from leastwrong.caching import cached
 from leastwrong.moments.extended import exact_product
 from leastwrong.moments.moments import Array, Indices, Shift
 from leastwrong.terms.design import Design
-from leastwrong.terms.kinds.power import Power
 from leastwrong.terms.term import Term
+
+if TYPE_CHECKING:
+    from leastwrong.terms.kinds.power import Power
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,12 @@ class Units:
     @cached
     def polynomials(self) -> list[dict[Power, int]]:
         """For each value that is raised to powers, the place of each power."""
-        design, found = self.design, dict[Term, dict[Power, int]]()
-        for j, term in enumerate(() if design.plan.plain else design.plan.features):
+        if (design := self.design).plan.plain:
+            return []
+        from leastwrong.terms.kinds.power import Power
+
+        found: dict[Term, dict[Power, int]] = {}
+        for j, term in enumerate(design.plan.features):
             if isinstance(term, Power):
                 found.setdefault(term.base, {})[term] = int(design.feature_places[j])
         return list(found.values())

@@ -16,8 +16,8 @@ from leastwrong.show.charts.chart import SERIES, Axis, Chart, Mark
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.column import AS_FOUND
 from leastwrong.tables.opening import reading_from
+from leastwrong.terms.level_rows import rows_by_level
 from leastwrong.terms.measure import Measure
-from leastwrong.terms.spellings import rows_by_level
 from leastwrong.wording import printable, shortened
 
 _MOST_DOTS = 6_000
