@@ -58,13 +58,14 @@ class Meat:
     own: Array | None = None  # coefficient
 
     @classmethod
-    def of(cls, inverse_gram: InverseGram, rows: Rows, whitened: Array, weights: Array) -> Meat:
-        weighted = whitened * weights[:, None]
+    def of(cls, inverse_gram: InverseGram, rows: Rows, whitened: Array, sizes: Array) -> Meat:
+        """Each row's weight is the square of its size, which lets BLAS do half the products."""
+        sized = whitened * sizes[:, None]
         if inverse_gram.diagonal is None:
-            return cls(whitened.T @ weighted)
+            return cls(sized.T @ sized)
         absorbed, by_column = inverse_gram.diagonal > 0, rows.sparse.T
-        mixed = (by_column @ weighted)[: len(absorbed)] * absorbed[:, None]
-        return cls(whitened.T @ weighted, mixed, (by_column @ weights)[: len(absorbed)] * absorbed)
+        mixed = (by_column @ (sized * sizes[:, None]))[: len(absorbed)] * absorbed[:, None]
+        return cls(sized.T @ sized, mixed, (by_column @ sizes**2)[: len(absorbed)] * absorbed)
 
     def __add__(self, other: Meat) -> Meat:
         if self.mixed is None or self.own is None or other.mixed is None or other.own is None:
@@ -113,11 +114,13 @@ class RobustSums:
         rows, lone = residuals.rows, residuals.lone
         whitened = inverse_gram.whitened(rows)
         sizes = np.where(lone, 0, residuals.left_out if errors == "hc3" else residuals.values)
-        meat = Meat.of(inverse_gram, rows, whitened, rows.weighted(sizes**2) * residuals.leaving)
+        if rows.weights is not None:
+            sizes *= np.sqrt(rows.weights * residuals.leaving)
+        meat = Meat.of(inverse_gram, rows, whitened, sizes)
         if errors != "hc3" or not lone.any():
             return cls(meat, None)
         some = rows.take(np.flatnonzero(lone))
-        return cls(meat, Meat.of(inverse_gram, some, whitened[lone], some.each_weight))
+        return cls(meat, Meat.of(inverse_gram, some, whitened[lone], np.sqrt(some.each_weight)))
 
     def __add__(self, other: RobustSums) -> RobustSums:
         lone = self.lone + other.lone if self.lone and other.lone else self.lone or other.lone

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import dataclass
+from functools import lru_cache, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -62,12 +62,8 @@ class Power(Term):
         return (*self.amounts, self.of)
 
     def calibrated(self, extent: Callable[[Term], Extent]) -> Power:
-        mean, low, high = extent(self.of)
-        centre = 0.0
-        if self.centred:
-            centre = float(Shift.around(*np.array([[mean], [low], [high]])).origin[0])
-        half_reach = max(high / 2 - centre / 2, centre / 2 - low / 2)
-        return replace(self, centre=centre, exponent=math.frexp(half_reach)[1])
+        centre, exponent = _scaling(extent(self.of), self.centred)
+        return Power(self.of, self.power, self.centred, centre, exponent)
 
     def suits(self, extent: Callable[[Term], Extent]) -> bool:
         _, low, high = extent(self.of)
@@ -134,6 +130,14 @@ class Power(Term):
         if not 0 < power < _MOST_SAVED_POWER:
             raise ValueError(f"a term has the power {power}")
         return cls(numeric(of), int(power), bool(centre), float(centre), int(exponent))
+
+
+@lru_cache(maxsize=1)  # the powers of one value ask in turn
+def _scaling(extent: Extent, centred: bool) -> tuple[float, int]:
+    mean, low, high = extent
+    centre = float(Shift.around(*np.array([[mean], [low], [high]])).origin[0]) if centred else 0.0
+    half_reach = max(high / 2 - centre / 2, centre / 2 - low / 2)
+    return centre, math.frexp(half_reach)[1]
 
 
 def read_poly(reader: Reader) -> list[Term]:
