@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Real
+from numbers import Rational, Real
 from typing import Any
 
 
@@ -64,7 +64,8 @@ def check_choice(option: str, value: object, choices: tuple[object, ...]) -> Non
 
 
 def check_share(option: str, value: float) -> None:
-    if not (isinstance(value, Real) and 0 < value < 1):
+    is_float = isinstance(value, Real) and not isinstance(value, Rational)  # NumPy's too
+    if not (is_float and 0 < value < 1):
         raise LeastwrongError(
             f"{option} cannot be {value!r}. Give a share between 0 and 1, such as 0.9."
         )

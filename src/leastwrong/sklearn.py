@@ -200,7 +200,7 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
                     "A very wide fit, or one with a penalty set to auto, cannot take more rows. "
                     "Use fit."
                 )
-            if len(plan.targets) > 1 and (options.method.has_corners or options.method.descent):
+            if len(plan.targets) > 1 and not options.method.takes_several_targets:
                 raise LeastwrongError(
                     "lasso, positive or solver has changed since the earlier rows. Use fit."
                 )

@@ -66,3 +66,10 @@ def as_date(days: float) -> str:
 
     moment = np.datetime64(round(min(max(days, -1e8), 1e8) * 86_400), "s")
     return str(moment).removesuffix("T00:00:00").replace("T", " ")
+
+
+def as_days(date: str) -> float:
+    """The inverse of `as_date`."""
+    import numpy as np
+
+    return float(np.datetime64(date, "s").astype(np.int64)) / 86_400

@@ -6,13 +6,13 @@ All is on the rescaled target and from the shifted coefficients, which neither o
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from leastwrong.moments.moments import Array, Indices, Mask, Moments
 from leastwrong.prediction.predictor import Predictor
-from leastwrong.terms.design import REFERENCE
+from leastwrong.terms.design import REFERENCE, at_levels
 from leastwrong.terms.term import Term
 
 
@@ -26,16 +26,18 @@ class LevelUse:
     deviation: float  # of what the term adds
 
 
-def feature_deviations(predictor: Predictor, moments: Moments | None) -> Array:
-    """Of what each dense feature adds. A curve's is given to its last term, and none to the others.
+def slope_deviations(predictor: Predictor) -> Array:
+    """Of what each dense feature adds by itself; or, with no domain to go by, its slope's size."""
+    sizes: Array = np.abs(predictor.coefficients[predictor.design.feature_places])
+    if predictor.domain is not None:
+        sizes *= (predictor.domain.sd * predictor.shift.scale)[: len(sizes)]
+    return sizes
 
-    A model that knows nothing of its columns gives the size of each slope instead.
-    """
-    plan, domain = predictor.plan, predictor.domain
+
+def feature_deviations(predictor: Predictor, moments: Moments | None) -> Array:
+    """The same, but a curve's is given to its last term, and none to the others."""
+    plan, found = predictor.plan, slope_deviations(predictor)
     slopes = predictor.coefficients[predictor.design.feature_places]
-    found = np.abs(slopes)
-    if domain is not None:
-        found *= (domain.sd * predictor.shift.scale)[: len(slopes)]
     for columns in () if plan.plain else plan.families.values():
         if len(columns) > 1 and found[columns].any():
             found[columns] = 0
@@ -48,7 +50,7 @@ def _curve_deviation(
 ) -> float:
     if moments is None:
         return float(np.abs(slopes).max())
-    dense = Moments(moments.shift, moments.cross, moments.rows, moments.low, moments.high)
+    dense = replace(moments, levels=None)
     means = dense.of_columns(columns).shifted(predictor.shift[columns]).total / moments.weight
     variance = slopes @ means[1:, 1:] @ slopes - (means[0, 1:] @ slopes) ** 2
     return math.sqrt(max(0, float(variance)))
@@ -71,20 +73,19 @@ def level_use(predictor: Predictor, moments: Moments | None) -> list[LevelUse]:
     return found
 
 
-def _added(predictor: Predictor, places: Indices) -> Array:
-    return np.where(places == REFERENCE, 0, predictor.coefficients[places])
-
-
 def _evenly_used(predictor: Predictor, of_levels: Indices) -> LevelUse:
     """With no counts to go by, the reference passes for the commonest level."""
-    places, deviation = np.unique(of_levels), float(_added(predictor, of_levels).std())
+    places, deviation = (
+        np.unique(of_levels),
+        float(at_levels(predictor.coefficients, of_levels).std()),
+    )
     return LevelUse(places, 1.0 + (places == REFERENCE), np.ones(len(places), bool), deviation)
 
 
 def _used(
     predictor: Predictor, term: Term, places: Indices, rows: Array, means: Array, squares: Array
 ) -> LevelUse:
-    added, telling = _added(predictor, places), ~np.isin(places, predictor.left_out)
+    added, telling = at_levels(predictor.coefficients, places), ~np.isin(places, predictor.left_out)
     if np.count_nonzero(telling & (rows > 1)) > 1 and not predictor.plan.counts:
         telling &= rows > 1
     if len(term.parts) == 1:

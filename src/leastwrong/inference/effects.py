@@ -11,7 +11,7 @@ from leastwrong.caching import cached
 from leastwrong.inference.contributions import feature_deviations, level_use
 from leastwrong.moments.moments import Array, Moments
 from leastwrong.prediction.predictor import Predictor
-from leastwrong.terms.design import REFERENCE
+from leastwrong.terms.design import REFERENCE, at_levels
 from leastwrong.terms.level_effects import LevelEffects
 from leastwrong.terms.term import Columns, Term
 from leastwrong.terms.units import Units
@@ -75,6 +75,6 @@ class FittedEffects:
                 return " & ".join(design.firsts[grouping.label] for grouping in term.groupings)
             return " & ".join(design.slots[place - 1].levels)
 
-        added = np.where(use.places == REFERENCE, 0, self._slopes[use.places])
+        added = at_levels(self._slopes, use.places)
         has_reference = len(term.parts) == 1 and use.places[0] == REFERENCE
         return LevelEffects(added, use.rows, use.telling, name, has_reference)

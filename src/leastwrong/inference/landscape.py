@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leastwrong.inference.contributions import slope_deviations
 from leastwrong.moments.moments import Array, Indices, Moments
 from leastwrong.prediction.predictor import Predictor
 from leastwrong.problems.grams import cross_times, modelled
+from leastwrong.problems.totals import Totals
 from leastwrong.terms.units import Units
 
 
@@ -19,7 +21,7 @@ def varied_columns(predictor: Predictor, moments: Moments | None) -> list[int]:
     if moments is None or domain is None:
         return []
     count, places = len(plan.features), design.feature_places
-    sizes = np.abs(predictor.coefficients[places]) * (domain.sd * predictor.shift.scale)[:count]
+    sizes = slope_deviations(predictor)
     curves = {term.base for term in plan.features if term.degree > 1}
     bent = [term.base is not term and term.base in curves for term in plan.features]
     usable = (domain.sd[:count] > 0) & ~np.isin(places, predictor.left_out)
@@ -85,8 +87,6 @@ def landscape_of(
     pulls = cross_times(design, moments, np.append(-predictor.coefficients, 1)) / moments.weight
     downhill = directions[:, modelled(design)] @ pulls[design.places]
     to_best = np.linalg.pinv(curvature, hermitian=True) @ downhill
-    total = float(moments.variance[-1])
-    if not plan.intercept:
-        total += float(moments.mean[-1] * moments.shift.scale[-1]) ** 2
+    total = Totals(plan, moments, predictor.shift).total / moments.weight
     least = max(0.0, (1 - r2) * total - float(to_best @ curvature @ to_best))
     return Landscape(path, path[-1] + np.ldexp(to_best, exponents), least, curvature, exponents)

@@ -68,9 +68,8 @@ def _by_fold(block: Block, dealer: Dealer, kept: Indices | None) -> tuple[Block,
     which = dealer.of(block.start + np.arange(block.size), block.keys).astype(np.uint8)
     which = picked(which, kept)
     order = np.argsort(which, kind="stable")
-    return block.take(order if kept is None else kept[order]), np.bincount(
-        which, None, dealer.folds
-    )
+    ordered = block.take(order if kept is None else kept[order])
+    return ordered, np.bincount(which, minlength=dealer.folds)
 
 
 def _by_blas(block: Block, shift: Shift, dealer: Dealer) -> Moments:

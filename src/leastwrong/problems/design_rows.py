@@ -7,6 +7,7 @@ import numpy as np
 from leastwrong.moments.block import Block, InfiniteCell, one_hot, picked
 from leastwrong.moments.moments import Array, Indices, Shift
 from leastwrong.moments.rows import Rows
+from leastwrong.problems.grams import modelled
 from leastwrong.splits.split import Split
 from leastwrong.tables.batch import Batch
 from leastwrong.terms.blocks import block_to_fit, sparse_features
@@ -34,7 +35,7 @@ def design_rows(
     kept = block.usable(low, high)
     tail = _tail(design, shift, batch, block, matrix) if precise else None
     if plan.watched:
-        columns = np.append(0, design.modelled + 1)
+        columns = modelled(design)
         matrix = matrix.T[columns].T
         tail = None if tail is None else tail.T[columns].T
     sparse = levels = None

@@ -43,7 +43,7 @@ def first_pass(
 ) -> Seen:
     """Samples one row in `stride`, or none for zero. Columns in `also` are only read."""
     seen = table.reduce([*plan.names, *also], partial(_see, plan, shift, split, stride), Seen.merge)
-    return replace(seen, moments=seen.moments.pruned()) if seen.moments.levels else seen
+    return replace(seen, moments=seen.moments.pruned())
 
 
 def moments_of(plan: Plan, shift: Shift, split: Split, batch: Batch) -> Moments:

@@ -9,7 +9,7 @@ import numpy as np
 
 from leastwrong.moments.moments import Array, Indices, Moments
 from leastwrong.solvers.system import System
-from leastwrong.terms.design import REFERENCE, Design
+from leastwrong.terms.design import REFERENCE, Design, at_levels
 from leastwrong.terms.term import ROUNDING, SINGLE_ROUNDING
 from leastwrong.terms.units import Units
 
@@ -89,12 +89,9 @@ def sums_times(design: Design, moments: Moments, combination: Array) -> tuple[Ar
     with_dense = moments.total[:, kept] @ dense
     if (levels := moments.levels) is None:
         return with_dense, np.zeros(0)
-    places, mixed, (_, row, column) = (
-        label_places(design, moments),
-        levels.mixed.sum(0),
-        levels.where,
-    )
-    of_labels = np.where(places > REFERENCE, combination[places], 0)
+    places, mixed = label_places(design, moments), levels.mixed.sum(axis=0)
+    _, row, column = levels.where
+    of_labels = at_levels(combination, places)
     with_labels = mixed[:, kept] @ dense
     with_labels += np.bincount(row, levels.own * of_labels[column], len(places))
     return with_dense + of_labels @ mixed, with_labels

@@ -48,6 +48,10 @@ class Method:
         return bool(self.ridge or self.has_corners)
 
     @property
+    def takes_several_targets(self) -> bool:
+        return not (self.has_corners or self.tuned or self.descent)
+
+    @property
     def tuned(self) -> bool:
         return "auto" in (self.ridge, self.lasso, self.degree)
 

@@ -64,8 +64,7 @@ def keeps_rows(table: Table, plan: Plan, options: Options) -> bool:
 
 def solves_targets_together(table: Table, plan: Plan, options: Options) -> bool:
     """Whether one factorisation serves all of a plan's targets."""
-    method = options.method
-    if method.has_corners or method.tuned or method.descent:
+    if not options.method.takes_several_targets:
         return False
     return len(plan.features) <= SQUARE_TERMS and not keeps_rows(table, plan, options)
 

@@ -34,7 +34,8 @@ def solve_exactly(
         to_residuals, rss = fit_targets(system, factor)
         unsure = np.concatenate([factor.doubtful, system.squares @ to_residuals**2 > _GROWTH * rss])
         unsure[:size][factor.kept] = factor.growth > limit
-        unsure[:size] &= ~adds_up_exactly(system, factor)
+        if unsure[:size].any():
+            unsure[:size] &= ~adds_up_exactly(system, factor)
         unsure[size:] &= ~remeasured[size:]  # what still cancels is an exact fit
         if reread is None or passes == _MOST_PASSES or not unsure.any():
             break

@@ -182,6 +182,11 @@ class Design:
         return places, np.where(places > REFERENCE, values, 0)
 
 
+def at_levels(by_place: Array, places: Indices) -> Array:
+    """The value in each of these places, or zero for a level that has no column."""
+    return np.where(places > REFERENCE, by_place[places], 0)
+
+
 def _numbered(names: list[str]) -> list[str]:
     """A column may be called `a:b`, say, beside the product of a and b."""
     found: dict[str, None] = {}

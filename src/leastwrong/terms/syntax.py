@@ -13,6 +13,7 @@ from leastwrong.terms.term import Columns
 from leastwrong.wording import quoted
 
 MOST_DEGREE = 30
+TRUE, FALSE = ("TRUE", "T", "True"), ("FALSE", "F", "False")
 _MOST_DEPTH = 50
 _NUMBER = r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 _TEXT = r"""(?:"[^"`]{0,99}"|'[^'`]{0,99}')"""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -204,15 +205,15 @@ class Grouping(Term):
     def levels(self, inputs: Inputs) -> Levels: ...
 
     @abstractmethod
-    def with_reference(self, wanted: bool) -> Self: ...
-
-    @abstractmethod
     def in_order(self, keys: Collection[str], columns: Columns) -> list[str]:
         """These levels, by their `key`, with the reference level first."""
 
     @abstractmethod
     def written_cases(self, language: Language, cases: Mapping[str, str]) -> str:
         """An exported formula that gives the case for the row's level, or no prediction."""
+
+    def with_reference(self, wanted: bool) -> Self:
+        return replace(self, has_reference=wanted)  # type: ignore[type-var]
 
     def key(self, columns: Columns) -> Callable[[str], str]:
         """Gives what the spellings of one level have in common."""

@@ -11,14 +11,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
-import numpy as np
-
 from leastwrong.results.result import Result
 from leastwrong.tables.column import Column
 from leastwrong.terms.blocks import split_label
-from leastwrong.terms.design import REFERENCE
+from leastwrong.terms.design import at_levels
 from leastwrong.terms.inputs import BLANK_LEVEL
 from leastwrong.terms.term import Grouping
+from leastwrong.wording import as_days
 
 FLAGS = {"yes": "1", "no": "0", "true": "1", "false": "0", "1": "1", "0": "0"}
 _BLANK_NUMBER = -1e300  # stands for the blank level among levels that are numbers
@@ -40,11 +39,8 @@ class Dialect(ABC):
     blank_texts: ClassVar[Sequence[str]] = ("", "NA", "N/A")  # among the levels of a category
 
     def __init__(self, model: Result) -> None:
-        self.predictor, self.plan, self.moments = (
-            model.predictor,
-            model.predictor.plan,
-            model.moments,
-        )
+        self.predictor, self.plan = model.predictor, model.predictor.plan
+        self.moments = model.moments
 
     @abstractmethod
     def number(self, column: Column) -> str:
@@ -98,7 +94,7 @@ class Dialect(ABC):
         for term, labels, places in zip(
             self.plan.grouped, design.levels, design.level_places, strict=True
         ):
-            added = np.where(places == REFERENCE, 0, self.predictor.coefficients[places])
+            added = at_levels(self.predictor.coefficients, places)
             tree: dict[str, Any] = {}
             for text, value in zip(labels, added.tolist(), strict=True):
                 *outer, last = split_label(text, len(term.groupings))
@@ -172,5 +168,5 @@ def _aliases(level: str, column: Column) -> list[str]:
 
 def _as_number(level: str, column: Column) -> float:
     if column.kind == "date":
-        return float(np.datetime64(level, "s").astype(np.int64)) / 86_400
+        return as_days(level)
     return float(FLAGS[level] if column.kind == "flag" else level)

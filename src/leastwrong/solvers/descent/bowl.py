@@ -76,10 +76,8 @@ class Bowl:
         if rounding > 1e-12 * loss:  # the minimum lies far along a flat valley
             to_residuals = np.append(-coefficients, 1)
             if (direct := float(to_residuals * to_residuals @ self.rounding)) < rounding:
-                loss, rounding = (
-                    max(self.least, float(to_residuals @ self.gram @ to_residuals)),
-                    direct,
-                )
+                loss = max(self.least, float(to_residuals @ self.gram @ to_residuals))
+                rounding = direct
                 excess = loss - self.least
         length, allowed = math.sqrt(gradient @ gradient), tolerance(self.least, self.variance)
         return Point(step, loss, length, coefficients, excess + rounding, allowed)

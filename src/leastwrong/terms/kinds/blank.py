@@ -3,29 +3,27 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Self
 
 import numpy as np
 
 from leastwrong.moments.moments import Array
 from leastwrong.terms.inputs import Inputs
+from leastwrong.terms.kinds.of_column import OfColumn
 from leastwrong.terms.language import Language
-from leastwrong.terms.term import Effects, Term
+from leastwrong.terms.term import Effects
 
 
 @dataclass(frozen=True, slots=True)
-class Blank(Term):
+class Blank(OfColumn):
     tag = "blank"
-
-    name: str
 
     @property
     def label(self) -> str:
         return f"{self.name}[blank]"
 
     @property
-    def inputs(self) -> tuple[str, ...]:
-        return (self.name,)
+    def column(self) -> None:
+        return None
 
     @property
     def is_indicator(self) -> bool:
@@ -39,11 +37,3 @@ class Blank(Term):
 
     def written(self, language: Language) -> str:
         return language.is_blank(self.name)
-
-    def saved(self) -> list[Any]:
-        return [self.name]
-
-    @classmethod
-    def restored(cls, fields: list[Any]) -> Self:
-        [name] = fields
-        return cls(str(name))

@@ -3,40 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 from leastwrong.tables.batch import Levels
 from leastwrong.terms.inputs import BLANK_LEVEL, Inputs
+from leastwrong.terms.kinds.of_column import OfColumn
 from leastwrong.terms.language import Language
 from leastwrong.terms.syntax import Reader, refusal
 from leastwrong.terms.term import Columns, Grouping, Term
 
 
 @dataclass(frozen=True, slots=True)
-class Category(Grouping):
+class Category(OfColumn, Grouping):
     tag = "category"
 
-    name: str
     has_reference: bool = False
-
-    @property
-    def label(self) -> str:
-        return self.name
-
-    @property
-    def inputs(self) -> tuple[str, ...]:
-        return (self.name,)
-
-    @property
-    def column(self) -> str:
-        return self.name
 
     def levels(self, inputs: Inputs) -> Levels:
         return inputs.levels(self.name)
-
-    def with_reference(self, wanted: bool) -> Self:
-        return replace(self, has_reference=wanted)
 
     def key(self, columns: Columns) -> Callable[[str], str]:
         return columns[self.name].key

@@ -17,12 +17,11 @@ from leastwrong.tables.batch import Levels
 from leastwrong.terms.inputs import Inputs
 from leastwrong.terms.kinds.expression import read_expression
 from leastwrong.terms.language import Language
-from leastwrong.terms.syntax import Reader, refusal
+from leastwrong.terms.syntax import FALSE, TRUE, Reader, refusal
 from leastwrong.terms.term import Columns, Extent, Grouping, Term, numeric
-from leastwrong.wording import as_date, quoted, spelt
+from leastwrong.wording import as_date, as_days, quoted, spelt
 
 _MOST_INTERVALS = 1_000
-_YES, _NO = ("TRUE", "T", "True"), ("FALSE", "F", "False")
 _EXAMPLE = "Write it as cut(x, c(0, 10, 20, Inf)), or as cut(x, 4) for four equal intervals"
 # For each unit: what completes a break as a moment, how the break is spelt, and an example.
 _MOMENTS = {
@@ -113,9 +112,6 @@ class Cut(Grouping):
             return moment if self.unit == "date" else moment[11:].removesuffix(":00") or "00:00"
         return spelt(edge).replace("inf", "Inf")
 
-    def with_reference(self, wanted: bool) -> Self:
-        return replace(self, has_reference=wanted)
-
     def in_order(self, keys: Collection[str], columns: Columns) -> list[str]:
         return [name for name in self._names() if name in keys]
 
@@ -166,9 +162,9 @@ def read_cut(reader: Reader) -> list[Term]:
     options: dict[str, Any] = {}
     while reader.take(","):
         if option := reader.keyword("right", "include.lowest", "include_lowest"):
-            if not (answer := reader.take(*_YES, *_NO)):
+            if not (answer := reader.take(*TRUE, *FALSE)):
                 raise reader.unexpected("TRUE or FALSE")
-            options[option.replace(".", "_")] = answer in _YES
+            options[option.replace(".", "_")] = answer in TRUE
         elif cut is None:
             reader.keyword("breaks", "bins")
             cut = _with_breaks(value, reader)
@@ -218,7 +214,7 @@ def _edge(reader: Reader, unit: str) -> float:
         prefix, pattern, example = _MOMENTS[unit]
         if re.fullmatch(pattern, text := reader.text() or ""):
             with suppress(ValueError):
-                return float(np.datetime64(prefix + text, "s").astype(np.int64)) / 86_400
+                return as_days(prefix + text)
         raise refusal(f"needs each break of a {unit} in quotes", f"Write it as {example}")
     if not reader.at_number:
         raise refusal("has a cut() whose breaks are not numbers", _EXAMPLE)

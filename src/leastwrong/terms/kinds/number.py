@@ -3,36 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Self
 
 from leastwrong.moments.moments import Array
 from leastwrong.terms.inputs import Inputs
+from leastwrong.terms.kinds.of_column import OfColumn
 from leastwrong.terms.language import Language
 from leastwrong.terms.measure import Measure
 from leastwrong.terms.term import Columns, Effects, Term
 
 
 @dataclass(frozen=True, slots=True)
-class Number(Term):
+class Number(OfColumn):
     tag = "column"
-
-    name: str
-
-    @property
-    def label(self) -> str:
-        return self.name
-
-    @property
-    def inputs(self) -> tuple[str, ...]:
-        return (self.name,)
 
     @property
     def amounts(self) -> tuple[Term, ...]:
         return (self,)
-
-    @property
-    def column(self) -> str:
-        return self.name
 
     @property
     def subject(self) -> str:
@@ -46,14 +32,6 @@ class Number(Term):
 
     def written(self, language: Language) -> str:
         return language.cell(self.name)
-
-    def saved(self) -> list[Any]:
-        return [self.name]
-
-    @classmethod
-    def restored(cls, fields: list[Any]) -> Self:
-        [name] = fields
-        return cls(str(name))
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ from leastwrong.terms.inputs import Inputs
 from leastwrong.terms.kinds.arithmetic import Constant, Function, Operation
 from leastwrong.terms.kinds.expression import read_expression
 from leastwrong.terms.language import Language
-from leastwrong.terms.syntax import Reader, refusal
+from leastwrong.terms.syntax import TRUE, Reader, refusal
 from leastwrong.terms.term import Columns, Effects, Extent, Term, checked, numeric
 from leastwrong.terms.typesetting import latex_power
 
@@ -153,6 +153,6 @@ def read_poly(reader: Reader) -> list[Term]:
     if reader.take(","):  # powers are always reported raw
         reader.expect("raw")
         reader.expect("=")
-        if not reader.take("TRUE", "T", "True"):
+        if not reader.take(*TRUE):
             raise reader.unexpected("TRUE")
     return [Power(value, power) for power in range(1, degree + 1)]
