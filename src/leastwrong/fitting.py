@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any, Literal
@@ -20,6 +21,7 @@ from leastwrong.problems.options import (
     Interval,
     Method,
     Options,
+    ShapeChoice,
     descent_of,
 )
 from leastwrong.results.lazy import LazyResult
@@ -43,7 +45,8 @@ def fit(
     *,
     formula: str | None = None,
     exclude: str | Sequence[str] = (),
-    degree: int | Literal["auto"] = 1,
+    shape: ShapeChoice | None = None,
+    degree: int | Literal["auto"] | None = None,
     intercept: bool = True,
     weights: Any = None,
     counts: Any = None,
@@ -52,8 +55,8 @@ def fit(
     lasso: Amount | None = None,
     holdout: Holdout = "auto",
     time: str | None = None,
-    errors: Errors = "classical",
-    interval: Interval = "auto",
+    errors: Errors | None = None,
+    interval: Interval | None = None,
     scheduler: str | None = None,
     **more: Any,
 ) -> Model:
@@ -68,6 +71,8 @@ def fit(
     target: the name of the column to predict, or its values.
     features: the columns to predict from. By default they are chosen from a table.
     formula: instead of the two above, as in R: "log(y) ~ a * b + poly(c, 2) + C(d)".
+    shape: "auto" looks for curves, pairs and a scale that predict better than a "line". It is the
+        default if a table and its target are named, and nothing else describes the fit.
     degree: bend each numeric feature into a curve of this degree, or "auto".
     weights, counts: precisions, or numbers of repeats; a column's name, or its values.
     solver: "exact", "descent", or a `Descent`.
@@ -81,19 +86,35 @@ def fit(
     descent = descent_of(
         solver, {name: more.pop(name) for name in _DESCENT_OPTIONS if name in more}
     )
+    described = any(
+        option is not None for option in (degree, solver, ridge, lasso, errors, interval)
+    )
+    degree = 1 if degree is None else degree
     method = Method(descent, ridge or 0.0, lasso or 0.0, degree)
-    options = Options(method, holdout, errors, interval)
+    options = Options(
+        method,
+        holdout,
+        errors or "classical",
+        interval or "auto",
+        shape or "line",
+        bool(intercept),
+        has_formula=formula is not None,
+    )
     _check(target, features, formula, degree, weights, counts, time, options)
     beside = Beside(data)
     unnamed = features is None and formula is None
     targets = _names(beside.target(target, any_column=unnamed))
     target_apart = bool(beside.values)  # then the table is the features, as if each were named
+    choose = not target_apart and not is_array(data)
+    if shape is None and unnamed and choose and not (described or options.for_a_line):
+        options = replace(options, shape="auto")
     request = Request(
         targets,
         None if features is None else _names(features),
         formula,
         _names(exclude) + (beside.index_names() if target_apart and unnamed else ()),
-        choose=not target_apart and not is_array(data),
+        choose=choose,
+        keeps_blanks=options.shape == "auto",
         degree=None if degree == "auto" else int(degree),
         intercept=bool(intercept),
         weights=beside.weights(weights if counts is None else counts),
@@ -116,9 +137,25 @@ def _fit_table(request: Request, options: Options, table: Table) -> Model:
         assessment = assess(problem, estimate, tuning, options)
         history = History(files=tuple(digest for _, digest in table.digests()))
         result = LazyResult(problem, estimate, assessment, intake, options, history, tuning.degrees)
+        if options.shape == "auto" and (shaped := _shaped(result)):
+            return Model(shaped)
         # A part that waited to be read would keep a large table alive, and might read it again.
         is_small = problem.passes is not None and problem.passes.all_sampled
         return Model(result if is_small else StoredResult.of(result))
+
+
+def _shaped(line: LazyResult) -> StoredResult | None:
+    """A shape, if there is one that is clearly better than this line."""
+    from leastwrong.shaping.line_test import ground_for_search
+
+    ground = ground_for_search(line.problem, line.estimate, line.assessment)
+    if ground is None or line.identity:
+        return None
+    from leastwrong.results.shaped import shaped_result
+    from leastwrong.shaping.outcome import better_shape
+
+    shaped = better_shape(line.problem, line.assessment, ground)
+    return shaped and shaped_result(line, ground, shaped)
 
 
 def _names(names: Any) -> tuple[str, ...]:

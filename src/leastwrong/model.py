@@ -14,8 +14,10 @@ from leastwrong.errors import check_share
 from leastwrong.holdout.held_out import DegreeTried
 from leastwrong.inference.covariance import Covariance
 from leastwrong.moments.moments import Array, Moments
+from leastwrong.prediction.line import LinePredictor
 from leastwrong.prediction.new_rows import (
-    forecast_frame,
+    check_shares,
+    frame_of,
     is_small_matrix,
     names_in,
     one_row,
@@ -24,7 +26,7 @@ from leastwrong.prediction.new_rows import (
 from leastwrong.prediction.predictor import Predictor
 from leastwrong.prediction.row_forms import by_labels
 from leastwrong.results.figures import DescentFigures, Figures
-from leastwrong.results.result import History, Remarks, Result
+from leastwrong.results.result import History, Remarks, Result, line_of
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.column import reading_of
 from leastwrong.tables.opening import reading_from
@@ -34,6 +36,7 @@ from leastwrong.terms.units import Units
 if TYPE_CHECKING:
     from leastwrong.problems.trace import Trace
     from leastwrong.results.score import Score
+    from leastwrong.shaping.memory import Memory
     from leastwrong.show.summary import Summary
 
 T = TypeVar("T")
@@ -41,8 +44,8 @@ T = TypeVar("T")
 _REPORTED = (
     *("target", "features", "rows", "rows_dropped", "intercept", "coefficients"),
     *("std_errors", "t_values", "p_values", "errors", "rss", "mse", "rmse", "r2", "flat_rmse"),
-    *("holdout_rmse", "holdout_method", "holdout_refused", "baseline_rmse"),
-    *("interval", "degree", "ridge", "lasso"),
+    *("holdout_rmse", "holdout_method", "holdout_refused", "baseline_rmse", "line_rmse"),
+    *("shape", "interval", "degree", "ridge", "lasso"),
     *("dof", "sigma", "adjusted_r2", "f_statistic", "f_p_value", "aic", "bic"),
     *("descent", "notes", "findings"),
 )
@@ -77,6 +80,7 @@ class Model:
     remarks = _From[Remarks]("_result")
     moments = _From[Moments | None]("_result")
     tilted = _From[Moments | None]("_result")
+    memory: ClassVar[_From[Memory | None]] = _From("_result")
     history = _From[History]("_result")
     sample = _From[Batch | None]("_result")
     trace: ClassVar[_From[Trace | None]] = _From("_result")
@@ -99,6 +103,8 @@ class Model:
     holdout_method = _From[str | None]("figures")
     holdout_refused = _From[int | None]("figures")
     baseline_rmse = _From[float | None]("figures")
+    line_rmse = _From[float | None]("figures")
+    shape = _From[str]("figures")
     degree = _From[int]("figures")
     degrees = _From[tuple[DegreeTried, ...]]("figures")
     ridge = _From[float]("figures")
@@ -132,10 +138,10 @@ class Model:
         """Of any intercept and then the `coefficients`, in order; of the kind named in `errors`."""
         if self.covariance_factors is None:
             return None
-        design = self.predictor.design
+        design, shift = line_of(self).design, line_of(self).shift
         places = [0] if design.plan.intercept else []
         places += [1 + j for j, name in enumerate(design.names) if name in self.coefficients]
-        matrix = self.covariance_factors.matrix(Units(design, self.predictor.shift))
+        matrix = self.covariance_factors.matrix(Units(design, shift))
         return matrix if len(places) == design.size else matrix[np.ix_(places, places)]
 
     def confidence_intervals(self, level: float = 0.95) -> dict[str, tuple[float, float] | None]:
@@ -153,10 +159,11 @@ class Model:
         """The prediction for each row, or NaN where there is none; `forecast` says why."""
         predictor = self.predictor
         new = by_labels(predictor.plan, new)
-        if not reading and (row := one_row(predictor, new)) is not None:
-            return predictor.predict_row(row)
-        if not reading and is_small_matrix(predictor, new):
-            return predictor.predict_matrix(new)
+        if not reading and isinstance(predictor, LinePredictor):
+            if (row := one_row(predictor, new)) is not None:
+                return predictor.predict_row(row)
+            if is_small_matrix(predictor, new):
+                return predictor.predict_matrix(new)
 
         def run(table: Table) -> Array:
             names = names_in(predictor, table)
@@ -173,7 +180,22 @@ class Model:
         A share `level` of new rows should fall from low to high. With `enough`, a column of that
         name holds the amount that suffices for that share of rows.
         """
-        return forecast_frame(self.predictor, new, reading_of(reading), level, enough)
+        from leastwrong.prediction.forecast import forecast
+
+        check_shares(level, enough)
+        make = partial(forecast, self.predictor, level=level, enough=enough)
+        return frame_of(self.predictor, new, reading_of(reading), make)
+
+    def why(self, new: Any, **reading: Any) -> Any:
+        """A frame of what each feature adds to each row's prediction, in the target's units.
+
+        Its first column, base, is the prediction for a row in which every feature adds its
+        average. Each row adds up to its prediction. Features that act together share that equally.
+        """
+        from leastwrong.inference.why import why
+
+        make = partial(why, self.predictor, self.moments)
+        return frame_of(self.predictor, new, reading_of(reading), make)
 
     def score(self, new: Any, target: Any = None, level: float = 0.95, **reading: Any) -> Score:
         """The miss, bias and coverage on rows with known answers. Pass `target` beside an array."""
@@ -222,7 +244,7 @@ class Model:
         return equation(self)
 
     def plot(self, kind: str = "fit", ax: Any = None, data: Any = None) -> Any:
-        """A matplotlib figure: "fit", "misses", "loss" or "contours".
+        """A matplotlib figure: "fit", "effects", "misses", "loss" or "contours".
 
         A saved model holds no rows, so a loaded one needs the table as `data` to plot them.
         """

@@ -62,8 +62,11 @@ def _choice(*choices: str) -> click.Choice[str]:
 @click.option("--formula", help="Instead of -y and -x: 'log(y) ~ a * b + poly(c, 2) + C(d)'.")
 @click.option("--exclude", multiple=True, metavar="COLUMN", help="A column to leave out.")
 @click.option(
-    "--degree", type=_or_auto(int), default=1, metavar="N|auto", help="Fit curves of this degree."
+    "--shape",
+    type=_choice("auto", "line"),
+    help="auto finds curves and pairs that predict better. It is the default with -y alone.",
 )
+@click.option("--degree", type=_or_auto(int), metavar="N|auto", help="Fit curves of this degree.")
 @click.option(
     "--no-intercept",
     "intercept",
@@ -118,13 +121,11 @@ def _choice(*choices: str) -> click.Choice[str]:
 @click.option(
     "--errors",
     type=_choice("classical", "hc1", "hc3"),
-    default="classical",
     help="The kind of standard error.",
 )
 @click.option(
     "--interval",
     type=_choice("auto", "classical"),
-    default="auto",
     help="classical always gives the t interval.",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Spread the files over this Dask cluster.")
@@ -143,7 +144,7 @@ def fit(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Fit the line that predicts one column of TABLE from the others.
+    """Predict one column of TABLE from the others, by a line or a shape that does better.
 
     TABLE is a CSV, text, Parquet or spreadsheet file, a folder or glob of them, or - for
     standard input.

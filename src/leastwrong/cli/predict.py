@@ -5,12 +5,18 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from leastwrong.cli.options import level_option, reading_options, working_on
 from leastwrong.errors import LeastwrongError
+
+if TYPE_CHECKING:
+    from leastwrong.model import Model
+    from leastwrong.tables.batch import Batch
 
 
 @click.command(short_help="Predict new rows, each with its range.")
@@ -23,6 +29,7 @@ from leastwrong.errors import LeastwrongError
     metavar="SHARE",
     help="Add the amount that suffices for this share of rows, such as 0.9.",
 )
+@click.option("--why", is_flag=True, help="Split each prediction into what each feature adds.")
 @click.option("-o", "--output", metavar="FILE", help="Write a .csv, .tsv, .parquet or .xlsx file.")
 @reading_options
 @click.option(
@@ -36,6 +43,7 @@ def predict(
     rows: tuple[str, ...],
     level: float,
     enough: float | None,
+    why: bool,
     output: str | None,
     words: bool,
     as_json: bool,
@@ -44,6 +52,7 @@ def predict(
     """Predict each row of TABLE, or the one that you type, with a range that should hold.
 
     The result has the input's columns, then prediction, low, high and note. Into a pipe it is CSV.
+    With --why, it ends with why_base and a column for each feature, which add up to the prediction.
 
     \b
     Example:
@@ -51,7 +60,7 @@ def predict(
       leastwrong predict model.json next_week.csv -o forecast.xlsx
     """
     from leastwrong.model import load
-    from leastwrong.prediction.new_rows import beside_inputs, known_columns
+    from leastwrong.prediction.new_rows import beside_inputs, check_shares, known_columns
     from leastwrong.tables.column import reading_of
     from leastwrong.tables.files import open_files
     from leastwrong.tables.pairs import open_pairs
@@ -65,18 +74,31 @@ def predict(
         table = (
             open_pairs(rows, reading, known) if typed else open_files(rows, reading, known, True)
         )
-        frames = beside_inputs(model.predictor, table, level, enough)
+        check_shares(level, enough)
+        frames = beside_inputs(model.predictor, table, partial(_made, model, level, enough, why))
         if as_json:
             _print_rows(frames)
         elif words or (not output and sys.stdout.isatty()):
             from leastwrong.show.forecasts import forecast_lines
 
-            for line in forecast_lines(model, frames, level, enough):
+            for line in forecast_lines(model, frames, level, enough, why):
                 click.echo(line)
         else:
             from leastwrong.tables.writing import write_table
 
             write_table(frames, output)
+
+
+def _made(model: Model, level: float, enough: float | None, split: bool, batch: Batch) -> Batch:
+    from leastwrong.prediction.forecast import forecast
+
+    made = forecast(model.predictor, batch, level, enough)
+    if not split:
+        return made
+    from leastwrong.inference.why import why
+
+    parts = why(model.predictor, model.moments, batch).values
+    return replace(made, values={**made.values, **{f"why_{n}": parts[n] for n in parts}})
 
 
 def _print_rows(frames: Iterable[Any]) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from leastwrong.holdout.tuning import tune
 from leastwrong.moments.moments import Indices, Mask
 from leastwrong.moments.rows import add_up
-from leastwrong.prediction.predictor import Predictor
+from leastwrong.prediction.line import LinePredictor
 from leastwrong.problems.gather import gather
 from leastwrong.problems.options import Method, Options
 from leastwrong.problems.passes import Passes
@@ -66,7 +66,7 @@ def refitted_squares(
     plan, options = problem.plan, Options(replace(method, descent=None), holdout="none")
     part, _ = gather(_Part(problem.passes, learned), Planned(plan, []), options, assessed=False)
     part, tuning = tune(part, options)
-    predictor = Predictor.of(part.design, part.shift, part.solve(tuning.method).solution, smear)
+    predictor = LinePredictor.of(part.design, part.shift, part.solve(tuning.method).solution, smear)
     scale = plan.target.own_scale(problem.shift)
 
     def squares(batch: Batch) -> tuple[float]:

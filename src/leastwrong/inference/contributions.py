@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leastwrong.moments.moments import Array, Indices, Mask, Moments
-from leastwrong.prediction.predictor import Predictor
+from leastwrong.prediction.line import LinePredictor
 from leastwrong.terms.design import REFERENCE, at_levels
 from leastwrong.terms.term import Term
 
@@ -26,7 +26,7 @@ class LevelUse:
     deviation: float  # of what the term adds
 
 
-def slope_deviations(predictor: Predictor) -> Array:
+def slope_deviations(predictor: LinePredictor) -> Array:
     """Of what each dense feature adds by itself; or, with no domain to go by, its slope's size."""
     sizes: Array = np.abs(predictor.coefficients[predictor.design.feature_places])
     if predictor.domain is not None:
@@ -34,7 +34,7 @@ def slope_deviations(predictor: Predictor) -> Array:
     return sizes
 
 
-def feature_deviations(predictor: Predictor, moments: Moments | None) -> Array:
+def feature_deviations(predictor: LinePredictor, moments: Moments | None) -> Array:
     """The same, but a curve's is given to its last term, and none to the others."""
     plan, found = predictor.plan, slope_deviations(predictor)
     slopes = predictor.coefficients[predictor.design.feature_places]
@@ -46,7 +46,7 @@ def feature_deviations(predictor: Predictor, moments: Moments | None) -> Array:
 
 
 def _curve_deviation(
-    predictor: Predictor, moments: Moments | None, columns: list[int], slopes: Array
+    predictor: LinePredictor, moments: Moments | None, columns: list[int], slopes: Array
 ) -> float:
     if moments is None:
         return float(np.abs(slopes).max())
@@ -56,7 +56,7 @@ def _curve_deviation(
     return math.sqrt(max(0, float(variance)))
 
 
-def level_use(predictor: Predictor, moments: Moments | None) -> list[LevelUse]:
+def level_use(predictor: LinePredictor, moments: Moments | None) -> list[LevelUse]:
     design = predictor.design
     if moments is None or (sums := moments.levels) is None:
         return [_evenly_used(predictor, places) for places in design.level_places]
@@ -73,7 +73,7 @@ def level_use(predictor: Predictor, moments: Moments | None) -> list[LevelUse]:
     return found
 
 
-def _evenly_used(predictor: Predictor, of_levels: Indices) -> LevelUse:
+def _evenly_used(predictor: LinePredictor, of_levels: Indices) -> LevelUse:
     """With no counts to go by, the reference passes for the commonest level."""
     places, deviation = (
         np.unique(of_levels),
@@ -83,7 +83,7 @@ def _evenly_used(predictor: Predictor, of_levels: Indices) -> LevelUse:
 
 
 def _used(
-    predictor: Predictor, term: Term, places: Indices, rows: Array, means: Array, squares: Array
+    predictor: LinePredictor, term: Term, places: Indices, rows: Array, means: Array, squares: Array
 ) -> LevelUse:
     added, telling = at_levels(predictor.coefficients, places), ~np.isin(places, predictor.left_out)
     if np.count_nonzero(telling & (rows > 1)) > 1 and not predictor.plan.counts:

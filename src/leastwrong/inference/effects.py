@@ -10,7 +10,7 @@ import numpy as np
 from leastwrong.caching import cached
 from leastwrong.inference.contributions import feature_deviations, level_use
 from leastwrong.moments.moments import Array, Moments
-from leastwrong.prediction.predictor import Predictor
+from leastwrong.prediction.line import LinePredictor
 from leastwrong.terms.design import REFERENCE, at_levels
 from leastwrong.terms.level_effects import LevelEffects
 from leastwrong.terms.term import Columns, Term
@@ -20,7 +20,7 @@ from leastwrong.terms.units import Units
 class FittedEffects:
     """The `Effects` of a model. Amounts are on the scale that was fitted."""
 
-    def __init__(self, predictor: Predictor, moments: Moments | None) -> None:
+    def __init__(self, predictor: LinePredictor, moments: Moments | None) -> None:
         self._predictor, self._plan, self._moments = predictor, predictor.plan, moments
         self._levels = dict(zip(self._plan.grouped, level_use(predictor, moments), strict=True))
         self.terms = [*self._plan.features, *self._plan.grouped]

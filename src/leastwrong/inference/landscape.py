@@ -9,13 +9,13 @@ import numpy as np
 
 from leastwrong.inference.contributions import slope_deviations
 from leastwrong.moments.moments import Array, Indices, Moments
-from leastwrong.prediction.predictor import Predictor
+from leastwrong.prediction.line import LinePredictor
 from leastwrong.problems.grams import cross_times, modelled
 from leastwrong.problems.totals import Totals
 from leastwrong.terms.units import Units
 
 
-def varied_columns(predictor: Predictor, moments: Moments | None) -> list[int]:
+def varied_columns(predictor: LinePredictor, moments: Moments | None) -> list[int]:
     """The dense features whose slopes span a landscape: the only one, or the two strongest."""
     design, plan, domain = predictor.design, predictor.plan, predictor.domain
     if moments is None or domain is None:
@@ -60,7 +60,7 @@ class Landscape:
 
 
 def landscape_of(
-    predictor: Predictor,
+    predictor: LinePredictor,
     moments: Moments,
     r2: float,
     columns: list[int],

@@ -77,10 +77,10 @@ class Scatter:
             and bias < max(0.2, 4 * chance)
         )
 
-    def by_size(self) -> tuple[Array, Array]:
+    def by_size(self, fewest_bins: int = 5) -> tuple[Array, Array]:
         """The centre of each bin of predictions, and the quantiles of its residuals."""
         count = len(self.residuals)
-        bins = min(_MOST_BINS, max(5, count // _PER_BIN))
+        bins = min(_MOST_BINS, max(fewest_bins, count // _PER_BIN))
         # Equal predictions share a bin, or their order would decide their ranges.
         marks = self.predictions[np.arange(1, bins) * count // bins]
         cuts = [np.searchsorted(self.predictions, marks, side) for side in ("left", "right")]

@@ -16,7 +16,7 @@ import numpy as np
 from leastwrong.errors import LeastwrongError
 from leastwrong.moments.moments import Array, Moments, Shift
 from leastwrong.moments.rows import Rows
-from leastwrong.prediction.predictor import Predictor
+from leastwrong.prediction.line import LinePredictor
 from leastwrong.problems.grams import cross_times, sums_times
 from leastwrong.problems.passes import Passes
 from leastwrong.problems.problem import Estimate, Problem
@@ -35,7 +35,7 @@ def tilted_moments(passes: Passes, to_residuals: Array, shift: Shift) -> Moments
     return passes.moments(tilt, shift, WHOLE)
 
 
-def evenly_tilted(predictor: Predictor, moments: Moments) -> Moments:
+def evenly_tilted(predictor: LinePredictor, moments: Moments) -> Moments:
     """For a model saved without them: as if the size of a residual owed nothing to its row."""
     design, smear, moments = predictor.design, predictor.smear, moments.shifted(predictor.shift)
     to_fitted = np.append(predictor.coefficients, 0)

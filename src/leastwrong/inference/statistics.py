@@ -29,6 +29,13 @@ class Statistics:
 
         return float(fdtrc(self.f_dof, self.dof, self.f_statistic))
 
+    @property
+    def may_be_chance(self) -> bool:
+        """Whether noise alone would fit as well in over one table in a hundred."""
+        if (self.f_statistic or 0) > 17 and (self.dof or 0) >= 5:  # which needs no SciPy to tell
+            return False
+        return (self.f_p_value or 0) > 0.01
+
 
 def statistics_of(totals: Totals, rss: float, rank: int, intercept: bool) -> Statistics:
     n, slopes = totals.observations, rank - intercept

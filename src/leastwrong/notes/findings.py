@@ -11,6 +11,7 @@ from leastwrong.inference.scatter import SampleOrder, Scatter, evened
 from leastwrong.notes import patterns
 from leastwrong.notes.patterns import Evidence
 from leastwrong.notes.rows import named_rows
+from leastwrong.problems.options import Options
 from leastwrong.problems.problem import Estimate, Problem
 from leastwrong.wording import listed, quoted, rounded
 
@@ -18,14 +19,18 @@ _OVERFIT = 1.5  # times the fitted miss
 
 
 def findings_of(
-    problem: Problem, estimate: Estimate, assessment: Assessment, order: SampleOrder | None
+    problem: Problem,
+    estimate: Estimate,
+    assessment: Assessment,
+    options: Options,
+    order: SampleOrder | None,
 ) -> list[str]:
-    found: list[str | None] = [*_on_unseen_rows(problem, estimate, assessment)]
+    found: list[str | None] = [*_on_unseen_rows(problem, assessment, options)]
     if (evidence := _evidence(problem, estimate, assessment, order)) is None:
         found.append(_exact_line(problem, estimate))
     elif not estimate.stopped_short:  # or the residuals show only that
         found.append(_drivers(problem, estimate, assessment))
-        found += _in_the_residuals(problem, estimate, evidence)
+        found += _in_the_residuals(problem, estimate, options, evidence)
     return list(filter(None, found))
 
 
@@ -51,7 +56,7 @@ def _is_exact(problem: Problem, estimate: Estimate) -> bool:
     return estimate.rss <= 1e-20 * problem.totals.total
 
 
-def _on_unseen_rows(problem: Problem, estimate: Estimate, assessment: Assessment) -> Iterator[str]:
+def _on_unseen_rows(problem: Problem, assessment: Assessment, options: Options) -> Iterator[str]:
     held_out, size = assessment.held_out, problem.design.size
     unseen, known, baseline = held_out.rmse, assessment.rmse, held_out.baseline_rmse
     if unseen is None or known is None or not baseline or unseen <= 1e-9 * baseline:
@@ -59,13 +64,13 @@ def _on_unseen_rows(problem: Problem, estimate: Estimate, assessment: Assessment
     # On a handful of rows even a straight line misses new ones by half as much again.
     if unseen > (_OVERFIT if size > 3 else 2) * known:
         drift = "" if problem.split.exchangeable else ", or the pattern drifts over time"
-        ridge = "--ridge auto" if problem.direct else "a --ridge penalty"
-        straight = estimate.method.degree == 1
-        remedy = f"more rows, fewer features or {ridge}" if straight else "--degree auto"
+        # That tries this degree and each lower one, so it can only do as well or better.
+        has_choice = options.method.degree not in (1, "auto")
+        remedy = "Try --degree auto." if has_choice else "It has too few rows for its terms."
         yield (
             f"The fit looks overfit{drift}: it misses unseen rows by {rounded(unseen)} but its own "
-            f"by only {rounded(known)}. Try {remedy}."
-        )
+            f"by only {rounded(known)}. {'' if drift and not has_choice else remedy}"
+        ).rstrip()
     if unseen > 0.98 * baseline and size > 1:
         target = quoted(problem.plan.target.predicted.label)
         yield f"On unseen rows the fit does no better than guessing the average {target}."
@@ -95,16 +100,23 @@ def _drivers(problem: Problem, estimate: Estimate, assessment: Assessment) -> st
 
 
 def _in_the_residuals(
-    problem: Problem, estimate: Estimate, evidence: Evidence
+    problem: Problem, estimate: Estimate, options: Options, evidence: Evidence
 ) -> Iterator[str | None]:
     plan, inverse_gram = problem.plan, estimate.solution.inverse_gram
     low, high = problem.totals.ends
-    if inverse_gram and estimate.method.degree == 1:
-        yield patterns.curvature(evidence)
-    yield patterns.growing_spread(evidence, positive=low > 0)
+    if inverse_gram and estimate.method.degree == 1 and (curve := patterns.curvature(evidence)):
+        yield curve + _to_follow_a_curve(options)
+    yield patterns.growing_spread(evidence)
     yield patterns.runs_in_time(evidence)
     yield patterns.capped_target(evidence, low, high)
     if estimate.is_least_squares and inverse_gram and len(plan.features) > 1 and plan.intercept:
         places = problem.design.feature_places
         squares = problem.deviations[places] ** 2 * problem.totals.weight
         yield patterns.too_alike(plan, inverse_gram.factor[places], squares)
+
+
+def _to_follow_a_curve(options: Options) -> str:
+    if options.shape == "auto":
+        return " No curve that was tried did clearly better on unseen rows."
+    in_place = f" in place of {listed(options.for_a_line)}" if options.for_a_line else ""
+    return f" Try --shape auto{in_place.replace('--formula', 'the formula, with -y and -x')}."

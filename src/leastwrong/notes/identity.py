@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from leastwrong.moments.moments import Array
-from leastwrong.prediction.predictor import Predictor
+from leastwrong.prediction.line import LinePredictor
 from leastwrong.problems.problem import Estimate, Problem
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.memory import spread_rows
@@ -53,7 +53,7 @@ def identity_of(problem: Problem, estimate: Estimate) -> str | None:
 def _candidates(problem: Problem, estimate: Estimate) -> list[str]:
     """The columns of numbers that the fit uses: those with a slope nearest to 1 or -1 first."""
     plan, design = problem.plan, problem.design
-    predictor = Predictor.of(design, problem.shift, estimate.solution, smear=1.0)
+    predictor = LinePredictor.of(design, problem.shift, estimate.solution, smear=1.0)
     slopes = problem.units.rescaled(predictor.coefficients)[design.feature_places].tolist()
     distance = {
         term.column: abs(abs(slope) - 1) for term, slope in zip(plan.features, slopes, strict=True)

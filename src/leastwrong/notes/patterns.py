@@ -68,13 +68,10 @@ def curvature(evidence: Evidence) -> str | None:
     if pulls[j] ** 2 < 12 * (left @ left) or (bends[j] * residuals / pulls[j]).max() > 0.6:
         return None
     name = plan.features[straight[j]].label
-    return (
-        f"The misses curve with {quoted(name)}, which a straight line cannot follow. "
-        "Try --degree auto, or a log or poly() in a formula."
-    )
+    return f"The misses curve with {quoted(name)}, which a straight line cannot follow."
 
 
-def growing_spread(evidence: Evidence, positive: bool) -> str | None:
+def growing_spread(evidence: Evidence) -> str | None:
     sizes = np.abs(evidence.by_prediction.residuals)
     third = len(sizes) // 3
     predictions = evidence.by_prediction.predictions
@@ -90,15 +87,10 @@ def growing_spread(evidence: Evidence, positive: bool) -> str | None:
         return (
             f"The spread shrinks: misses are {times} as large for low predictions as for high ones."
         )
-    loggable = positive and evidence.plan.target.fitted.column is not None
-    advice = f" Fitting the log of {evidence.target} may even it out." if loggable else ""
-    return (
-        f"The spread grows: misses are {times} as large for high predictions as for low "
-        f"ones.{advice}"
-    )
+    return f"The spread grows: misses are {times} as large for high predictions as for low ones."
 
 
-def runs_in_time(evidence: Evidence) -> str | None:
+def runs_in_time(evidence: Evidence, has_errors: bool = True) -> str | None:
     plan, time, name = evidence.plan, evidence.time, evidence.plan.time
     if time is None:
         labels = [term.label for term in plan.features[:_MOST_CHECKED]]
@@ -113,8 +105,8 @@ def runs_in_time(evidence: Evidence) -> str | None:
         return None
     return (
         f"The misses follow one another in time (by {quoted(str(name))}; "
-        f"correlation {likeness:.2f}), "
-        "so standard errors are too small. A season, a trend or the last value may be missing."
+        f"correlation {likeness:.2f}){', so standard errors are too small' * has_errors}. "
+        "A season, a trend or the last value may be missing."
     )
 
 
@@ -153,5 +145,5 @@ def too_alike(plan: Plan, factor: Array, squares: Array) -> str | None:
         return None
     return (
         f"Some features are too alike to separate: {listed(pairs, 3)}. Predictions are sound, "
-        "but those coefficients are unsteady; drop one of a pair, or try --ridge auto."
+        "but those coefficients are unsteady unless one of each pair is left out."
     )

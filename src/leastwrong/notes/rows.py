@@ -20,9 +20,13 @@ def named_rows(table: Table, positions: list[int]) -> list[str]:
     return [ending.sub(r"\1)", place) for place in table.locate(positions)]
 
 
-def on_blanks(plan: Plan, intake: Intake) -> Iterator[str]:
+def on_dropped(plan: Plan, intake: Intake) -> Iterator[str]:
     if intake.dropped:
         yield f"Left out {counted(intake.dropped, 'row')} with {_why_dropped(plan, intake)}."
+
+
+def on_blanks(plan: Plan, intake: Intake) -> Iterator[str]:
+    yield from on_dropped(plan, intake)
     if plan.markers:
         yield (
             f"Kept the rows with a blank in {listed(map(quoted, plan.markers))}: the blank counts "

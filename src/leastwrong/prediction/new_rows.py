@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from leastwrong.errors import LeastwrongError, check_share
 from leastwrong.parallel import in_order
+from leastwrong.prediction.line import LinePredictor
 from leastwrong.prediction.predictor import Predictor
 from leastwrong.prediction.row_forms import (
     by_labels,
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-def one_row(predictor: Predictor, new: Any) -> Sequence[float] | None:
+def one_row(predictor: LinePredictor, new: Any) -> Sequence[float] | None:
     """`new` as plain floats, if it is one row of numbers for a model that is a plain line."""
     if predictor.line is None:
         return None
@@ -49,7 +50,7 @@ def _is_small_int(value: Any) -> bool:
     return isinstance(value, int) and value.bit_length() < 64
 
 
-def is_small_matrix(predictor: Predictor, new: Any) -> bool:
+def is_small_matrix(predictor: LinePredictor, new: Any) -> bool:
     """Whether `new` needs no reading, and is too small for threads or a kernel."""
     plain = predictor.line is not None and type(new) is np.ndarray and new.dtype == float
     return plain and new.shape[1:] == (len(predictor.needed),) and new.size < Table.large_cells
@@ -115,20 +116,14 @@ def as_polars(made: Batch) -> pl.DataFrame:
     )
 
 
-def forecast_frame(
-    predictor: Predictor, new: Any, reading: Reading, level: float, enough: float | None
+def frame_of(
+    predictor: Predictor, new: Any, reading: Reading, make: Callable[[Batch], Batch]
 ) -> Any:
-    from leastwrong.prediction.forecast import forecast
-
-    check_shares(level, enough)
+    """What is made of each new row: pandas for pandas rows, otherwise Polars."""
 
     def run(table: Table) -> Batch:
         names = names_in(predictor, table)
-        return stack(
-            table.reduce(
-                names, lambda batch: [forecast(predictor, batch, level, enough)], operator.add
-            )
-        )
+        return stack(table.reduce(names, lambda batch: [make(batch)], operator.add))
 
     made = reading_from(open_new(predictor, new, reading), run)
     if isinstance(new, tuple) or not type(new).__module__.startswith("pandas"):
@@ -145,18 +140,15 @@ def forecast_frame(
 
 
 def beside_inputs(
-    predictor: Predictor, table: Any, level: float, enough: float | None
+    predictor: Predictor, table: Any, make: Callable[[Batch], Batch]
 ) -> Iterator[pl.DataFrame]:
-    """The table's columns as they were typed, and then the forecast's, a batch at a time.
+    """The table's columns as they were typed, and then what is made of them, a batch at a time.
 
-    An input column that has one of the forecast's names is kept, with `_input` after its name.
+    An input column that has one of those names is kept, with `_input` after its name.
     """
-    from leastwrong.prediction.forecast import forecast
-
-    check_shares(level, enough)
 
     def joined(pair: tuple[pl.DataFrame, Batch]) -> pl.DataFrame:
-        typed, made = pair[0], as_polars(forecast(predictor, pair[1], level, enough))
+        typed, made = pair[0], as_polars(make(pair[1]))
         for name in set(made.columns).intersection(typed.columns):
             free = name + "_input"
             while free in typed.columns:

@@ -1,164 +1,73 @@
-"""The part of a model that turns new rows into numbers."""
+"""What a line and a shape both offer for turning new rows into numbers."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from leastwrong.caching import cached
-from leastwrong.moments.block import Block
-from leastwrong.moments.moments import Array, Shift
-from leastwrong.prediction.domain import Domain
+from leastwrong.moments.moments import Array
+from leastwrong.prediction.bounds import Bounds
 from leastwrong.prediction.ranges import Ranges
-from leastwrong.solvers.system import InverseGram, Solution
-from leastwrong.tables.batch import Batch, Levels
-from leastwrong.terms.blocks import block_to_predict, in_parts, sparse_features
-from leastwrong.terms.design import UNSEEN, Design
+from leastwrong.tables.batch import Batch, Cells
 from leastwrong.terms.plan import Plan
-from leastwrong.terms.term import Term, inputs_of
 
 
-@dataclass(frozen=True, eq=False)
-class Predictor:
-    """Terms are added one by one, in order, so a dense row gets the same bits in any batch."""
-
-    design: Design
-    shift: Shift  # of the plan's dense columns
-    coefficients: Array  # of 1 and the shifted terms, for the shifted target
-    left_out: tuple[int, ...] = ()
-    smear: float = 1.0
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Predictor(ABC):
     ranges: Ranges | None = None
-    domain: Domain | None = None
-    inverse_gram: InverseGram | None = None  # for a row's leverage
-
-    @classmethod
-    def of(cls, design: Design, shift: Shift, solution: Solution, smear: float) -> Predictor:
-        """Enough to predict with, without ranges or notes."""
-        left_out = () if solution.shortest else solution.left_out
-        return cls(design, shift, solution.coefficients[:, 0], left_out, smear)
+    bounds: Bounds | None = None  # None for a line that was asked for, which keeps its numbers
 
     @property
-    def plan(self) -> Plan:
-        return self.design.plan
+    @abstractmethod
+    def plan(self) -> Plan: ...
 
-    @cached
-    def live(self) -> tuple[Sequence[Term], Shift, Array]:
-        """The dense features that count, with their shift and slopes."""
-        features = self.plan.features
-        places = self.design.feature_places
-        if not self.left_out:
-            return features, self.shift[: len(features)], self.coefficients[places]
-        kept = np.flatnonzero(~np.isin(places, self.left_out))
-        return (
-            [features[j] for j in kept.tolist()],
-            self.shift[kept],
-            self.coefficients[places[kept]],
-        )
+    @abstractmethod
+    def _needed(self) -> list[str]: ...
+
+    @abstractmethod
+    def _absent(self, name: str, rows: int) -> Cells:
+        """What stands for an optional column that a table lacks."""
+
+    @abstractmethod
+    def fitted(self, batch: Batch) -> Array:
+        """The sum of each row's terms, on the scale that was fitted. NaN if there is none."""
+
+    @abstractmethod
+    def unbounded(self, fitted: Array) -> Array:
+        """Predictions in the target's units. It may change `fitted`."""
+
+    @abstractmethod
+    def usual_end(self, share: float, fitted: Array, rows: float) -> Array:
+        """What this share of ordinary rows stay below, if the fit had so many `rows`."""
 
     @cached
     def needed(self) -> list[str]:
         """The columns without which there is no prediction. The other inputs are optional."""
-        plan = self.plan
-        if plan.plain and not self.left_out:
-            return plan.plain
-        grouped = zip(plan.grouped, self.design.levels, strict=True)
-        varying = [term for term, levels in grouped if len(levels) > 1 or term.column is None]
-        wanted = set(inputs_of([*self.live[0], *varying]))
-        return [name for name in plan.inputs if name in wanted]
-
-    @cached
-    def checked(self) -> tuple[list[Term], Shift, Array, Array]:
-        """The dense values that come from the inputs, their shift, and the range seen of each."""
-        assert self.domain is not None
-        plan, inputs = self.plan, set(self.plan.inputs)
-        dense = [*plan.features, *(value for value in plan.watched if inputs >= {*value.inputs})]
-        index = np.array([plan.place[term] for term in dense], int)
-        low, high = self.domain.low[index], self.domain.high[index]
-        slack = 1e-7 * (high / 2 - low / 2) + 1e-15 * np.abs(high)
-        return dense, self.shift[index], low - slack, high + slack
+        return self._needed()
 
     def completed(self, batch: Batch) -> Batch:
-        """`batch` with the optional columns that it lacks: blank, or at their only level."""
+        """`batch` with the optional columns that it lacks."""
         if batch.matrix is not None or len(self.needed) == len(self.plan.inputs):
             return batch
-        absent, firsts = set(self.plan.inputs) - batch.values.keys(), self.design.firsts
-        filler = {
-            name: Levels(np.zeros(batch.size, int), [firsts[name]])
-            if name in firsts
-            else np.full(batch.size, np.nan)
-            for name in absent
-        }
+        absent = set(self.plan.inputs) - batch.values.keys()
+        filler = {name: self._absent(name, batch.size) for name in absent}
         return replace(batch, values={**batch.values, **filler})
 
     def predict(self, batch: Batch) -> Array:
         """NaN for a row that cannot be predicted."""
-        return self.in_units(self.fitted(self.completed(batch)), self.smear)
+        return self.predicted(self.fitted(self.completed(batch)))
 
-    def fitted(self, batch: Batch) -> Array:
-        """Predictions on the scale that was fitted, still shifted."""
-        with np.errstate(all="ignore"):
-            if batch.is_sparse and self.plan.plain:
-                return self._fitted_sparse(batch)
-            parts = list(map(self._fitted, in_parts(self.plan, batch)))
-        sums = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    def predicted(self, fitted: Array) -> Array:
+        """It may change `fitted`."""
+        predictions = self.unbounded(fitted)
+        return predictions if self.bounds is None else self.bounds.held(predictions)
+
+    def _blank_unreadable(self, batch: Batch, fitted: Array) -> Array:
+        """An unreadable cell is no blank, even where blanks are filled."""
         for name, cells in batch.unreadable.items():
-            if name in self.needed:  # an unreadable cell is no blank, even where blanks are filled
-                sums[list(cells)] = np.nan
-        return sums
-
-    def _fitted_sparse(self, batch: Batch) -> Array:
-        _, shift, slopes = self.live
-        unshifted = self.coefficients[1:] * self.shift.scale[: len(self.plan.terms)]
-        start = float(self.coefficients[0] - shift.origin * shift.scale @ slopes)
-        return np.asarray(sparse_features(self.plan, batch) @ unshifted + start)
-
-    def _fitted(self, batch: Batch) -> Array:
-        features, shift, slopes = self.live
-        block = block_to_predict(self.plan, batch, features)
-        sums = block.combined(shift, float(self.coefficients[0]), slopes)
-        if block.labels:
-            places, values = self.design.placed(block)
-            for place, value in zip(places.T, values.T, strict=True):
-                sums += np.where(place == UNSEEN, np.nan, self.coefficients[place] * value)
-        return sums
-
-    def in_units(self, fitted: Array, smear: float = 1.0) -> Array:
-        """Changes `fitted` in place."""
-        with np.errstate(all="ignore"):
-            if exponent := self.shift.exponent[-1]:
-                np.ldexp(fitted, exponent, out=fitted)
-            fitted += self.shift.origin[-1]
-            fitted = self.plan.target.inverse(fitted, smear)
-        fitted[np.isinf(fitted)] = np.nan
+            if name in self.needed:
+                fitted[list(cells)] = np.nan
         return fitted
-
-    @cached
-    def line(self) -> tuple[float, list[tuple[float, float]], float] | None:
-        """For `predict_row`: the start, each input's origin and slope, and the target's origin."""
-        plain = self.plan.plain and not self.plan.target.transformed
-        if not plain or self.left_out or self.shift.rescales:
-            return None
-        if not all(self.plan.by_name[name].takes_numbers_as_given for name in self.needed):
-            return None
-        _, shift, slopes = self.live
-        pairs = list(zip(shift.origin.tolist(), slopes.tolist(), strict=True))
-        return float(self.coefficients[0]), pairs, float(self.shift.origin[-1])
-
-    def predict_matrix(self, matrix: Array) -> Array:
-        """For a model that has a `line`."""
-        (_, shift, slopes), block = self.live, Block([matrix], len(matrix), 0)
-        with np.errstate(all="ignore"):
-            sums = block.combined(shift, float(self.coefficients[0]), slopes)
-        return self.in_units(sums)
-
-    def predict_row(self, row: Sequence[float]) -> Array:
-        """One row of a model that has a `line`, in plain floats, which are quicker than arrays."""
-        assert self.line is not None
-        total, pairs, origin = self.line
-        for value, (centre, slope) in zip(row, pairs, strict=True):
-            total += (value - centre) * slope
-        total += origin
-        return np.array([total if math.isfinite(total) else math.nan])

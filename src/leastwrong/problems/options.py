@@ -9,10 +9,12 @@ from typing import Any, Literal, TypeAlias
 
 from leastwrong.errors import LeastwrongError, check_choice
 from leastwrong.solvers.descent.settings import Descent
+from leastwrong.wording import listed
 
 Amount: TypeAlias = float | Literal["auto"]  # of a penalty
 Holdout: TypeAlias = Literal["auto", "none", "loo", "kfold"]
 Errors: TypeAlias = Literal["classical", "hc1", "hc3"]
+ShapeChoice: TypeAlias = Literal["auto", "line"]
 Interval: TypeAlias = Literal["auto", "classical"]
 
 
@@ -62,8 +64,12 @@ class Options:
     holdout: Holdout = "auto"
     errors: Errors = "classical"
     interval: Interval = "auto"
+    shape: ShapeChoice = "line"  # if chosen, even a line that is kept is held within bounds
+    intercept: bool = True
+    has_formula: bool = False
 
     def __post_init__(self) -> None:
+        check_choice("shape", self.shape, ("auto", "line"))
         check_choice("holdout", self.holdout, ("auto", "none", "loo", "kfold"))
         check_choice("errors", self.errors, ("classical", "hc1", "hc3"))
         check_choice("interval", self.interval, ("auto", "classical"))
@@ -81,6 +87,27 @@ class Options:
                 "A lasso or anything set to auto has no leave-one-out shortcut. "
                 "Use --holdout kfold, which repeats it in ten folds."
             )
+        if self.shape == "auto" and self.for_a_line:
+            raise LeastwrongError(
+                "--shape auto finds its own terms and penalties by testing them, so it cannot take "
+                f"{listed(self.for_a_line)}. Drop one or the other."
+            )
+
+    @property
+    def for_a_line(self) -> list[str]:
+        """The options given that have no meaning for a chosen shape."""
+        given = {
+            "--formula": self.has_formula,
+            "--degree": self.method.degree != 1,
+            "--no-intercept": not self.intercept,
+            "the descent": self.method.descent is not None,
+            "--ridge": bool(self.method.ridge),
+            "--lasso": bool(self.method.lasso),
+            f"--errors {self.errors}": self.errors != "classical",
+            "--interval classical": self.interval == "classical",
+            "--holdout none": self.holdout == "none",
+        }
+        return [name for name, is_given in given.items() if is_given]
 
 
 def descent_of(solver: object, settings: dict[str, Any]) -> Descent | None:

@@ -153,6 +153,13 @@ class Problem(ABC):
             found[design.places[1:]] = np.sqrt(self.moments.variance)[design.modelled]
         return found
 
+    @property
+    def feature_ends(self) -> dict[str, tuple[float, float]]:
+        """The lowest and highest value of each feature that is a column of numbers."""
+        assert self.moments is not None
+        ends = zip(self.plan.features, self.moments.low, self.moments.high, strict=False)
+        return {term.column: (float(low), float(high)) for term, low, high in ends if term.column}
+
     def coefficients(self, estimate: Estimate, target: int = 0) -> Array:
         """The intercept and slopes, in the data's units."""
         solution = estimate.solution

@@ -14,6 +14,7 @@ from leastwrong.terms.plan import Plan
 
 _MOST_ROWS = 65_536
 _CHEAP_CELLS = 300_000
+_SHAPING_CELLS = 2_500_000
 _WIDE, _VERY_WIDE = 200, 1_000  # dense columns
 
 
@@ -57,6 +58,8 @@ def stride_for(rows: int, plan: Plan, options: Options, assessed: bool) -> int:
     else:
         fewest = 1_024 if width <= _WIDE else 512
     most = 16_384 if plan.sparse else min(4 * fewest, max(fewest, _CHEAP_CELLS // width))
+    if options.shape == "auto" and not plan.sparse:
+        most = max(most, min(_MOST_ROWS, _SHAPING_CELLS // width))
     if rows > most and not assessed:
         return 0
     return 1 << ((max(1, rows) - 1) // most).bit_length()

@@ -11,6 +11,7 @@ import numpy as np
 from leastwrong.moments.moments import Moments, Shift, unscaled
 from leastwrong.splits.split import Trial
 from leastwrong.terms.plan import Plan
+from leastwrong.terms.target import TargetExtent
 
 
 class Totals:
@@ -43,6 +44,11 @@ class Totals:
     def ends(self) -> tuple[float, float]:
         """The target's lowest and highest value."""
         return float(self._moments.low[self._own]), float(self._moments.high[self._own])
+
+    @property
+    def extent(self) -> TargetExtent:
+        mean = float(self._moments.mean[self._own])
+        return TargetExtent(*self.ends, mean, self.flat_rmse or 0.0)
 
     @property
     def flat_rmse(self) -> float | None:

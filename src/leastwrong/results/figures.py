@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -64,6 +64,8 @@ class Figures:
     errors: Errors
     statistics: Statistics
     descent: DescentFigures | None
+    shape: Literal["line", "shaped"]
+    line_rmse: float | None  # the held-out miss of the line
 
     @property
     def stopped_short(self) -> bool:

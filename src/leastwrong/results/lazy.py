@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -20,8 +21,9 @@ from leastwrong.notes.holdout import on_holdout
 from leastwrong.notes.identity import identity_of
 from leastwrong.notes.rows import on_blanks, on_levels
 from leastwrong.notes.terms import on_terms
+from leastwrong.prediction.bounds import Bounds
 from leastwrong.prediction.domain import Domain
-from leastwrong.prediction.predictor import Predictor
+from leastwrong.prediction.line import LinePredictor
 from leastwrong.problems.gather import Intake
 from leastwrong.problems.options import Options
 from leastwrong.problems.problem import Estimate, Problem
@@ -75,22 +77,26 @@ class LazyResult:
         return sums.robust.sandwich(inverse_gram, scale, problem.units)
 
     @cached
-    def predictor(self) -> Predictor:
+    def predictor(self) -> LinePredictor:
         problem, estimate, assessment = self.problem, self.estimate, self.assessment
-        bare = Predictor.of(problem.design, problem.shift, estimate.solution, assessment.smear)
+        bare = LinePredictor.of(problem.design, problem.shift, estimate.solution, assessment.smear)
         interval = self.options.interval
         ranges = ranges_of(problem, estimate, assessment.held_out, interval, self._sample_order)
-        return replace(
-            bare, ranges=ranges, domain=self._domain(), inverse_gram=estimate.inverse_gram
-        )
+        domain, inverse_gram = self._domain(), estimate.inverse_gram
+        bounds = self.bounds if self.options.shape == "auto" else None
+        return replace(bare, ranges=ranges, bounds=bounds, domain=domain, inverse_gram=inverse_gram)
+
+    @cached
+    def identity(self) -> str | None:
+        return identity_of(self.problem, self.estimate)
 
     @cached
     def remarks(self) -> Remarks:
         problem, estimate, assessment = self.problem, self.estimate, self.assessment
-        if identity := identity_of(problem, estimate):
+        if identity := self.identity:
             findings = [identity]  # the residuals of such a fit say nothing about the data
         else:
-            findings = findings_of(problem, estimate, assessment, self._sample_order)
+            findings = findings_of(problem, estimate, assessment, self.options, self._sample_order)
         levels = problem.moments and problem.moments.levels
         notes = [
             *on_descent(estimate.run),
@@ -119,6 +125,10 @@ class LazyResult:
         return tilted if np.isfinite(tilted.cross).all() else None
 
     @property
+    def memory(self) -> None:
+        return None
+
+    @property
     def sample(self) -> Batch | None:
         return self.problem.passes.sample.batch if self.problem.passes else None
 
@@ -134,6 +144,16 @@ class LazyResult:
     def _sample_order(self) -> SampleOrder | None:
         passes = self.problem.passes
         return SampleOrder(passes.sampled(), self.estimate.to_residuals) if passes else None
+
+    @property
+    def bounds(self) -> Bounds:
+        """A line is followed as far as a bend that its noise could hide would stay small.
+
+        That is as many spans beyond the rows as its signal is times its noise.
+        """
+        totals, rss = self.problem.totals, self.estimate.rss
+        margin = math.sqrt(totals.centred / rss) if rss > 0 else math.inf
+        return Bounds.around(totals.extent, margin)
 
     def _domain(self) -> Domain | None:
         moments, exact = self.problem.moments, self.estimate.exact

@@ -65,6 +65,8 @@ def figures_of(
         errors=errors,
         statistics=statistics,
         descent=_descent(estimate, totals.exponent),
+        shape="line",
+        line_rmse=held_out.rmse,
     )
 
 

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
 
 from leastwrong.inference.covariance import Covariance
 from leastwrong.moments.moments import Moments
+from leastwrong.prediction.line import LinePredictor
 from leastwrong.prediction.predictor import Predictor
 from leastwrong.results.figures import Figures
 from leastwrong.tables.batch import Batch
 
 if TYPE_CHECKING:
+    from leastwrong.prediction.shaped import ShapedPredictor
     from leastwrong.problems.trace import Trace
+    from leastwrong.shaping.memory import Memory
 
 
 class Remarks(NamedTuple):
@@ -49,6 +52,8 @@ class Result(Protocol):
     @property
     def tilted(self) -> Moments | None: ...
     @property
+    def memory(self) -> Memory | None: ...
+    @property
     def history(self) -> History: ...
     @property
     def sample(self) -> Batch | None: ...
@@ -66,6 +71,7 @@ class StoredResult:
     remarks: Remarks
     moments: Moments | None  # for updates
     tilted: Moments | None  # for updates of a log target's smearing factor
+    memory: Memory | None  # for updates of a shape
     history: History
     sample: Batch | None = None  # this and the trace are not saved
     trace: Trace | None = None
@@ -73,3 +79,15 @@ class StoredResult:
     @classmethod
     def of(cls, result: Result) -> StoredResult:
         return cls(*(getattr(result, part.name) for part in fields(cls)))
+
+
+def shaped_of(model: Result) -> ShapedPredictor | None:
+    """None for a line, which loads none of a shape's code."""
+    predictor = model.predictor
+    return None if isinstance(predictor, LinePredictor) else cast("ShapedPredictor", predictor)
+
+
+def line_of(model: Result) -> LinePredictor:
+    """For what only a line has."""
+    assert isinstance(model.predictor, LinePredictor)
+    return model.predictor

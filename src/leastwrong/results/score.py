@@ -102,7 +102,7 @@ def _sums(predictor: Predictor, level: float, weighted: bool, exponent: int, bat
     if not kept.all():
         actual, prediction = actual[kept], prediction[kept]
         weights, inside = weights[kept], inside[kept]
-    typical = float(predictor.in_units(np.zeros(1))[0])
+    typical = float(predictor.unbounded(np.zeros(1))[0])
     with np.errstate(over="ignore", invalid="ignore"):
         excess = np.ldexp(prediction - actual, -exponent)
         answers = np.ldexp(actual - typical, -exponent)

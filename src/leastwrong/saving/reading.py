@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple
 
 from leastwrong.holdout.held_out import DegreeTried
 from leastwrong.inference.covariance import Covariance, Meat, Sandwich
 from leastwrong.inference.statistics import Statistics
 from leastwrong.moments.moments import Array, Indices, LevelSums, Moments, Shift
+from leastwrong.prediction.bounds import Bounds
 from leastwrong.prediction.domain import Domain
+from leastwrong.prediction.line import LinePredictor
 from leastwrong.prediction.predictor import Predictor
 from leastwrong.prediction.ranges import SHARES, Ranges
 from leastwrong.results.figures import DescentFigures, Figures
@@ -28,17 +31,28 @@ from leastwrong.terms.term import inputs_of, numeric
 
 
 def result_of(file: schema.File) -> StoredResult:
-    predictor = _predictor(file)
-    plan = predictor.plan
+    design, memory, covariance = _design(file.design), None, None
+    plan = design.plan
+    predictor: Predictor
+    if file.solution is not None:
+        predictor = line = _line(file.solution, file.domain, design)
+        covariance = _covariance(file.covariance, line.inverse_gram) if file.covariance else None
+    elif file.shaped and file.bounds and file.sums:
+        from leastwrong.saving.shapes import restored_shape
+
+        predictor, memory = restored_shape(file.shaped, plan)
+    else:
+        raise ValueError("it has no coefficients")
+    _check((file.shape == "line") == (memory is None))
+    ranges = _ranges(file.ranges) if file.ranges else None
     return StoredResult(
         figures=_figures(file),
-        predictor=predictor,
-        covariance_factors=_covariance(file.covariance, predictor.inverse_gram)
-        if file.covariance
-        else None,
+        predictor=replace(predictor, ranges=ranges, bounds=_bounds(file.bounds)),
+        covariance_factors=covariance,
         remarks=Remarks(file.notes, file.findings, file.identity),
         moments=_moments(file.sums, plan) if file.sums else None,
         tilted=_moments(file.tilted_sums, plan) if file.tilted_sums else None,
+        memory=memory,
         history=History(file.files, tuple(map(Addition._make, file.additions))),
     )
 
@@ -84,6 +98,7 @@ def _figures(file: schema.File) -> Figures:
         "degrees": tuple(DegreeTried(**asdict(tried)) for tried in file.degrees),
         "statistics": Statistics(**asdict(file.statistics)),
         "descent": file.descent and DescentFigures(asdict(file.descent)),
+        "line_rmse": file.holdout_rmse if file.shape == "line" else file.line_rmse,
     }
     return Figures(**flat | nested)
 
@@ -106,16 +121,21 @@ def _design(saved: schema.Design) -> Design:
     return Design(plan, saved.levels, saved.first_levels)
 
 
-def _predictor(file: schema.File) -> Predictor:
-    design, saved = _design(file.design), file.solution
-    return Predictor(
+def _bounds(saved: schema.Bounds | None) -> Bounds | None:
+    if saved is None:
+        return None
+    ends = zip(astuple(saved), (-math.inf, math.inf) * 2, strict=True)
+    return Bounds._make(none if end is None else end for end, none in ends)
+
+
+def _line(saved: schema.Solution, domain: schema.Domain | None, design: Design) -> LinePredictor:
+    return LinePredictor(
         design=design,
         shift=_shift(saved.shift, design.plan),
         coefficients=_vector(saved.coefficients, design.size),
         left_out=tuple(_indices(saved.left_out, design.size).tolist()),
         smear=saved.smear,
-        ranges=_ranges(file.ranges) if file.ranges else None,
-        domain=_domain(file.domain, design) if file.domain else None,
+        domain=_domain(domain, design) if domain else None,
         inverse_gram=_inverse_gram(saved.inverse_gram, design.size) if saved.inverse_gram else None,
     )
 

@@ -154,7 +154,49 @@ class Descent(Struct):
     steps_needed: int | None
 
 
-class Figures(Struct):
+class Axis(Struct, omit_defaults=True):
+    """Its first node is for a blank or an unknown level. It has knots or labels for the others."""
+
+    name: str
+    usage: list[float]
+    knots: list[float] | None = None
+    seen: tuple[float, float] | None = None
+    labels: tuple[str, ...] | None = None
+
+
+class Piece(Struct):
+    axes: list[int]
+    heights: list[float]  # the last axis counts fastest
+    errors: list[float]
+    mean: float
+    deviation: float
+    columns: list[int] | None  # that its heights are made of; null for a very large category
+
+
+class Shaped(Struct):
+    scale: str
+    origin: float
+    unit: float
+    intercept: float
+    axes: list[Axis]
+    pieces: list[Piece]
+    ends: dict[str, tuple[float, float]]
+    noise: float
+    usual_doubt: float
+    mean_weight: float
+    factor: bytes  # a lower triangle, row by row, in little-endian single precision
+
+
+class Bounds(Struct):
+    """Null where there is none."""
+
+    lowest: float | None
+    highest: float | None
+    floor: float | None
+    ceiling: float | None
+
+
+class Figures(Struct, kw_only=True):
     target: str
     rows: int
     rows_dropped: int
@@ -167,7 +209,7 @@ class Figures(Struct):
     r2: float | None
     flat_rmse: float | None
     holdout_rmse: float | None
-    holdout_method: Literal["loo", "kfold", "forward", "split"] | None
+    holdout_method: Literal["loo", "kfold", "forward", "split", "nested"] | None
     holdout_refused: int | None
     baseline_rmse: float | None
     degree: int
@@ -177,9 +219,11 @@ class Figures(Struct):
     errors: Literal["classical", "hc1", "hc3"]
     statistics: Statistics
     descent: Descent | None
+    shape: Literal["line", "shaped"] = "line"
+    line_rmse: float | None = None
 
 
-class Readable(Figures):
+class Readable(Figures, kw_only=True):
     """The keys that are laid out for people."""
 
     notes: list[str]
@@ -187,9 +231,11 @@ class Readable(Figures):
     identity: str | None
 
 
-class File(Readable):
+class File(Readable, kw_only=True):
     design: Design
-    solution: Solution
+    solution: Solution | None  # of a line
+    shaped: Shaped | None = None
+    bounds: Bounds | None = None
     ranges: Ranges | None
     domain: Domain | None
     covariance: Covariance | None

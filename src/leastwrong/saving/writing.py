@@ -10,9 +10,9 @@ from msgspec import Struct
 from leastwrong.inference.covariance import Covariance, Sandwich
 from leastwrong.moments.moments import Array, LevelSums, Moments, Shift
 from leastwrong.prediction.domain import Domain
-from leastwrong.prediction.predictor import Predictor
+from leastwrong.prediction.line import LinePredictor
 from leastwrong.prediction.ranges import Ranges
-from leastwrong.results.result import Result
+from leastwrong.results.result import Result, line_of, shaped_of
 from leastwrong.saving import schema
 from leastwrong.terms import registry
 from leastwrong.terms.design import Design
@@ -25,15 +25,27 @@ def file_of(model: Result) -> schema.File:
         "statistics": schema.Statistics(**_keys(schema.Statistics, figures.statistics)),
         "descent": figures.descent and schema.Descent(**figures.descent),
     }
+    solution = shape = domain = None
+    if (shaped := shaped_of(model)) is None:
+        line = line_of(model)
+        design, solution, domain = line.design, _solution(line), line.domain
+    else:
+        from leastwrong.saving.shapes import saved_shape
+
+        assert model.memory is not None
+        design = Design(shaped.plan, ((),) * len(shaped.plan.grouped))
+        shape = saved_shape(shaped, model.memory)
     return schema.File(
         **_keys(schema.Figures, figures) | nested,
         notes=remarks.notes,
         findings=remarks.findings,
         identity=remarks.identity,
-        design=_design(predictor.design),
-        solution=_solution(predictor),
+        design=_design(design),
+        solution=solution,
+        shaped=shape,
+        bounds=schema.Bounds(*predictor.bounds) if predictor.bounds else None,
         ranges=_ranges(predictor.ranges) if predictor.ranges else None,
-        domain=_domain(predictor.domain) if predictor.domain else None,
+        domain=_domain(domain) if domain else None,
         covariance=_covariance(model.covariance_factors) if model.covariance_factors else None,
         sums=_sums(model.moments) if model.moments else None,
         tilted_sums=_sums(model.tilted) if model.tilted else None,
@@ -80,7 +92,7 @@ def _design(design: Design) -> schema.Design:
     )
 
 
-def _solution(predictor: Predictor) -> schema.Solution:
+def _solution(predictor: LinePredictor) -> schema.Solution:
     inverse_gram = None
     if inverse := predictor.inverse_gram:
         inverse_gram = schema.InverseGram(_matrix(inverse.factor), _listed(inverse.diagonal))

@@ -17,6 +17,7 @@ _TESTS = {
     "kfold": "ten folds",
     "forward": "forward test",
     "split": "one split",
+    "nested": "nested test",
 }
 _ROUNDING = 1e-10  # of the target's spread: a smaller miss is the computer's, not the line's
 
@@ -33,6 +34,7 @@ class Comparison(NamedTuple):
     test: str
     model: float
     baseline: float | None
+    line: float | None = None  # beside a shaped model
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Content:
 
 def describe(model: Result, most_effects: int) -> Content:
     plan, figures, remarks = model.predictor.plan, model.figures, model.remarks
-    target, shape = plan.target_measure, _shape(plan)
+    target, shape = plan.target_measure, "model" if figures.shape == "shaped" else _shape(plan)
     notes, findings = list(map(printable, remarks.notes)), list(map(printable, remarks.findings))
     warnings = notes[:1] if figures.stopped_short else []
     if remarks.identity:
@@ -105,7 +107,8 @@ def _comparisons(model: Result) -> list[Comparison]:
     figures, found = model.figures, []
     if figures.holdout_rmse is not None and figures.holdout_method and not model.remarks.identity:
         miss, test = _cleaned(figures, figures.holdout_rmse), _TESTS[figures.holdout_method]
-        found.append(Comparison("new rows", test, miss, figures.baseline_rmse))
+        line = figures.line_rmse if figures.shape == "shaped" else None
+        found.append(Comparison("new rows", test, miss, figures.baseline_rmse, line))
     if figures.rmse is not None:
         found.append(
             Comparison("known rows", "", _cleaned(figures, figures.rmse), figures.flat_rmse)
@@ -120,16 +123,14 @@ def _answer(model: Result, target: Measure, shape: str) -> list[str]:
         miss, baseline = _cleaned(figures, figures.holdout_rmse), figures.baseline_rmse
         rows = "a later row" if figures.holdout_method == "forward" else "a new row"
         sentence = f"On {rows}, this {shape} typically misses by {target.amount(miss)}"
+        against = []
+        if figures.shape == "shaped" and figures.line_rmse:
+            against.append(_against(miss, figures.line_rmse, "a straight line", target, least=0.0))
         if baseline and has_features:
-            gain = 1 - miss / baseline
-            against = f"guessing the average ({target.change(baseline)})"
-            if gain < 0.02:
-                sentence += f": {'worse' if gain < -0.02 else 'no better'} than {against}"
-            elif gain < 0.995:
-                sentence += f": {gain:.0%} less than {against}"
-            else:
-                sentence += f": far less than {against}"
-        said.append(sentence + ".")
+            against.append(_against(miss, baseline, "guessing the average", target, least=0.02))
+            if miss < 0.98 * baseline and figures.statistics.may_be_chance:
+                against[-1] += ", which may be chance"
+        said.append(f"{sentence}: {', and '.join(against)}." if against else f"{sentence}.")
     if figures.rmse is not None:
         miss = _cleaned(figures, figures.rmse)
         if figures.flat_rmse and has_features:
@@ -139,9 +140,19 @@ def _answer(model: Result, target: Measure, shape: str) -> list[str]:
             )
         else:
             said.append(f"On the known rows, it typically misses by {target.amount(miss)}.")
-    if figures.holdout_rmse is None and not model.remarks.identity:
+    if figures.holdout_rmse is None and not model.remarks.identity and figures.shape == "line":
         said.append("It has not been tested on new rows, where it will probably miss by more.")
     return said
+
+
+def _against(miss: float, rival: float, name: str, target: Measure, least: float) -> str:
+    """A gain of under `least` is none."""
+    gain, name = 1 - miss / rival, f"{name} ({target.change(rival)})"
+    if gain < least:
+        return f"{'worse' if gain < -0.02 else 'no better'} than {name}"
+    if gain < 0.01:
+        return f"a little less than {name}"
+    return f"{gain:.0%} less than {name}" if gain < 0.995 else f"far less than {name}"
 
 
 def _degrees(figures: Figures, target: Measure) -> Table | None:

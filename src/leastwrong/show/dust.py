@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from leastwrong.moments.moments import Array
-from leastwrong.prediction.predictor import Predictor
+from leastwrong.prediction.line import LinePredictor
 from leastwrong.results.figures import Figures
-from leastwrong.results.result import Result
+from leastwrong.results.result import Result, line_of, shaped_of
 
 DUST = 1e-12  # of the target's spread
 
@@ -16,7 +16,7 @@ def is_exact(figures: Figures) -> bool:
     return figures.rmse is not None and figures.rmse < DUST * (figures.flat_rmse or 0)
 
 
-def reaches(predictor: Predictor) -> Array | None:
+def reaches(predictor: LinePredictor) -> Array | None:
     """The largest size that 1 and each term has in the rows, where the model knows it."""
     plan, design, domain = predictor.plan, predictor.design, predictor.domain
     if domain is None:
@@ -31,7 +31,9 @@ def reaches(predictor: Predictor) -> Array | None:
 def dusted(model: Result) -> dict[str, float | None]:
     """The intercept and coefficients, with zero for those that only rounding made."""
     values = {"intercept": model.figures.intercept} | model.figures.coefficients
-    design, domain, reach = model.predictor.design, model.predictor.domain, reaches(model.predictor)
+    if shaped_of(model) is not None:
+        return values
+    design, domain, reach = line_of(model).design, line_of(model).domain, reaches(line_of(model))
     if domain is None or reach is None:
         return values
     floor = DUST * domain.sd[-1]

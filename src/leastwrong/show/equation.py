@@ -5,15 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leastwrong.prediction.predictor import Predictor
-from leastwrong.results.result import Result
+from leastwrong.prediction.line import LinePredictor
+from leastwrong.results.result import Result, line_of, shaped_of
 from leastwrong.show.dust import dusted, reaches
 from leastwrong.terms.design import Slot
-from leastwrong.terms.measure import digits_for
+from leastwrong.terms.measure import digits_for, figure
 from leastwrong.wording import listed, printable, rounded
+
+if TYPE_CHECKING:
+    from leastwrong.prediction.shaped import ShapedPredictor
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Equation:
     @classmethod
     def of(cls, model: Result, most: int | None = None) -> Equation:
         """The first `most` terms. A coefficient that overflows is infinite."""
-        design, raw = model.predictor.design, dusted(model)
+        design, raw = line_of(model).design, dusted(model)
         live = [j for j, name in enumerate(design.names) if raw.get(name, 0) != 0]
         terms: list[tuple[float, Slot | None]] = [
             (
@@ -39,7 +43,7 @@ class Equation:
         if (intercept := raw["intercept"]) != 0 or not terms:
             terms.insert(0, (math.inf if intercept is None else intercept, None))
             places.insert(0, 0)
-        return cls(terms, omitted, _digits(model.predictor, [value for value, _ in terms], places))
+        return cls(terms, omitted, _digits(line_of(model), [value for value, _ in terms], places))
 
     def pieces(self, product: Callable[[float, Slot | None], str]) -> list[str]:
         """Each term with its sign. `product` writes a term whose coefficient is positive."""
@@ -49,7 +53,7 @@ class Equation:
         ]
 
 
-def _digits(predictor: Predictor, values: list[float], places: list[int]) -> int:
+def _digits(predictor: LinePredictor, values: list[float], places: list[int]) -> int:
     """Large terms that cancel, as with dates and powers, need more digits than the usual three."""
     reach, domain = reaches(predictor), predictor.domain
     if reach is None or domain is None:
@@ -60,7 +64,9 @@ def _digits(predictor: Predictor, values: list[float], places: list[int]) -> int
 
 
 def equation_text(model: Result, most: int) -> str | None:
-    """None if there are over `most` terms. No-break spaces hold each term together."""
+    """None for a line of over `most` terms. No-break spaces hold each term together."""
+    if (shaped := shaped_of(model)) is not None:
+        return _shape_text(shaped, model.figures.intercept, most)
     equation = Equation.of(model, most)
     if equation.omitted:
         return None
@@ -73,8 +79,22 @@ def equation_text(model: Result, most: int) -> str | None:
     return f"{printable(model.predictor.plan.target.fitted.label)} = {' '.join(pieces)}"
 
 
+def _shape_text(predictor: ShapedPredictor, intercept: float | None, most: int) -> str:
+    from leastwrong.show.shape_words import left_side, sum_of_pieces
+
+    pieces = [f"+ f({printable(', '.join(names))})" for names in sum_of_pieces(predictor.shape)]
+    if len(pieces) > most:
+        pieces[most:] = [f"+ {len(pieces) - most:,} more"]
+    together = (piece.replace(" ", "\xa0") for piece in pieces)
+    return f"{left_side(predictor)} = {figure(intercept)} {' '.join(together)}"
+
+
 def legend(model: Result) -> list[str]:
     """What a reader must know to work the equation by hand."""
+    if (shaped := shaped_of(model)) is not None:
+        from leastwrong.show import shape_words
+
+        return shape_words.legend(shaped)
     plan, found = model.predictor.plan, []
     numbers = {amount.column for term in plan.terms for amount in term.amounts}
     meanings = {
@@ -87,4 +107,4 @@ def legend(model: Result) -> list[str]:
             c.name for c in plan.columns if unit in (c.kind, c.unit) and c.name in numbers
         ]:
             found.append(f"{meaning} ({printable(listed(names, 3))}).")
-    return found + plan.target.legend(model.predictor.smear)
+    return found + plan.target.legend(line_of(model).smear)

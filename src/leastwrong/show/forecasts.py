@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from leastwrong.results.result import Result
 from leastwrong.show.layout import aligned, screen_width, widths_of, wrapped
 from leastwrong.tables.names import folded
 from leastwrong.terms.measure import Measure, percent
+from leastwrong.terms.plan import Plan
 from leastwrong.wording import counted, printable, shortened
 
 if TYPE_CHECKING:
@@ -18,44 +19,72 @@ if TYPE_CHECKING:
 _MEASURED = 1_000  # rows that set the widths, so that a long table can stream
 _WIDEST_CELL = 24
 _MOST_SAID = 12  # inputs, in a sentence
+_MOST_REASONS = 3  # under each row of a table
 
 
 def forecast_lines(
-    model: Result, frames: Iterable[pl.DataFrame], level: float, enough: float | None
+    model: Result, frames: Iterable[pl.DataFrame], level: float, enough: float | None, why: bool
 ) -> Iterator[str]:
-    """`frames` have the input's columns, then prediction, low, high, perhaps enough, and note."""
-    frames = iter(frames)
+    """`frames` have the input's columns, then prediction, low, high, perhaps enough, and note.
+
+    With `why`, they go on with the base and what each feature adds.
+    """
+    plan, frames = model.predictor.plan, iter(frames)
+    parts = 1 + len(plan.inputs) if why else 0
     first = next(frames, None)
     rows = (row for frame in chain([first], frames) if frame is not None for row in frame.rows())
-    head = list(islice(rows, _MEASURED))
+    split = ((row[: len(row) - parts], row[len(row) - parts :]) for row in rows)
+    head = list(islice(split, _MEASURED))
     if first is None or not head:
         yield "There are no rows to predict."
         return
-    target, inputs = model.predictor.plan.target_measure, first.width - 4 - bool(enough)
-    wanted = set(map(folded, model.predictor.plan.inputs))
+    target, inputs = plan.target_measure, first.width - parts - 4 - bool(enough)
+    wanted = set(map(folded, plan.inputs))
     used = [j for j in range(inputs) if folded(first.columns[j]) in wanted] or [*range(inputs)]
     if len(head) == 1:
-        given = [f"{printable(first.columns[j])} = {_cell(head[0][j]) or 'blank'}" for j in used]
-        yield from _sentence(target, given, head[0][inputs:], level, enough)
+        [(row, added)] = head
+        given = [f"{printable(first.columns[j])} = {_cell(row[j]) or 'blank'}" for j in used]
+        yield from _sentence(target, given, row[inputs:], level, enough)
+        if reasons := _reasons(plan, added, _MOST_SAID):
+            yield from ["", "Why", *("  " + line for line in aligned(reasons, left=(0,)))]
         return
 
     def cells(row: Sequence[Any], kept: Iterable[int]) -> list[str]:
         return [*(_cell(row[j]) for j in kept), *_numbers(target, row[inputs:-1])]
 
-    header = [*map(_cell, first.columns[:-1])]
-    widths = widths_of([header, *(cells(row, range(inputs)) for row in head)])
+    header = [*map(_cell, first.columns[: first.width - parts - 1])]
+    widths = widths_of([header, *(cells(row, range(inputs)) for row, _ in head)])
     kept = _fitting(widths, inputs, used)
     places = [*kept, *range(inputs, len(header))]
     widths, left = [*(widths[j] for j in places), 0], (len(places),)
-    noted = "note" * any(row[-1] for row in head)
+    noted = "note" * any(row[-1] for row, _ in head)
     yield from aligned([[*(header[j] for j in places), noted]], left, widths)
-    for row in chain(head, rows):
+    for row, added in chain(head, split):
         yield from aligned([[*cells(row, kept), printable(row[-1] or "")]], left, widths)
+        if reasons := _reasons(plan, added, _MOST_REASONS):
+            yield from wrapped(
+                ", ".join(f"{name}\xa0{size}" for name, size in reasons), "    why: "
+            )
     said = f"Real values of {target.name} should fall from low to high {percent(level)} of the time"
     said += f", and not pass enough {percent(enough)} of the time." if enough else "."
     if hidden := inputs - len(kept):
         said += f" Not shown: {counted(hidden, 'column')}; -o FILE writes them all."
     yield from ["", *wrapped(said)]
+
+
+def _reasons(plan: Plan, added: Sequence[float | None], most: int) -> list[tuple[str, str]]:
+    """The base, the `most` features that add most, and the rest together."""
+    if not added or None in added:
+        return []
+    (base, *amounts), target = cast("Sequence[float]", added), plan.target_measure
+    parts = [
+        (printable(name), size) for name, size in zip(plan.inputs, amounts, strict=True) if size
+    ]
+    parts.sort(key=lambda part: (-abs(part[1]), part[0]))
+    if len(parts) > most + 1:
+        parts[most:] = [(f"{len(parts) - most:,} others", sum(size for _, size in parts[most:]))]
+    said = [(shortened(name, 40), target.change(size, signed=True)) for name, size in parts]
+    return [("a typical row", target.value(base, abs(parts[0][1]) / 10 if parts else None)), *said]
 
 
 def _cell(value: Any) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 import jinja2
 
-from leastwrong.results.result import Result
+from leastwrong.results.result import Result, shaped_of
 from leastwrong.show import glossary
 from leastwrong.show.equation import Equation, legend
 from leastwrong.terms.design import Slot
@@ -33,6 +33,7 @@ _PHRASES = {
     "smearing factor": "smearing",
     "standard errors": "standard error",
     "95% range": "range",
+    "95% band": "band",
 }
 _ANY_PHRASE = re.compile(rf"\b({'|'.join(_PHRASES)})\b")
 
@@ -62,10 +63,9 @@ def render(template: str, **values: Any) -> str:
 
 def typeset(model: Result, most: int) -> dict[str, Any]:
     """The equation's first `most` terms, in parts for MathML."""
-    equation = Equation.of(model, most)
 
-    def parts(value: float, slot: Slot | None) -> dict[str, str]:
-        number, _, exponent = rounded(abs(value), equation.digits).partition("e")
+    def parts(value: float, slot: Slot | None, digits: int) -> dict[str, str]:
+        number, _, exponent = rounded(abs(value), digits).partition("e")
         name, power = slot.name if slot else "", ""
         if slot and slot.term.degree > 1:
             name, _, power = name.rpartition("^")
@@ -77,9 +77,20 @@ def typeset(model: Result, most: int) -> dict[str, Any]:
             "power": power,
         }
 
+    if (shaped := shaped_of(model)) is not None:
+        from leastwrong.show.shape_words import left_side, sum_of_pieces
+
+        left, pieces = left_side(shaped), sum_of_pieces(shaped.shape)
+        terms, omitted = [parts(model.figures.intercept or 0.0, None, 3)], len(pieces[most:])
+        functions = [shortened(printable(", ".join(names)), 60) for names in pieces[:most]]
+    else:
+        equation, left = Equation.of(model, most), model.predictor.plan.target.fitted.label
+        terms = [parts(*term, equation.digits) for term in equation.terms]
+        omitted, functions = equation.omitted, []
     return {
-        "target": shortened(printable(model.predictor.plan.target.fitted.label), 60),
-        "terms": [parts(*term) for term in equation.terms],
-        "omitted": equation.omitted,
+        "target": shortened(printable(left), 60),
+        "terms": terms,
+        "functions": functions,
+        "omitted": omitted,
         "legend": legend(model),
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from leastwrong.wording import shortened
 
 _OF_ROWS = {"fit": fit_chart, "misses": misses_chart}
 _OF_LOSS = {"loss": loss_chart, "contours": contours_chart}
+_MOST_PANELS = 60
 _LINES = {"line": (2.0, "-"), "dashes": (1.2, "--"), "thin": (0.8, "-")}
 # Names are text: a dollar sign in one must not start mathematics.
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -36,13 +38,13 @@ class Plot(Figure):
 class _Ticks(Locator, Formatter):
     """The page's ticks, worked out afresh for whatever part of the axis is in view."""
 
-    def __init__(self, scale: Axis) -> None:
-        self.scale = scale
+    def __init__(self, scale: Axis, most: int) -> None:
+        self.scale, self.most = scale, most
 
     def found(self) -> dict[float, str]:
         assert self.axis is not None
         low, high = sorted(self.axis.get_view_interval())
-        return dict(ticks(Axis("", low, high, self.scale.unit, self.scale.log), 7))
+        return dict(ticks(replace(self.scale, low=low, high=high), self.most))
 
     def __call__(self, *tick: Any) -> Any:
         if not tick:
@@ -51,11 +53,13 @@ class _Ticks(Locator, Formatter):
 
 
 def plot(model: Result, kind: str = "fit", ax: Any = None, data: Any = None) -> Figure:
-    check_choice("kind", kind, (*_OF_ROWS, *_OF_LOSS))
+    check_choice("kind", kind, (*_OF_ROWS, "effects", *_OF_LOSS))
     if ax is not None and not isinstance(ax, Axes):
         raise LeastwrongError("ax must be one matplotlib Axes. Pass the table as data=.")
     if kind in _OF_LOSS and data is not None:
         raise LeastwrongError(f"The {kind} plot shows no rows. Drop data=, or plot the 'fit'.")
+    if kind == "effects":
+        return _effects(model, ax, data)
     chart = _OF_ROWS[kind](Dots.of(model, data)) if kind in _OF_ROWS else _OF_LOSS[kind](model)
     if ax is None:
         ax = Plot(figsize=(7, 4.4), layout="constrained").add_subplot()
@@ -63,15 +67,34 @@ def plot(model: Result, kind: str = "fit", ax: Any = None, data: Any = None) -> 
     return ax.figure.figure  # type: ignore[no-any-return]
 
 
-def _draw(chart: Chart, ax: Axes) -> None:
+def _effects(model: Result, ax: Axes | None, data: Any) -> Figure:
+    """A panel for each or, on one `ax`, the one that moves the predictions most."""
+    from leastwrong.show.charts.effects import effect_charts
+
+    if not (charts := effect_charts(model, data, _MOST_PANELS if ax is None else 1)):
+        raise LeastwrongError(
+            "This model has no feature with an effect to plot. Plot the 'misses'."
+        )
+    if ax is not None:
+        _draw(charts[0], ax)
+        return ax.figure.figure
+    across = min(len(charts), max(3, round(len(charts) ** 0.5)))
+    down = -(-len(charts) // across)
+    figure = Plot(figsize=(4.4 * across, 3.1 * down), layout="constrained")
+    for k, chart in enumerate(charts):
+        _draw(chart, figure.add_subplot(down, across, k + 1), most_ticks=5)
+    return figure
+
+
+def _draw(chart: Chart, ax: Axes, most_ticks: int = 7) -> None:
     if chart.y.log:
         ax.set_yscale("log")
     ax.set(xlim=(chart.x.low, chart.x.high), ylim=(chart.y.low, chart.y.high), axisbelow=True)
     drawn = [(_mark(mark, ax), mark.label) for mark in chart.marks]
     for side, axis in ((ax.xaxis, chart.x), (ax.yaxis, chart.y)):
         side.set_label_text(shortened(axis.label, 60), **_AS_TEXT)
-        side.set_major_locator(_Ticks(axis))
-        side.set_major_formatter(_Ticks(axis))
+        side.set_major_locator(_Ticks(axis, most_ticks))
+        side.set_major_formatter(_Ticks(axis, most_ticks))
         side.set_minor_locator(NullLocator())
     ax.set_title(shortened(chart.title, 56), loc="left", **_AS_TEXT)
     ax.spines[["top", "right"]].set_visible(False)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from leastwrong.atomic import PathLike, replacing
 from leastwrong.errors import LeastwrongError
 from leastwrong.inference.landscape import varied_columns
-from leastwrong.results.result import Result
+from leastwrong.results.result import Result, line_of, shaped_of
 from leastwrong.show.charts import losses, rows
 from leastwrong.show.charts.chart import COLOURS, Chart
 from leastwrong.show.charts.svg import drawing
@@ -19,6 +19,7 @@ from leastwrong.show.statistics import statistics
 _EFFECTS = 100
 _TERMS = 400
 _EQUATION_TERMS = 20
+_EFFECT_CHARTS = 60
 
 
 def write_report(model: Result, path: PathLike) -> None:
@@ -29,15 +30,26 @@ def write_report(model: Result, path: PathLike) -> None:
 
 
 def report_html(model: Result) -> str:
+    effects = {f"effect {k}": chart for k, chart in enumerate(_effect_charts(model))}
     return render(
         "report.html",
         content=describe(model, _EFFECTS),
-        charts={name: drawing(chart) for name, chart in _charts(model).items()},
+        charts={name: drawing(chart) for name, chart in (_charts(model) | effects).items()},
+        effect_charts=list(effects),
         equation=typeset(model, _EQUATION_TERMS),
         statistics=statistics(model, _TERMS),
         colours=COLOURS,
         explained={},  # the template gathers the terms that it uses, for paper
     )
+
+
+def _effect_charts(model: Result) -> list[Chart]:
+    """A line's effects are straight, so words say all that a chart would."""
+    if shaped_of(model) is None:
+        return []
+    from leastwrong.show.charts.effects import effect_charts
+
+    return effect_charts(model, None, _EFFECT_CHARTS)
 
 
 def _charts(model: Result) -> dict[str, Chart]:
@@ -54,6 +66,6 @@ def _charts(model: Result) -> dict[str, Chart]:
         charts["degrees"] = losses.degrees_chart(model.figures)
     if model.trace is not None and len(model.trace) > 1:
         charts["loss"] = losses.loss_chart(model)
-        if varied_columns(model.predictor, model.moments):
+        if varied_columns(line_of(model), model.moments):
             charts["contours"] = losses.contours_chart(model)
     return charts

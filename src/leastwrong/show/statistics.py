@@ -27,7 +27,10 @@ def statistics(model: Result, most: int) -> StatisticsTables:
     header: tuple[str, ...] = ("term", "coefficient")
     rows: list[tuple[str, ...]] = [(printable(name), figure(v, 6)) for name, v in estimates]
     remarks = []
-    if is_exact(figures):
+    if figures.shape == "shaped":
+        remarks.append("Each coefficient is what a feature adds there, beyond its average.")
+        remarks.append("A chosen shape has no valid p-values. For the line's, add --shape line.")
+    elif is_exact(figures):
         remarks.append("The fit is exact, so it has no standard errors or tests to speak of.")
     elif any(error is not None for error in figures.std_errors.values()):
         header += ("std. error", "t", "p-value", "95% interval")

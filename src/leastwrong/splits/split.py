@@ -12,7 +12,7 @@ from leastwrong.moments.moments import Array, Indices
 from leastwrong.tables.batch import Batch
 
 FOLDS = 10
-HoldoutMethod: TypeAlias = Literal["loo", "kfold", "forward", "split"]
+HoldoutMethod: TypeAlias = Literal["loo", "kfold", "forward", "split", "nested"]
 
 
 class Trial(NamedTuple):

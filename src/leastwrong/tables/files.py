@@ -219,7 +219,7 @@ class FileTable(Table):
         self._check(names)
         start = 0
         reread = () if self.sampled_whole else self.files
-        with unchanging(reread), progress(self.name, self.rows) as advance:
+        with unchanging(reread), progress(f"Reading {self.name}", self.rows) as advance:
             chunks = self._chunks(list(self.columns) if typed else names, quickly=not typed)
             # Each batch costs something for every level known, which its rows must repay.
             for chunk in chunks if typed else joined(chunks, self._reader.levels_known):

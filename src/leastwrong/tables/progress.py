@@ -1,4 +1,4 @@
-"""A progress bar for long reads. It is off unless the command turns it on."""
+"""A progress bar for long jobs. It is off unless the command turns it on."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ def showing_progress() -> Iterator[None]:
 
 
 @contextmanager
-def progress(name: str, rows: int) -> Iterator[Callable[[int], None]]:
-    """Gives a function to call with the number of rows read so far, out of about `rows`."""
+def progress(job: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Gives a function to call with how much is done so far, out of about `total`."""
     bars, began = _bars.get(), time.monotonic()
     bar: Any = None
 
@@ -37,8 +37,8 @@ def progress(name: str, rows: int) -> Iterator[Callable[[int], None]]:
             if bars is None or time.monotonic() - began < PATIENCE or not sys.stderr.isatty():
                 return
             bar = bars.enter_context(_bar())
-            bar.add_task(f"Reading {name}")
-        bar.update(bar.task_ids[0], completed=done, total=max(rows, done))
+            bar.add_task(job)
+        bar.update(bar.task_ids[0], completed=done, total=max(total, done))
 
     try:
         yield advance

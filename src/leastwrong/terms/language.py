@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 
@@ -18,13 +18,19 @@ class Language(Protocol):
         """1 if the cell is blank, and 0 if not."""
 
     def call(self, operation: str, *arguments: str) -> str:
-        """One of + - * / ^, "negate", ">" (which gives 1 or 0), or a function of formulas."""
+        """One of + - * / ^, "negate", ">" (1 or 0), "max", "min", or a function of formulas."""
 
     def moved(self, value: str, origin: float, scale: float) -> str:
         """(value - origin) * scale"""
 
-    def by_level(self, name: str, cases: Mapping[str, str]) -> str:
-        """The case for a column's level. Any other level leaves no prediction."""
+    def interpolated(self, value: str, knots: Sequence[float], heights: Sequence[float]) -> str:
+        """Straight from knot to knot, and level beyond the first and the last."""
+
+    def unless_blank(self, name: str, formula: str, otherwise: str) -> str:
+        """`otherwise` if the cell is blank."""
+
+    def by_level(self, name: str, cases: Mapping[str, str], otherwise: str | None = None) -> str:
+        """The case for a column's level. Any other gives `otherwise`, or leaves no prediction."""
 
     def by_number(self, number: str, cases: Mapping[float, str]) -> str:
         """The same for the value of an expression."""

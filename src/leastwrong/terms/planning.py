@@ -26,6 +26,7 @@ class Request:
     formula: str | None = None
     exclude: tuple[str, ...] = ()
     choose: bool = True  # whether, with no features named, to pick them and keep gappy rows
+    keeps_blanks: bool = False  # whether to keep gappy rows even if the features are named
     degree: int | None = 1  # None: as many as are worth trying
     intercept: bool = True
     weights: str | None = None
@@ -83,7 +84,7 @@ def make_plan(table: Table, request: Request) -> Planned:
         weights=next(iter(weights), None),
         counts=request.counts,
         time=next(iter(time), None),
-        keeps_blanks=chooses,
+        keeps_blanks=chooses or request.keeps_blanks,
     )
     if gappy:
         plan = plan.keeping_blanks(dict.fromkeys(gappy, 0.0))

@@ -6,6 +6,7 @@ from collections import Counter
 
 from leastwrong.moments.moments import Labels, LevelSums
 from leastwrong.terms.blocks import JOINT, split_label
+from leastwrong.terms.kinds.category import Category
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.term import Columns, Grouping, Term
 
@@ -54,6 +55,11 @@ def level_keys(term: Term, labels: tuple[str, ...], columns: Columns) -> list[tu
         tuple(key(level) for key, level in zip(keys, split_label(text, len(keys)), strict=True))
         for text in labels
     ]
+
+
+def level_names(name: str, counts: Counter[str], columns: Columns) -> tuple[str, ...]:
+    """A column's levels in order, from how many rows have each spelling."""
+    return tuple(text for _, text in sorted(set(_ranked(Category(name), counts, columns).values())))
 
 
 def _bare(grouping: Grouping) -> Grouping:

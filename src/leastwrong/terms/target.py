@@ -17,6 +17,13 @@ from leastwrong.terms.measure import Measure
 from leastwrong.terms.term import Term
 
 
+class TargetExtent(NamedTuple):
+    low: float
+    high: float
+    mean: float
+    deviation: float
+
+
 class Correction(NamedTuple):
     smear: float  # turns the inverse of the fit into a mean
     rss: float  # of the own values, after that

@@ -19,7 +19,7 @@ from leastwrong.problems.grams import cross_times
 from leastwrong.problems.options import Method, Options
 from leastwrong.problems.problem import Estimate
 from leastwrong.results.lazy import LazyResult
-from leastwrong.results.result import Remarks, Result, StoredResult
+from leastwrong.results.result import Remarks, Result, StoredResult, line_of, shaped_of
 from leastwrong.tables.table import Table
 from leastwrong.terms.fills import refilled, with_markers
 from leastwrong.terms.units import Units
@@ -33,11 +33,16 @@ def update(model: Result, again: bool, table: Table) -> StoredResult:
         raise LeastwrongError(
             "This model has too many terms to keep its sums. Fit it again on all the rows."
         )
-    before = model.figures
-    method = Method(ridge=before.ridge, lasso=before.lasso, degree=before.degree)
+    before, shaped = model.figures, shaped_of(model)
+    # A shape is penalised, so it does not mind if the terms of its line are too alike.
+    method = Method(ridge=1.0 if shaped else before.ridge, lasso=before.lasso, degree=before.degree)
     options = Options(method, holdout="none")
     extension = gather_more(table, model.predictor.plan, model.moments, options)
     history = recorded(model.history, before.rows + before.rows_dropped, table, extension, again)
+    if shaped is not None:
+        from leastwrong.updating.shaped import updated_shape
+
+        return updated_shape(model, shaped, extension, table, history)
 
     problem = extension.problem
     estimate = _remeasured(problem.solve(method), model, extension)
@@ -46,16 +51,17 @@ def update(model: Result, again: bool, table: Table) -> StoredResult:
         tilted = _all_tilted(model, extension, estimate)
         assessment = Assessment(None, smear_of(problem, estimate, tilted))
 
-    fit = StoredResult.of(
-        LazyResult(problem, estimate, assessment, extension.intake, options, history)
-    )
+    lazy = LazyResult(problem, estimate, assessment, extension.intake, options, history)
+    fit = StoredResult.of(lazy)
+    if model.predictor.bounds is not None:
+        fit = replace(fit, predictor=replace(fit.predictor, bounds=lazy.bounds))
     figures = replace(fit.figures, rows_dropped=before.rows_dropped + fit.figures.rows_dropped)
     return replace(fit, figures=figures, remarks=_remarks(model, fit), tilted=tilted)
 
 
 def _remeasured(estimate: Estimate, model: Result, extension: Extension) -> Estimate:
     """Mend the RSS of a near-perfect fit, which cancels in the sums."""
-    problem, old, solution = extension.problem, model.predictor, estimate.solution
+    problem, old, solution = extension.problem, line_of(model), estimate.solution
     if not estimate.is_least_squares or estimate.rss > 1e-5 * problem.totals.total:
         return estimate
     sigma, dof = model.figures.statistics.sigma, model.figures.statistics.dof
@@ -73,7 +79,7 @@ def _remeasured(estimate: Estimate, model: Result, extension: Extension) -> Esti
 def _all_tilted(model: Result, extension: Extension, estimate: Estimate) -> Moments:
     problem = extension.problem
     assert problem.moments is not None and model.moments is not None
-    old = model.tilted or evenly_tilted(model.predictor, model.moments)
+    old = model.tilted or evenly_tilted(line_of(model), model.moments)
     old = with_markers(old, model.predictor.plan, extension.plan)
     new = tilted_moments(extension.new_rows, estimate.to_residuals, problem.moments.shift)
     return refilled(old, extension.plan, problem.plan).merge(new)

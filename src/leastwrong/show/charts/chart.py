@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -46,6 +47,11 @@ class Axis:
     high: float
     unit: str = ""
     log: bool = False
+    names: tuple[str, ...] = ()  # of the places 0, 1, 2 and so on, on an axis of levels
+
+    @classmethod
+    def of_levels(cls, label: str, names: Sequence[str]) -> Axis:
+        return cls(label, -0.6, len(names) - 0.4, names=tuple(names))
 
     @classmethod
     def around(cls, label: str, *values: ArrayLike, unit: str = "", log: bool = False) -> Axis:

@@ -10,7 +10,7 @@ from leastwrong.errors import LeastwrongError
 from leastwrong.inference.landscape import landscape_of, varied_columns
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.results.figures import Figures
-from leastwrong.results.result import Result
+from leastwrong.results.result import Result, line_of
 from leastwrong.show.charts.chart import Axis, Chart, Mark
 from leastwrong.terms.units import Units
 from leastwrong.wording import printable
@@ -81,7 +81,7 @@ def degrees_chart(figures: Figures) -> Chart:
 
 
 def contours_chart(model: Result) -> Chart:
-    predictor, figures, plan = model.predictor, model.figures, model.predictor.plan
+    predictor, figures, plan = line_of(model), model.figures, model.predictor.plan
     if not (columns := varied_columns(predictor, model.moments)) or model.moments is None:
         raise LeastwrongError(
             "Contours need two coefficients to vary: a straight line, or two plain numeric "
@@ -122,7 +122,7 @@ def _lines(model: Result) -> Array:
     """The coefficients along the descent, or only those of the fit."""
     if model.trace is not None:
         return model.trace.parameters[_thinned(len(model.trace))]
-    predictor = model.predictor
+    predictor = line_of(model)
     return Units(predictor.design, predictor.shift).coefficients(predictor.coefficients, None)[None]
 
 

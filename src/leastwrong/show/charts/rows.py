@@ -11,11 +11,12 @@ from leastwrong.errors import LeastwrongError
 from leastwrong.moments.moments import Array
 from leastwrong.prediction.forecast import forecast
 from leastwrong.prediction.new_rows import names_in, open_new
-from leastwrong.results.result import Result
+from leastwrong.results.result import Result, line_of, shaped_of
 from leastwrong.show.charts.chart import SERIES, Axis, Chart, Mark
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.column import AS_FOUND
 from leastwrong.tables.opening import reading_from
+from leastwrong.terms.design import Design
 from leastwrong.terms.level_rows import rows_by_level
 from leastwrong.terms.measure import Measure
 from leastwrong.wording import printable, shortened
@@ -80,10 +81,13 @@ def _read(model: Result, data: Any) -> Batch:
 
 def fit_chart(dots: Dots) -> Chart:
     """The line itself where one number, and perhaps a few levels, decide it."""
-    predictor = dots.model.predictor
-    plan, design = predictor.plan, predictor.design
+    plan, moments = dots.model.predictor.plan, dots.model.moments
     if len(plan.inputs) > 2 or len(plan.grouped) > 2:
         return _against_actual(dots)
+    if shaped_of(dots.model) is None or moments is None:
+        design = line_of(dots.model).design
+    else:
+        design = Design.of(plan, moments.levels)
     levels = {
         name: own
         for term, own in zip(plan.grouped, design.levels, strict=True)
@@ -172,16 +176,11 @@ def _usual_range(dots: Dots) -> Mark | None:
         return None
     fitted = predictor.fitted(dots.batch)
     grid = np.linspace(fitted.min(), fitted.max(), _CURVE_POINTS)
-    leverage = 0.0
-    if predictor.inverse_gram is not None and model.moments is not None:
-        leverage = (
-            min(predictor.inverse_gram.factor.shape[1], model.figures.rows) / model.moments.weight
-        )
-    low, high = (
-        predictor.in_units(grid + predictor.ranges.offset(share, grid, leverage))
-        for share in ((1 - _LEVEL) / 2, (1 + _LEVEL) / 2)
-    )
-    return Mark("band", "model", predictor.in_units(grid, predictor.smear), low, high, "95% range")
+    shares = (1 - _LEVEL) / 2, (1 + _LEVEL) / 2
+    low, high = (predictor.usual_end(share, grid, model.figures.rows) for share in shares)
+    if (bounds := predictor.bounds) is not None:
+        low, high = (np.clip(end, bounds.floor, bounds.ceiling) for end in (low, high))
+    return Mark("band", "model", predictor.predicted(grid), low, high, "95% range")
 
 
 def _miss_axis(dots: Dots, *values: Any) -> Axis:

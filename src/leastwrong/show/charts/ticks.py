@@ -17,6 +17,8 @@ _CALENDAR = 2.9e6  # days from 1970 to about the year 9999
 
 def ticks(axis: Axis, most: int) -> list[tuple[float, str]]:
     """No more than about `most` of them."""
+    if axis.names:
+        return [(float(k), name) for k, name in enumerate(axis.names)]
     if axis.log:
         low, high = math.log10(axis.low), math.log10(axis.high)
         return [(10.0**k, _power(k)) for k in _multiples(low, high, max(1, _step(low, high, most)))]

@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
-from leastwrong.results.result import Result
+from leastwrong.results.result import Result, line_of, shaped_of
 from leastwrong.tables.column import Column
 from leastwrong.terms.blocks import split_label
 from leastwrong.terms.design import at_levels
@@ -35,12 +35,14 @@ def literal(value: float) -> str:
 class Dialect(ABC):
     """A `Language` for terms. Every expression that it returns can be multiplied as it stands."""
 
-    functions: ClassVar[Mapping[str, str]]  # a template for each function, "^" and ">"
+    functions: ClassVar[Mapping[str, str]]  # a template for each function, "^", ">" and "if"
     blank_texts: ClassVar[Sequence[str]] = ("", "NA", "N/A")  # among the levels of a category
 
     def __init__(self, model: Result) -> None:
-        self.predictor, self.plan = model.predictor, model.predictor.plan
-        self.moments = model.moments
+        self.model, self.plan, self.moments = model, model.predictor.plan, model.moments
+        self.shaped = shaped_of(model)
+        # A shape has its own rule for a blank in any column, so it needs only some number there.
+        self.fills = dict.fromkeys(self.plan.inputs, 0.0) if self.shaped else self.plan.fills
 
     @abstractmethod
     def number(self, column: Column) -> str:
@@ -55,12 +57,19 @@ class Dialect(ABC):
         """1 if the cell is blank, and 0 if not."""
 
     @abstractmethod
-    def by_text(self, column: Column, cases: Mapping[str, str]) -> str:
-        """The case for the cell's text. Any other text leaves no prediction."""
+    def by_text(
+        self, column: Column, cases: Mapping[str, str], otherwise: str | None = None
+    ) -> str:
+        """The case for the cell's text. Any other gives `otherwise`, or leaves no prediction."""
 
     @abstractmethod
-    def by_number(self, number: str, cases: Mapping[float, str]) -> str:
+    def by_number(
+        self, number: str, cases: Mapping[float, str], otherwise: str | None = None
+    ) -> str:
         """The same for the value of an expression."""
+
+    @abstractmethod
+    def interpolated(self, value: str, knots: Sequence[float], heights: Sequence[float]) -> str: ...
 
     @abstractmethod
     def total(self, terms: list[str]) -> str:
@@ -75,26 +84,42 @@ class Dialect(ABC):
         """Where it goes, and what it expects."""
 
     def written(self) -> str:
-        shift, start = self.predictor.shift, float(self.predictor.coefficients[0])
+        prediction = self._of_line() if self.shaped is None else self._of_shape()
+        if (bounds := self.model.predictor.bounds) is not None:
+            for function, bound in (("max", bounds.lowest), ("min", bounds.highest)):
+                if math.isfinite(bound):
+                    prediction = self.call(function, prediction, literal(bound))
+        return self.finished(prediction)
+
+    def _of_shape(self) -> str:
+        assert self.shaped is not None
+        shape = self.shaped.shape
+        pieces = (f" + {piece.written(self)}" for piece in shape.pieces)
+        return shape.scale.written(self, f"({self.total([repr(shape.intercept), *pieces])})")
+
+    def _of_line(self) -> str:
+        line = line_of(self.model)
+        shift, start = line.shift, float(line.coefficients[0])
         origin, exponent = float(shift.origin[-1]), int(shift.exponent[-1])
         if exponent:
             total = self.total([repr(start), *self._terms()])
             total = f"({total}) * {math.ldexp(1, exponent)!r}{signed(origin)}"
         else:
             total = self.total([repr(start + origin), *self._terms()])
-        return self.finished(self.plan.target.written(self, total, self.predictor.smear))
+        return self.plan.target.written(self, total, line.smear)
 
     def _terms(self) -> Iterator[str]:
-        features, shift, slopes = self.predictor.live
+        line = line_of(self.model)
+        features, shift, slopes = line.live
         for term, origin, scale, slope in zip(
             features, shift.origin.tolist(), shift.scale.tolist(), slopes.tolist(), strict=True
         ):
             yield f"{signed(slope)} * {self.moved(term.written(self), origin, scale)}"
-        design = self.predictor.design
+        design = line.design
         for term, labels, places in zip(
             self.plan.grouped, design.levels, design.level_places, strict=True
         ):
-            added = at_levels(self.predictor.coefficients, places)
+            added = at_levels(line.coefficients, places)
             tree: dict[str, Any] = {}
             for text, value in zip(labels, added.tolist(), strict=True):
                 *outer, last = split_label(text, len(term.groupings))
@@ -117,7 +142,7 @@ class Dialect(ABC):
         return literal(value)
 
     def cell(self, name: str) -> str:
-        column, fill = self.plan.by_name[name], self.plan.fills.get(name)
+        column, fill = self.plan.by_name[name], self.fills.get(name)
         return self.number(column) if fill is None else self.filled(column, fill)
 
     def is_blank(self, name: str) -> str:
@@ -138,9 +163,12 @@ class Dialect(ABC):
         scaled = value if scale == 1 else f"{value} * {scale!r}"
         return f"({scaled}{signed(-origin * scale) if origin else ''})"
 
-    def by_level(self, name: str, cases: Mapping[str, str]) -> str:
+    def unless_blank(self, name: str, formula: str, otherwise: str) -> str:
+        return self.functions["if"].format(self.is_blank(name), otherwise, formula)
+
+    def by_level(self, name: str, cases: Mapping[str, str], otherwise: str | None = None) -> str:
         column, cases = self.plan.by_name[name], dict(cases)
-        blank = cases.pop(BLANK_LEVEL, None) if name in self.plan.fills else None
+        blank = cases.pop(BLANK_LEVEL, None) if name in self.fills else None
         if column.kind == "category":
             others = {alias: cases[text] for text in cases for alias in _aliases(text, column)}
             if blank is not None:
@@ -149,12 +177,12 @@ class Dialect(ABC):
                 others |= dict.fromkeys((*texts, *column.blanks), blank)
             taken = set(map(column.key, cases))
             cases |= {text: v for text, v in others.items() if column.key(text) not in taken}
-            return self.by_text(column, cases)
+            return self.by_text(column, cases, otherwise)
         keyed = {_as_number(level, column): value for level, value in cases.items()}
         if blank is None:
-            return self.by_number(self.number(column), keyed)
+            return self.by_number(self.number(column), keyed, otherwise)
         keyed[_BLANK_NUMBER] = blank
-        return self.by_number(self.filled(column, _BLANK_NUMBER), keyed)
+        return self.by_number(self.filled(column, _BLANK_NUMBER), keyed, otherwise)
 
 
 def _aliases(level: str, column: Column) -> list[str]:

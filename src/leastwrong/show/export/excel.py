@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from itertools import accumulate, groupby
 from typing import ClassVar
 
+import numpy as np
 from xlsxwriter.utility import xl_col_to_name
 
 from leastwrong.caching import cached
@@ -20,6 +21,7 @@ _EPOCH = 25569  # Excel's number for 1970-01-01
 _MOST_CHARACTERS, _MOST_TEXT, _MOST_NESTED, _MOST_CHOICES = 8_192, 255, 64, 254
 _MOST_COLUMNS = 16_384
 _LEVEL = {"loose": "LOWER(TRIM({}))", "trimmed": "TRIM({})", "exact": '{}&""'}
+_NEGATIVE = re.compile(r"^\((-[-+.\de]+)\)$")  # which an array takes only without its brackets
 _STRINGS = re.compile(r'("(?:[^"]|"")*")')
 
 
@@ -38,7 +40,11 @@ def _string(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 
 
-def _chosen(place: str, choices: Collection[str]) -> str:
+def _chosen(place: str, cases: Collection[str], otherwise: str | None) -> str:
+    choices = [_NEGATIVE.sub(r"\1", case) for case in cases]
+    if otherwise is not None:
+        choices.append(_NEGATIVE.sub(r"\1", otherwise))
+        place = f"IFERROR({place},{len(choices)})"
     values = ",".join(choices)
     if "(" not in values:
         return f"INDEX({{{values}}},1,{place})"
@@ -56,6 +62,9 @@ class Excel(Dialect):
         "log1p": "LN(1+{})",
         "^": "POWER({},{})",
         ">": "IF({}>{},1,0)",
+        "if": "IF({},{},{})",
+        "max": "MAX({},{})",
+        "min": "MIN({},{})",
     } | {name: f"{name.upper()}({{}})" for name in ("log10", "sqrt", "exp", "abs", "sin", "cos")}
 
     @cached
@@ -93,15 +102,29 @@ class Excel(Dialect):
     def blank(self, column: Column) -> str:
         return f"ISERROR({self._read(column, True)})"
 
-    def by_text(self, column: Column, cases: Mapping[str, str]) -> str:
+    def by_text(
+        self, column: Column, cases: Mapping[str, str], otherwise: str | None = None
+    ) -> str:
         spelt = str.lower if column.matching == "loose" else str
         keys = ",".join(_string(spelt(text)) for text in cases)
         # MATCH on the text itself would take * and ? in a cell for wildcards.
         level = _LEVEL[column.matching].format(self._cell(column))
-        return _chosen(f"MATCH(TRUE,EXACT({level},{{{keys}}}),0)", cases.values())
+        return _chosen(f"MATCH(TRUE,EXACT({level},{{{keys}}}),0)", cases.values(), otherwise)
 
-    def by_number(self, number: str, cases: Mapping[float, str]) -> str:
-        return _chosen(f"MATCH({number},{{{','.join(map(repr, cases))}}},0)", cases.values())
+    def by_number(
+        self, number: str, cases: Mapping[float, str], otherwise: str | None = None
+    ) -> str:
+        return _chosen(
+            f"MATCH({number},{{{','.join(map(repr, cases))}}},0)", cases.values(), otherwise
+        )
+
+    def interpolated(self, value: str, knots: Sequence[float], heights: Sequence[float]) -> str:
+        """As a sum of distances from the knots, which names each number once."""
+        slopes = np.diff(heights) / np.diff(knots)
+        bends = ",".join(map(repr, (np.diff(slopes, prepend=0, append=0) / 2).tolist()))
+        held = f"MEDIAN({knots[0]!r},{value},{knots[-1]!r})"
+        distances = f"ABS({held}-{{{','.join(map(repr, knots))}}})"
+        return f"({(heights[0] + heights[-1]) / 2!r}+SUMPRODUCT({{{bends}}}*{distances}))"
 
     def total(self, terms: list[str]) -> str:
         return "".join(terms)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from leastwrong.show.export.dialect import Dialect, literal
@@ -50,6 +50,15 @@ def clock(cell, blanks=()):
     """The fraction of a day, from a time, text such as 18:30, or that fraction."""
     return days("1970-01-01 " + text(cell)) if ":" in text(cell) else number(cell, blanks)
 ''',
+    "curve": '''
+def curve(value, knots, heights):
+    """Straight from knot to knot, and level beyond the first and the last."""
+    if math.isinf(value):
+        raise ValueError
+    k = sum(value >= knot for knot in knots[1:-1])
+    past = min(max((value - knots[k]) / (knots[k + 1] - knots[k]), 0), 1)
+    return heights[k] * (1 - past) + heights[k + 1] * past
+''',
     "filled": """
 def filled(value, fill):
     return fill if math.isnan(value) else value
@@ -68,9 +77,11 @@ def predict(row):
     return prediction if math.isfinite(prediction) else None'''
 
 
-def _looked_up(key: str, cases: Mapping[str, str] | Mapping[float, str]) -> str:
+def _looked_up(
+    key: str, cases: Mapping[str, str] | Mapping[float, str], otherwise: str | None
+) -> str:
     pairs = ", ".join(f"{level!r}: {case}" for level, case in cases.items())
-    return f"{{{pairs}}}.get({key}, math.nan)"
+    return f"{{{pairs}}}.get({key}, {otherwise or 'math.nan'})"
 
 
 class Python(Dialect):
@@ -78,6 +89,9 @@ class Python(Dialect):
         "abs": "abs({})",
         "^": "math.pow({}, {})",
         ">": "({} > {})",
+        "if": "({1} if {0} else {2})",
+        "max": "max({}, {})",  # which keeps a NaN that comes first
+        "min": "min({}, {})",
     }
     blank_texts = TEXT_BLANKS
     used = frozenset({"typed", "text"})
@@ -99,12 +113,21 @@ class Python(Dialect):
     def blank(self, column: Column) -> str:
         return f"math.isnan({self.number(column)})"
 
-    def by_text(self, column: Column, cases: Mapping[str, str]) -> str:
+    def by_text(
+        self, column: Column, cases: Mapping[str, str], otherwise: str | None = None
+    ) -> str:
         level = _LEVEL[column.matching].format(f"row[{column.name!r}]")
-        return _looked_up(level, {column.key(text): case for text, case in cases.items()})
+        return _looked_up(
+            level, {column.key(text): case for text, case in cases.items()}, otherwise
+        )
 
-    def by_number(self, number: str, cases: Mapping[float, str]) -> str:
-        return _looked_up(number, cases)
+    def by_number(
+        self, number: str, cases: Mapping[float, str], otherwise: str | None = None
+    ) -> str:
+        return _looked_up(number, cases, otherwise)
+
+    def interpolated(self, value: str, knots: Sequence[float], heights: Sequence[float]) -> str:
+        return self._call("curve", value, repr(knots), repr(heights))
 
     def total(self, terms: list[str]) -> str:
         """A list, since Python cannot compile a very long chain of additions."""

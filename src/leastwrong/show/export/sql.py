@@ -1,14 +1,15 @@
-"""One SQL expression. It is standard SQL, except that dates use SQLite's `julianday`."""
+"""One SQL expression. It is standard SQL, but for SQLite's `julianday`, and its MIN and MAX."""
 
 from __future__ import annotations
 
 import string
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import ClassVar
 
 from leastwrong.caching import cached
 from leastwrong.errors import LeastwrongError
-from leastwrong.show.export.dialect import FLAGS, Dialect, literal
+from leastwrong.show.export.dialect import FLAGS, Dialect, literal, signed
 from leastwrong.tables.column import Column
 from leastwrong.tables.names import folded
 from leastwrong.terms.spellings import spellings
@@ -36,10 +37,10 @@ def _string(text: str) -> str:
     return f"'{''.join(pieces)}'"
 
 
-def _case(value: str, whens: Mapping[str, str]) -> str:
-    return (
-        f"(CASE {value} {' '.join(f'WHEN {key} THEN {case}' for key, case in whens.items())} END)"
-    )
+def _case(value: str, whens: Mapping[str, str], otherwise: str | None) -> str:
+    branches = [f"WHEN {key} THEN {case}" for key, case in whens.items()]
+    branches += [] if otherwise is None else [f"ELSE {otherwise}"]
+    return f"({' '.join(filter(None, ['CASE', value, *branches, 'END']))})"
 
 
 class Sql(Dialect):
@@ -50,6 +51,9 @@ class Sql(Dialect):
         "log1p": "LN(1.0 + {})",
         "^": "POWER({}, {})",
         ">": "(CASE WHEN {} > {} THEN 1 ELSE 0 END)",
+        "if": "(CASE WHEN {} = 1 THEN {} ELSE {} END)",
+        "max": "MAX({}, {})",
+        "min": "MIN({}, {})",
         "/": "(1.0 * {} / NULLIF({}, 0))",  # whole numbers would divide as whole numbers
     } | {name: f"{name.upper()}({{}})" for name in ("sqrt", "exp", "abs", "sin", "cos")}
 
@@ -86,7 +90,9 @@ class Sql(Dialect):
         usual += self._seen.get((column.name, folded(level)), [])
         return [text for text in usual if folded(text) == folded(level)]
 
-    def by_text(self, column: Column, cases: Mapping[str, str]) -> str:
+    def by_text(
+        self, column: Column, cases: Mapping[str, str], otherwise: str | None = None
+    ) -> str:
         whens: dict[str, str] = {}
         for level, case in cases.items():
             if column.matching != "loose":
@@ -95,10 +101,19 @@ class Sql(Dialect):
             for text in self._usual_spellings(column, level):
                 whens.setdefault(_string(text.translate(_ASCII_LOWER)), case)
         cell = f"COALESCE(CAST({_name(column)} AS TEXT), '')"
-        return _case(_LEVEL[column.matching].format(cell), whens)
+        return _case(_LEVEL[column.matching].format(cell), whens, otherwise)
 
-    def by_number(self, number: str, cases: Mapping[float, str]) -> str:
-        return _case(number, {repr(value): case for value, case in cases.items()})
+    def by_number(
+        self, number: str, cases: Mapping[float, str], otherwise: str | None = None
+    ) -> str:
+        return _case(number, {repr(value): case for value, case in cases.items()}, otherwise)
+
+    def interpolated(self, value: str, knots: Sequence[float], heights: Sequence[float]) -> str:
+        whens = {f"{value} <= {knots[0]!r}": literal(heights[0])}
+        for (left, right), (low, high) in zip(pairwise(knots), pairwise(heights), strict=True):
+            slope = (high - low) / (right - left)
+            whens[f"{value} < {right!r}"] = f"{low!r}{signed(slope)} * ({value}{signed(-left)})"
+        return _case("", whens, literal(heights[-1]))
 
     def total(self, terms: list[str]) -> str:
         if len(terms) <= _CHAIN:

@@ -1,4 +1,4 @@
-"""`LeastSquares`: the same engine as a scikit-learn estimator."""
+"""`LeastSquares`: a line, in place of `LinearRegression`."""
 
 from __future__ import annotations
 

@@ -1,0 +1,114 @@
+"""What a piece of a shape does to the prediction, in the target's units, along one feature."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwrong.moments.moments import Array, Indices
+from leastwrong.prediction.shaped import ShapedPredictor
+from leastwrong.shapes.axes import UNKNOWN, Axis, Knots, Labels
+from leastwrong.shapes.shape import Piece, Shape
+from leastwrong.tables.batch import Batch, Cells, Levels
+
+_BAND = 1.96  # standard errors
+_MOST_LEVELS = 5  # of a category, at each of which a pair is shown
+
+
+class Profile(NamedTuple):
+    """The prediction at each node that the rows have used, with the other features as they come."""
+
+    axis: Axis
+    nodes: Indices
+    values: Array
+    given: tuple[tuple[Axis, int], ...] = ()  # the nodes at which other features are held
+
+    @property
+    def usage(self) -> Array:
+        return self.axis.usage[self.nodes]
+
+
+def used_nodes(axis: Axis) -> Indices:
+    """Without the blank of a number, which lies nowhere along it."""
+    return np.flatnonzero(~axis.guessed[1:]) + 1
+
+
+def level_of(shape: Shape, piece: Piece) -> float:
+    """The sum of the other pieces at which this one's predictions average as the target does.
+
+    On a curved scale that is more than the sum of their averages.
+    """
+    scale, [axis] = shape.scale, piece.axes
+    level = shape.typical - piece.mean
+    for _ in range(0 if scale.is_plain else 8):
+        fitted = level + piece.heights
+        excess = axis.usage @ scale.predicted(fitted) - scale.unit  # which is the target's mean
+        level -= float(np.clip(excess / (axis.usage @ scale.slope(fitted)), -1, 1))
+    return level
+
+
+def own_profile(shape: Shape, piece: Piece) -> tuple[Profile, Array, Array]:
+    """Of a piece with one axis, and the ends of its 95% band."""
+    [axis], level = piece.axes, level_of(shape, piece)
+    nodes = used_nodes(axis)
+    fitted, reach = level + piece.heights[nodes], _BAND * piece.errors[nodes]
+    low, values, high = (shape.scale.predicted(fitted + side * reach) for side in (-1, 0, 1))
+    return Profile(axis, nodes, values), low, high
+
+
+def when_blank(shape: Shape, piece: Piece) -> float | None:
+    """How a row with a blank number differs from the others, if any was seen."""
+    [axis] = piece.axes
+    if not isinstance(axis, Knots) or not axis.usage[UNKNOWN]:
+        return None
+    values = shape.scale.predicted(level_of(shape, piece) + piece.heights)
+    return float(values[UNKNOWN] - np.average(values[1:], weights=axis.usage[1:]))
+
+
+def slices(predictor: ShapedPredictor, piece: Piece) -> list[Profile]:
+    """Along one of a piece's features, at a few values of the others, with their own pieces."""
+    shape, kinds = predictor.shape, {(axis.name, type(axis)) for axis in piece.axes}
+    within = [p for p in shape.pieces if kinds >= {(a.name, type(a)) for a in p.axes}]
+    own = {p.names[0]: p for p in within if len(p.axes) == 1}
+
+    def fineness(axis: Axis) -> tuple[bool, int, float]:
+        count, strength = len(used_nodes(axis)), own[axis.name].deviation if axis.name in own else 0
+        return isinstance(axis, Knots) and count > 2, min(count, 8), strength
+
+    *others, along = sorted(piece.axes, key=fineness)
+    if isinstance(along, Knots) and along.name in own:
+        along = own[along.name].axes[0]
+    nodes, found = used_nodes(along), []
+    for given in product(*(_telling_nodes(axis, few=len(others) > 1) for axis in others)):
+        values = {
+            a.name: _cells(a, [node] * len(nodes)) for a, node in zip(others, given, strict=True)
+        }
+        locator = predictor.locator(Batch(values | {along.name: _cells(along, nodes)}, len(nodes)))
+        fitted = sum((p.added(locator) for p in within), np.full(len(nodes), shape.typical))
+        held = tuple(zip(others, given, strict=True))
+        found.append(Profile(along, nodes, shape.scale.predicted(fitted), held))
+    return found
+
+
+def _telling_nodes(axis: Axis, few: bool) -> list[int]:
+    """The commonest levels, or a low, a middling and a high value."""
+    nodes = used_nodes(axis)
+    usage = axis.usage[nodes]
+    if isinstance(axis, Labels):
+        return sorted(
+            nodes[np.argsort(-usage, kind="stable")[: 2 if few else _MOST_LEVELS]].tolist()
+        )
+    places = np.searchsorted(usage.cumsum() / usage.sum(), [0.15, 0.85] if few else [0.1, 0.5, 0.9])
+    chosen = set(nodes[places].tolist())
+    return sorted(chosen if len(chosen) > 1 else {int(nodes[0]), int(nodes[-1])})
+
+
+def _cells(axis: Axis, nodes: Sequence[int] | Indices) -> Cells:
+    places = np.asarray(nodes) - 1
+    if isinstance(axis, Knots):
+        return np.asarray(axis.knots[places])
+    assert isinstance(axis, Labels)
+    return Levels(places, axis.labels)

@@ -1,0 +1,65 @@
+"""The notes and findings about a fit whose shape was chosen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from leastwrong.inference.scatter import Scatter
+from leastwrong.notes import patterns
+from leastwrong.notes.rows import named_rows, on_dropped, on_levels
+from leastwrong.problems.gather import Intake
+from leastwrong.problems.problem import Problem
+from leastwrong.shapes.axes import Labels
+from leastwrong.shapes.shape import Shape
+from leastwrong.shaping.line_test import Ground
+from leastwrong.shaping.outcome import Shaped
+from leastwrong.splits.split import HoldoutMethod
+from leastwrong.terms.term import inputs_of
+from leastwrong.wording import counted, listed, quoted
+
+_MOST_NAMED = 3
+
+
+def shaped_notes(
+    problem: Problem, intake: Intake, shape: Shape, method: HoldoutMethod | None
+) -> Iterator[str]:
+    plan, levels = problem.plan, problem.moments and problem.moments.levels
+    yield from intake.notes
+    yield from on_dropped(plan, intake)
+    if gappy := [name for name in plan.fills if name in shape.names]:
+        names = listed(map(quoted, gappy))
+        yield f"Kept the rows with a blank in {names}, and learned how they differ."
+    yield from on_levels(plan, levels) if levels else ()
+    labelled = {a.name for piece in shape.pieces for a in piece.axes if isinstance(a, Labels)}
+    if numbers := sorted(labelled.difference(inputs_of(plan.grouped))):
+        names = listed(map(quoted, numbers))
+        yield f"The whole numbers in {names} act as labels: each has its own effect."
+    if unused := [name for name in plan.inputs if name not in shape.names]:
+        yield f"Found no use for {listed(map(quoted, unused), 12)}, given the other features."
+    if method == "forward":
+        yield from problem.split.notes(problem.totals.fold_rows)
+
+
+def shaped_findings(problem: Problem, ground: Ground, shaped: Shaped) -> Iterator[str]:
+    passes, plan = problem.passes, problem.plan
+    assert passes is not None
+    rows = passes.sampled()
+    if len(wild := np.flatnonzero(shaped.wild)):
+        wildest = wild[np.argsort(-np.abs(shaped.residuals[wild]), kind="stable")]
+        positions = list(dict.fromkeys(rows.positions[ground.places[wildest]].tolist()))
+        named = named_rows(passes.table, positions[:_MOST_NAMED])
+        lies, counts = ("lies", "counts") if len(positions) == 1 else ("lie", "count")
+        yield (
+            f"{counted(len(positions), 'row')} {lies} far from what the others suggest, and "
+            f"{counts} for less{', most of all' * (len(positions) > len(named))}: {listed(named)}. "
+            "Check for a typing error or a special case."
+        )
+    order, batch = np.argsort(shaped.fitted, kind="stable"), ground.examples.batch
+    scatter = Scatter(shaped.fitted[order], shaped.residuals[order])
+    time = batch.numbers(plan.time) if plan.time in batch.values and plan.time else None
+    own = rows.take(ground.places)
+    evidence = patterns.Evidence(plan, own, shaped.residuals, scatter, len(own), time)
+    in_time = patterns.runs_in_time(evidence, has_errors=False) if time is not None else None
+    yield from filter(None, [in_time, patterns.capped_target(evidence, *problem.totals.ends)])

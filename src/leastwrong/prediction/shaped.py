@@ -1,0 +1,138 @@
+"""Turn new rows into numbers, ranges and notes by a shape."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from leastwrong.caching import cached
+from leastwrong.moments.moments import Array, Mask
+from leastwrong.prediction import row_notes
+from leastwrong.prediction.predictor import Predictor
+from leastwrong.prediction.row_notes import MOST_QUOTED, Causes, RowNotes
+from leastwrong.shapes.axes import UNKNOWN, Axis, Labels
+from leastwrong.shapes.node_rows import Locator
+from leastwrong.shapes.shape import Shape
+from leastwrong.tables.batch import Batch, Cells, Levels
+from leastwrong.terms.inputs import Inputs
+from leastwrong.terms.plan import Plan
+from leastwrong.wording import quoted
+
+ROWS_AT_A_TIME = 8_192
+
+
+@dataclass(frozen=True, eq=False)
+class ShapedPredictor(Predictor):
+    """Its ranges are of residuals on the shape's scale, as they are for an ordinary row."""
+
+    line_plan: Plan  # which knows the features, and how they are read
+    shape: Shape
+    ends: Mapping[str, tuple[float, float]]  # the lowest and highest known value of each number
+    noise: float  # the variance of a residual
+    usual_doubt: float  # what the shape's doubts add to that for the known rows
+
+    @property
+    def plan(self) -> Plan:
+        return self.line_plan
+
+    def _needed(self) -> list[str]:
+        return [name for name in self.plan.inputs if name in self.shape.names]
+
+    def _absent(self, name: str, rows: int) -> Cells:
+        return np.full(rows, np.nan)
+
+    def locator(self, batch: Batch) -> Locator:
+        return Locator(Inputs(batch, self.plan.by_name, {}, strict=False), batch.large)
+
+    def fitted(self, batch: Batch) -> Array:
+        shape, parts = self.shape, batch.split(ROWS_AT_A_TIME)
+        sums = [shape.rows(self.locator(part)).times(shape.heights) for part in parts]
+        return self.refusing(batch, np.concatenate(sums))
+
+    def refusing(self, batch: Batch, fitted: Array) -> Array:
+        """With no value for a row that has a cell which is unreadable or infinite."""
+        for name in self.needed:
+            if not isinstance(cells := batch[name], Levels):
+                fitted[np.isinf(cells)] = np.nan
+        return self._blank_unreadable(batch, fitted)
+
+    def unbounded(self, fitted: Array) -> Array:
+        return self.shape.scale.predicted(fitted)
+
+    def usual_end(self, share: float, fitted: Array, rows: float) -> Array:
+        return self.end(share, fitted, np.ones(1))
+
+    def widening(self, doubts: Array) -> Array:
+        """How many times the usual range rows with these doubts need."""
+        return np.sqrt((self.noise + doubts) / (self.noise + self.usual_doubt))
+
+    def end(self, share: float, fitted: Array, widening: Array) -> Array:
+        """What this share of such rows stay below."""
+        if self.ranges is None:
+            return np.full(len(fitted), np.nan)
+        scale, offset = self.shape.scale, self.ranges.offset(share, fitted, 0.0)
+        return np.asarray(scale.predicted(fitted) + scale.slope(fitted) * offset * widening)
+
+    @cached
+    def own_axes(self) -> list[Axis]:
+        """For each feature its finest axis of each kind, which knows all that was seen of it."""
+        every = sorted((a for piece in self.shape.pieces for a in piece.axes), key=lambda a: a.size)
+        finest = {(axis.name, type(axis)): axis for axis in every}
+        return sorted(finest.values(), key=lambda axis: self.needed.index(axis.name))
+
+
+def shaped_forecast(
+    predictor: ShapedPredictor, batch: Batch, shares: Mapping[str, float], notes: RowNotes
+) -> dict[str, Array]:
+    """The prediction and what each of these shares of rows stay below, before any bound."""
+    shape, locator = predictor.shape, predictor.locator(batch)
+    rows = shape.rows(locator)
+    fitted = predictor.refusing(batch, rows.times(shape.heights))
+    failed = np.isnan(fitted)
+    for unusual, text in _unusual(predictor, locator):
+        if unusual.any():
+            notes.add(unusual & ~failed, text)
+    infinite = (row_notes.infinite(batch, name) for name in predictor.needed)
+    notes.add_first(failed, chain(row_notes.unreadable(batch), *infinite))
+
+    # The spread of a row far beyond the bounds is that of one at them.
+    assert predictor.bounds is not None
+    prediction = predictor.unbounded(fitted)
+    held = predictor.bounds.held(prediction.copy())
+    fitted = np.where(held == prediction, fitted, shape.scale.fitted(held))
+    prediction = np.where(held == prediction, held, np.nextafter(held, prediction))
+    widening = predictor.widening(rows.times(shape.doubts))
+    ends = {name: predictor.end(share, fitted, widening) for name, share in shares.items()}
+    return {"prediction": prediction} | ends
+
+
+def _unusual(predictor: ShapedPredictor, locator: Locator) -> Causes:
+    numbers = {axis.name for axis in predictor.own_axes if not isinstance(axis, Labels)}
+    for axis in predictor.own_axes:
+        name, unknown = quoted(axis.name), locator.on((axis,)).nodes[0] == UNKNOWN
+        if isinstance(axis, Labels):
+            yield from _unseen(axis, locator.inputs, unknown, blanks=axis.name not in numbers)
+            continue
+        values, (low, high) = locator.inputs.batch.numbers(axis.name), predictor.ends[axis.name]
+        slack = 1e-7 * (high / 2 - low / 2)
+        beyond = (values < low - slack) | (values > high + slack)
+        yield beyond, row_notes.outside(axis.column, low, high)
+        like = "like the blanks seen" if axis.usage[UNKNOWN] else "as an average one"
+        yield unknown, f"{name} is blank, and was treated {like}"
+
+
+def _unseen(axis: Labels, inputs: Inputs, unknown: Mask, blanks: bool) -> Causes:
+    if not unknown.any():
+        return
+    name, levels = quoted(axis.name), inputs.levels(axis.name)
+    codes = np.where(unknown, levels.codes, len(levels.labels))
+    if blanks:
+        yield codes < 0, f"{name} is blank, and was treated as an average one"
+    unseen = np.unique(codes[unknown & (codes >= 0)])
+    ending = f"{name}, and took it as an average one"
+    for code in unseen[:MOST_QUOTED].tolist():
+        yield codes == code, f"the model has never seen {quoted(levels.labels[code])} in {ending}"
+    yield np.isin(codes, unseen[MOST_QUOTED:]), f"the model has never seen this level of {ending}"

@@ -1,0 +1,103 @@
+"""The parts of a model whose shape was chosen."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from leastwrong.inference.statistics import Statistics
+from leastwrong.moments.moments import finite
+from leastwrong.notes.shaped import shaped_findings, shaped_notes
+from leastwrong.problems.totals import Totals
+from leastwrong.results.figures import Figures
+from leastwrong.results.lazy import LazyResult
+from leastwrong.results.result import Remarks, StoredResult
+from leastwrong.shapes.axes import UNKNOWN, Knots, Labels, corners
+from leastwrong.shapes.shape import Shape
+from leastwrong.shaping.line_test import Ground
+from leastwrong.shaping.outcome import Shaped
+from leastwrong.wording import spelt
+
+
+def shaped_result(line: LazyResult, ground: Ground, shaped: Shaped) -> StoredResult:
+    problem, held_out = line.problem, line.assessment.held_out
+    assert problem.moments is not None
+    shape, label = shaped.predictor.shape, problem.plan.target.predicted.label
+    figures = replace(
+        shaped_figures(label, shape, problem.totals, shaped.rmse, line.intake.dropped),
+        holdout_rmse=shaped.holdout_rmse,
+        holdout_method=shaped.method,
+        holdout_refused=0,
+        baseline_rmse=held_out.baseline_rmse or problem.totals.flat_rmse,
+        line_rmse=held_out.rmse,
+    )
+    findings = list(shaped_findings(problem, ground, shaped))
+    notes = [*shaped_notes(problem, line.intake, shape, shaped.method), *findings]
+    return StoredResult(
+        figures=figures,
+        predictor=shaped.predictor,
+        covariance_factors=None,
+        remarks=Remarks(notes, findings, None),
+        moments=problem.moments.pooled(),
+        tilted=None,
+        memory=shaped.memory,
+        history=line.history,
+        sample=line.sample,
+    )
+
+
+def shaped_figures(target: str, shape: Shape, totals: Totals, rmse: float, dropped: int) -> Figures:
+    """Those that need no test."""
+    coefficients, flat = _coefficients(shape), totals.flat_rmse
+    return Figures(
+        target=target,
+        rows=totals.rows,
+        rows_dropped=dropped,
+        intercept=finite(shape.scale.natural(np.array([shape.typical]))[0]),
+        coefficients=coefficients,
+        std_errors=dict.fromkeys(["intercept", *coefficients]),
+        rss=finite(rmse * rmse * totals.weight),
+        mse=finite(rmse * rmse),
+        rmse=finite(rmse),
+        r2=1 - (rmse / flat) ** 2 if flat else None,
+        flat_rmse=flat,
+        holdout_rmse=None,
+        holdout_method=None,
+        holdout_refused=None,
+        baseline_rmse=None,
+        degree=1,
+        degrees=(),
+        ridge=0.0,
+        lasso=0.0,
+        errors="classical",
+        statistics=Statistics(),
+        descent=None,
+        shape="shaped",
+        line_rmse=None,
+    )
+
+
+def _coefficients(shape: Shape) -> dict[str, float | None]:
+    """What each feature's own piece adds at each level or knot, beyond its average."""
+    found: dict[str, float | None] = {}
+    zero, one = shape.scale.natural(np.array([0.0, 1.0])).tolist()
+    unit = shape.scale.unit if shape.scale.is_plain else one - zero
+    for piece in shape.pieces:
+        axis, *others = piece.axes
+        if others:
+            continue
+        heights = (piece.heights - piece.mean) * unit
+        if isinstance(axis, Labels):
+            named = dict(zip(axis.labels, heights[1:].tolist(), strict=True))
+        else:
+            assert isinstance(axis, Knots)
+            kept = corners(axis.knots, piece.heights[1:])
+            knots = (f"at {spelt(float(f'{knot:.12g}'))}" for knot in axis.knots[kept])
+            if axis.column.kind == "flag":
+                knots = (word for word in ("no", "yes"))
+            named = dict(zip(knots, heights[1:][kept].tolist(), strict=False))
+            if axis.usage[UNKNOWN]:
+                named["blank"] = float(heights[UNKNOWN])
+        found |= {f"{axis.name}[{node}]": finite(height) for node, height in named.items()}
+    return found

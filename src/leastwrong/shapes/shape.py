@@ -1,0 +1,88 @@
+"""A shaped model's equation: an intercept and a few pieces, added up on a scale."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from leastwrong.caching import cached
+from leastwrong.moments.moments import Array
+from leastwrong.shapes.axes import Axis, Knots
+from leastwrong.shapes.node_rows import Axes, Locator, NodeRows
+from leastwrong.shapes.scales import Scale
+from leastwrong.terms.language import Language
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """What one feature adds, or what some add together beyond their own pieces.
+
+    A piece of several features averages to nothing along each of them. So a feature's own piece
+    is its effect averaged over the known rows, whatever pairs it is in.
+    """
+
+    axes: Axes
+    heights: Array  # with a dimension for each axis
+    errors: Array  # the standard error of each height, against their average
+    mean: float  # of what it adds to the known rows
+    deviation: float
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(axis.name for axis in self.axes)
+
+    @cached
+    def doubts(self) -> Array:
+        """The variance that each node adds to a row's miss, for being rare or never seen."""
+        guessed = reduce(np.logical_or.outer, [axis.guessed for axis in self.axes])
+        is_levels = len(self.axes) == 1 and not isinstance(self.axes[0], Knots)
+        return np.asarray(np.maximum(guessed * self.deviation, self.errors * is_levels) ** 2)
+
+    def added(self, locator: Locator) -> Array:
+        """To each row, beyond its average."""
+        return locator.rows([self.axes]).times(self.heights.ravel()) - self.mean
+
+    def written(self, language: Language) -> str:
+        """Levels are looked up first, since a curve of formulas is longer than one of numbers."""
+        order = sorted(range(len(self.axes)), key=lambda k: isinstance(self.axes[k], Knots))
+        return _written(language, [self.axes[k] for k in order], self.heights.transpose(order))
+
+
+def _written(language: Language, axes: Sequence[Axis], heights: Array) -> str:
+    outer, *inner = axes
+    if not heights.any():
+        return "0"
+    cases = [_written(language, inner, line) for line in heights] if inner else heights.tolist()
+    return outer.written(language, cases)
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    scale: Scale
+    intercept: float
+    pieces: tuple[Piece, ...]
+
+    @cached
+    def names(self) -> set[str]:
+        """Of the features that it uses."""
+        return {name for piece in self.pieces for name in piece.names}
+
+    @cached
+    def heights(self) -> Array:
+        """Of all the nodes, as `rows` numbers them."""
+        return np.concatenate([[self.intercept], *(piece.heights.ravel() for piece in self.pieces)])
+
+    @cached
+    def doubts(self) -> Array:
+        return np.concatenate([[0.0], *(piece.doubts.ravel() for piece in self.pieces)])
+
+    @cached
+    def typical(self) -> float:
+        """The sum for a row in which every piece adds its average."""
+        return self.intercept + sum(piece.mean for piece in self.pieces)
+
+    def rows(self, locator: Locator) -> NodeRows:
+        return locator.rows([(), *(piece.axes for piece in self.pieces)])

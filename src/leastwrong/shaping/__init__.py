@@ -1,0 +1,1 @@
+"""Find the shape that predicts best, and test it on rows that the search never saw."""

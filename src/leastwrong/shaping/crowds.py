@@ -1,0 +1,41 @@
+"""A category with too many levels for a matrix.
+
+Levels share no row, so given the rest of the fit each is a shrunken mean. The two are solved in
+turn.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leastwrong.moments.moments import Array, Indices
+from leastwrong.shapes.axes import Labels
+from leastwrong.shaping.penalties import resized
+
+MOST_LEVELS = 300  # of a category that is solved together with the other columns
+_TUNING_STEPS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Crowd:
+    axis: Labels
+    nodes: Indices  # of each row
+    size: float  # the variance of its heights, over the noise's
+    heights: Array
+
+    def precisions(self, weights: Array) -> Array:
+        return np.asarray(np.bincount(self.nodes, weights, self.axis.size) + 1 / self.size, float)
+
+    def refitted(self, residuals: Array, weights: Array, tuned: bool) -> Crowd:
+        counts = np.bincount(self.nodes, weights, self.axis.size)
+        left = residuals + self.heights[self.nodes]
+        sums, squares = np.bincount(self.nodes, weights * left, self.axis.size), weights @ left**2
+        size, rows = self.size, int(np.count_nonzero(weights))
+        for _ in range(_TUNING_STEPS * tuned):
+            heights, dof = sums / (counts + 1 / size), (counts / (counts + 1 / size)).sum()
+            rss = max(squares - heights @ (2 * sums - counts * heights), 1e-14 * squares, 1e-200)
+            signal = heights @ heights / size / (rss / max(rows - dof, 1))
+            size = float(resized(np.array(size), signal, dof, rows))
+        return replace(self, size=size, heights=sums / (counts + 1 / size))

@@ -1,0 +1,187 @@
+"""The rows that a search learns from, and the axes that their features lie on.
+
+Rows are put in an order of their own, and features in that of their names, so the order in the
+table cannot matter. Axes are made from the features alone, and never see the target.
+"""
+
+from __future__ import annotations
+
+import zlib
+from collections import Counter
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastwrong.caching import cached
+from leastwrong.moments.hashing import scrambled
+from leastwrong.moments.moments import Array, Indices
+from leastwrong.shapes.axes import MOST_KNOTS, Axis, Knots, Labels
+from leastwrong.shapes.node_rows import Locator
+from leastwrong.tables.batch import Batch, Levels
+from leastwrong.terms.inputs import BLANK_LEVEL, Inputs
+from leastwrong.terms.plan import Plan
+from leastwrong.terms.spellings import level_names
+from leastwrong.terms.term import inputs_of
+
+_REACH = 0.25  # of the span of a feature: how far past its ends a straight part is followed
+_TIME_REACH = 10.0  # the same for the time, whose new values all lie past its end
+_MOST_NODES = 2_000  # for the curves of all the features together
+# The most knots, and levels, of a feature in a piece of two and of three.
+_COARSE = {2: (20, 48), 3: (7, 12)}
+_COMPILED_CELLS = 3_000
+
+A = TypeVar("A", bound=Axis)
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    plan: Plan
+    batch: Batch
+    actual: Array
+    weights: Array  # over the mean weight of the table
+    origins: Indices  # each row's place among those that were given
+    whole: bool  # whether they are all the rows of the table
+    searched: bool = True  # and so worth compiling kernels for
+
+    @classmethod
+    def of(cls, plan: Plan, batch: Batch, rows: Indices, weights: Array, whole: bool) -> Examples:
+        """These rows of a batch, which have these weights."""
+        names = sorted(plan.inputs)
+        cells = {name: batch[name][rows] for name in names}
+        cells = {name: own if isinstance(own, Levels) else own + 0.0 for name, own in cells.items()}
+        actual = batch.numbers(plan.target.predicted.label)[rows] + 0.0
+        hashes = scrambled(actual.view(np.uint64))
+        for name, own in cells.items():
+            hashes = scrambled(hashes ^ _bits(own, plan, name))
+        order = np.argsort(hashes, kind="stable")
+        values = {name: own[order] for name, own in cells.items()}
+        return cls(plan, Batch(values, len(rows)), actual[order], weights[order], order, whole)
+
+    def thinned(self, most: int, searched: bool) -> Examples:
+        """No more than so many rows, which are a fair sample."""
+        some = np.arange(0, self.size, -(-self.size // most))
+        rest = self.actual[some], self.weights[some], self.origins[some]
+        whole = self.whole and self.size <= most
+        return Examples(self.plan, self.batch.take(some), *rest, whole, searched)
+
+    @property
+    def size(self) -> int:
+        return self.batch.size
+
+    @cached
+    def inputs(self) -> Inputs:
+        return Inputs(self.batch, self.plan.by_name, {}, strict=False)
+
+    @cached
+    def locator(self) -> Locator:
+        if not self.searched or self.size * len(self.plan.inputs) < _COMPILED_CELLS:
+            return Locator(self.inputs, compiled=False)
+        from leastwrong.jit.compiler import can_compile
+
+        return Locator(self.inputs, can_compile())
+
+    @cached
+    def _categories(self) -> list[str]:
+        return sorted(inputs_of(self.plan.grouped))
+
+    @cached
+    def _sorted(self) -> dict[str, Array]:
+        """The values of each number that varies."""
+        found = {}
+        for name, cells in self.batch.values.items():
+            if not isinstance(cells, Levels) and name not in self._categories:
+                ordered = np.sort(cells[~np.isnan(cells)].astype(float))
+                if len(ordered) and (ordered[0] < ordered[-1] or len(ordered) < self.size):
+                    found[name] = ordered
+        return found
+
+    @cached
+    def _levels(self) -> dict[str, Labels]:
+        return {name: axis for name in self._categories if (axis := self._labels(name)).size > 2}
+
+    @cached
+    def axes(self) -> list[Axis]:
+        """One for each feature that varies."""
+        most = min(MOST_KNOTS - 2, _MOST_NODES // max(1, len(self._sorted)))
+        count = max(3, min(most, int(3 * self.size ** (1 / 3))))
+        curves = [self._knots(name, count, _REACH) for name in self._sorted]
+        return sorted([*curves, *self._levels.values()], key=lambda axis: axis.name)
+
+    @cached
+    def pair_axes(self) -> dict[str, Axis]:
+        """Coarser ones, since a pair has a height for each crossing."""
+        return self._coarse(*_COARSE[2])
+
+    @cached
+    def trio_axes(self) -> dict[str, Axis]:
+        return self._coarse(*_COARSE[3])
+
+    def _coarse(self, most_knots: int, levels: int) -> dict[str, Axis]:
+        knots = max(3, min(most_knots, round(self.size**0.38)))
+        found: list[Axis] = [
+            self._knots(name, knots, 0.0) for name in self._sorted if name != self.plan.time
+        ]
+        for axis in self._levels.values():
+            if len(axis.labels) > levels:
+                commonest = np.sort(np.argsort(-axis.usage[1:], kind="stable")[:levels])
+                labels = tuple(axis.labels[k] for k in commonest.tolist())
+                axis = self._used(Labels(axis.column, np.zeros(1 + levels), labels))
+            found.append(axis)
+        return {axis.name: axis for axis in sorted(found, key=lambda axis: axis.name)}
+
+    @cached
+    def label_axes(self) -> list[Labels]:
+        """For the whole numbers that repeat enough to be labels."""
+        found = []
+        for name, ordered in self._sorted.items():
+            distinct, column = 1 + np.count_nonzero(np.diff(ordered)), self.plan.by_name[name]
+            plain = column.kind == "number" and not column.unit and name != self.plan.time
+            if plain and 3 < distinct < 0.75 * len(ordered) and not (ordered % 1).any():
+                found.append(self._labels(name))
+        return found
+
+    def _knots(self, name: str, count: int, reach: float) -> Knots:
+        ordered = self._sorted[name]
+        if name == self.plan.time:  # a bend in time says little of the times to come
+            count, reach = 2, _TIME_REACH
+        knots = _quantiles(ordered, count)
+        low, high = float(knots[0]), float(knots[-1])
+        if low == high:  # only its blanks differ
+            knots = np.array([low, low + max(1.0, abs(low))])
+        elif reach and self.plan.by_name[name].kind != "flag":
+            outer = np.array([low - reach * (high - low), high + reach * (high - low)])
+            knots = np.unique(np.append(knots, outer[np.isfinite(outer)]))
+        column = self.plan.by_name[name]
+        return self._used(Knots(column, np.zeros(1 + len(knots)), knots, (low, high)))
+
+    def _labels(self, name: str) -> Labels:
+        levels = self.inputs.levels(name)
+        counts = np.bincount(levels.codes + 1, minlength=1 + len(levels.labels)).tolist()
+        spellings = Counter[str]()
+        for label, count in zip([BLANK_LEVEL, *levels.labels], counts, strict=True):
+            spellings[label] += count
+        labels = level_names(name, +spellings, self.plan.by_name)
+        return self._used(Labels(self.plan.by_name[name], np.zeros(1 + len(labels)), labels))
+
+    def _used(self, axis: A) -> A:
+        return axis.used_by(axis.located(self.inputs, self.locator.compiled), self.weights)
+
+
+def _bits(cells: Array | Levels, plan: Plan, name: str) -> NDArray[np.uint64]:
+    if not isinstance(cells, Levels):
+        return np.where(np.isnan(cells), np.inf, cells.astype(float)).view(np.uint64)
+    keys = map(plan.by_name[name].key, cells.labels)
+    hashes = [zlib.crc32(key.encode(errors="replace")) for key in keys]
+    return np.array([*hashes, 0], np.uint64).take(cells.codes)
+
+
+def _quantiles(ordered: Array, count: int) -> Array:
+    """Values with about as many rows between each two, but that a pile on one takes one step."""
+    starts = np.flatnonzero(np.append(True, ordered[1:] > ordered[:-1]))
+    if len(starts) <= count:
+        return ordered[starts]
+    ranks = np.minimum(np.diff(starts, append=len(ordered)), len(ordered) / count).cumsum()
+    places = np.searchsorted(ranks, np.linspace(0, ranks[-1], count)).clip(0, len(starts) - 1)
+    return np.unique(ordered[starts[places]])

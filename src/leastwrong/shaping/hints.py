@@ -1,0 +1,52 @@
+"""Whether a line's residuals give any ground for a search. Most straight tables stop here."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from leastwrong.moments.moments import Array
+from leastwrong.shapes.axes import Knots
+from leastwrong.shaping import screening
+from leastwrong.shaping.examples import Examples
+from leastwrong.shaping.screening import Joints, Pulls
+
+# Evidence beyond what picking the best of many would give. Noise has this much about once in a
+# hundred tables, for each kind of pattern.
+_TELLING = 2.5
+
+
+def shows_pattern(examples: Examples, residuals: Array) -> bool:
+    """A bend in one feature or in the prediction, whole numbers that act as labels, or a pair."""
+    pulls, locator = Pulls.of(residuals, examples.weights), examples.locator
+    if _bend(examples.actual - residuals, pulls) > _TELLING:
+        return True
+    curves = [axis for axis in examples.axes if isinstance(axis, Knots)]
+    for axes, evidence in (
+        (curves, screening.for_waves),
+        (examples.label_axes, screening.for_levels),
+    ):
+        least = _TELLING + math.log(len(axes) or 1)
+        if any(evidence(axis, locator, pulls).strength > least for axis in axes):
+            return True
+    if len(examples.axes) < 2 or (count := len(examples.pair_axes)) < 2:
+        return False
+    joints = Joints.of(examples, examples.weights)
+    return any(joints.pairs(pulls, _TELLING + math.log(math.comb(count, 2))))
+
+
+def _bend(predicted: Array, pulls: Pulls) -> float:
+    """The evidence for the square of the prediction, as when effects multiply."""
+    weights = pulls.weights / pulls.weights.sum()
+    straight = predicted / (np.abs(predicted).max() or 1.0)
+    straight -= weights @ straight
+    if (deviation := math.sqrt(weights @ straight**2)) < 1e-12:
+        return 0.0
+    straight /= deviation
+    bend = straight**2 - 1
+    bend -= (weights @ (bend * straight)) * straight
+    if weights @ bend**2 < 1e-6:
+        return 0.0
+    sums = np.array([bend @ pulls.values, bend**2 @ pulls.variances])
+    return float(screening.gains(sums[:1], sums[1:], np.ones(1), 1.0).max())

@@ -1,0 +1,101 @@
+"""The search: each feature's own piece, then pairs and trios, a few at a time."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from leastwrong.shapes.axes import Knots
+from leastwrong.shapes.node_rows import Axes
+from leastwrong.shaping.additive import additive, trimmed
+from leastwrong.shaping.basis import LEVELS, Block, joint_profile
+from leastwrong.shaping.draft import Draft
+from leastwrong.shaping.learning import Learning
+from leastwrong.shaping.penalties import FAINT, MOST_COLUMNS
+from leastwrong.shaping.screening import Evidence, Joints, Pulls
+
+_ROUNDS = (4, 8, 12)  # the most pieces that each adds
+# Weak evidence will do, since a pair that does not help is shrunk to nothing.
+_PAIR_EVIDENCE = 1.5
+_TRIO_EVIDENCE = 4.0
+_WORTHWHILE = 0.002  # of the squared miss: a round that gains less is the last
+_MOST_NODES = 8_000  # in all, since the cross-products cost their square
+_MOST_TRIO_NODES = 1_000
+_NEGLIGIBLE = 0.2  # a group's signal, of which noise alone gives about one
+_TUNING = 2
+
+
+def search(learning: Learning) -> Draft:
+    return _pruned(_with_joints(learning, additive(learning)))
+
+
+def continued(learning: Learning, draft: Draft) -> Draft:
+    """The pieces that a search of most of these rows found, fitted to them all."""
+    weights = np.where(draft.weights > 0, draft.weights, learning.emphasised(draft))
+    return _pruned(draft.weighted(weights).tuned(1))
+
+
+def _with_joints(learning: Learning, draft: Draft) -> Draft:
+    if len(learning.examples.pair_axes) < 2:
+        return draft
+
+    def miss(draft: Draft) -> float:  # by generalised cross-validation
+        return learning.mean(learning.squares(draft, min(draft.dof / draft.count, 0.99)))
+
+    joints, tried = Joints.of(learning.examples, learning.weights), set[Axes]()
+    for most in _ROUNDS:
+        found = _candidates(joints, draft)
+        ranked = sorted((axes for axes in found if axes not in tried), key=found.__getitem__)[::-1]
+        room = _MOST_NODES - draft.columns.nodes
+        if not (chosen := [axes for axes in ranked[:most] if (room := room - _nodes(axes)) >= 0]):
+            break
+        tried.update(chosen)
+        blocks = [_block(axes, found[axes], draft.count) for axes in chosen]
+        sizes = np.concatenate([np.full(len(b.kept), found[b.axes].size) for b in blocks])
+        larger = trimmed(draft).with_blocks(blocks, sizes).tuned(_TUNING).settled()
+        before, after = miss(draft), miss(larger)
+        if after < before:
+            draft = larger
+        if after >= (1 - _WORTHWHILE) * before:
+            break
+    return draft
+
+
+def _candidates(joints: Joints, draft: Draft) -> dict[Axes, Evidence]:
+    """Any pair, and any trio that holds a pair which the draft has."""
+    pulls = Pulls.of(draft.residuals, draft.weights)
+    found = dict(joints.pairs(pulls, _PAIR_EVIDENCE))
+    pairs = [block.axes for block in draft.columns.blocks if len(block.axes) == 2]
+    for names, evidence in joints.trios(pairs, pulls, _TRIO_EVIDENCE):
+        trio = tuple(draft.examples.trio_axes[name] for name in names)
+        if _nodes(trio) <= _MOST_TRIO_NODES:
+            found[trio] = max(evidence, found.get(trio, evidence))
+    return found
+
+
+def _nodes(axes: Axes) -> int:
+    return math.prod(axis.size for axis in axes)
+
+
+def _block(axes: Axes, evidence: Evidence, rows: int) -> Block:
+    """The columns that are likely to show, if the piece is as large as the evidence says."""
+    profile = joint_profile(axes)
+    share = math.prod(1 if isinstance(a, Knots) else min(1, 3 / a.size) for a in axes)
+    order = np.argsort(-profile, kind="stable")[: MOST_COLUMNS // 3]
+    signal = profile[order] * evidence.size * rows * share
+    return Block(axes, np.sort(order[: max(4, np.count_nonzero(signal > FAINT / 3))]))
+
+
+def _pruned(draft: Draft) -> Draft:
+    """Without the groups that show less than noise would, so that a straight effect is straight."""
+    columns = draft.columns
+    signal, _ = draft.solution.by_group(columns, draft.noise)
+    kept = np.zeros(columns.size, bool)
+    kept[draft.solution.active] = True
+    # A category in a pair stays, since its own piece is what knows all its levels.
+    paired = {axis.name for block in columns.blocks if block.axes[1:] for axis in block.axes}
+    is_paired = np.array([any(a.name in paired for a in block.axes) for block in columns.blocks])
+    kept &= (signal > _NEGLIGIBLE) | ((columns.kinds == LEVELS) & is_paired[columns.owners])
+    kept[0] = True
+    return draft.only(kept).tuned(0).settled(2)  # which leaves every column active

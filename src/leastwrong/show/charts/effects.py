@@ -1,0 +1,179 @@
+"""A chart for each feature's effect, and for each pair's."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from leastwrong.errors import LeastwrongError
+from leastwrong.inference.profiles import Profile, level_of, own_profile, slices
+from leastwrong.inference.why import why
+from leastwrong.moments.moments import Array, Indices
+from leastwrong.prediction.shaped import ShapedPredictor
+from leastwrong.results.result import Result, shaped_of
+from leastwrong.shapes.axes import Axis as FeatureAxis
+from leastwrong.shapes.axes import Knots
+from leastwrong.shapes.shape import Piece
+from leastwrong.show.charts.chart import SERIES, Axis, Chart, Mark
+from leastwrong.show.charts.rows import Dots
+from leastwrong.show.shape_words import node_name, ranked, subject
+from leastwrong.terms.measure import Measure
+from leastwrong.wording import printable, shortened
+
+_ALL_DOTS = 16_000  # in all the charts together, which keeps a page small
+_MOST_DOTS = 1_200
+_MOST_LEVELS = 12
+_LABEL = 16  # characters
+_WILD = 0.005  # of the dots at each end, which may leave the chart
+
+
+def effect_charts(model: Result, data: Any, most: int) -> list[Chart]:
+    """The effects that move the predictions most come first."""
+    if (predictor := shaped_of(model)) is None:
+        return _of_line(Dots.of(model, data))[:most]
+    dots = None
+    with suppress(*() if data is not None else (LeastwrongError,)):  # a loaded model has no rows
+        dots = Dots.of(model, data)
+    pieces = ranked(predictor.shape)[:most]
+    count = min(_MOST_DOTS, _ALL_DOTS // max(1, len(pieces)))
+    return [
+        _of_joint(predictor, piece) if piece.axes[1:] else _of_own(predictor, piece, dots, count)
+        for piece in pieces
+    ]
+
+
+def _is_curve(axis: FeatureAxis) -> bool:
+    return isinstance(axis, Knots) and axis.column.kind != "flag" and axis.seen[0] < axis.seen[1]
+
+
+def _of_own(predictor: ShapedPredictor, piece: Piece, dots: Dots | None, count: int) -> Chart:
+    shape, target = predictor.shape, predictor.plan.target_measure
+    (profile, low, high), title = own_profile(shape, piece), subject(shape, piece)
+    if not _is_curve(axis := profile.axis):
+        shown, levels, caption = _levels(profile, profile.values)
+        marks = [_whiskers(low[shown], high[shown]), _level_dots(profile.values[shown], "model")]
+        across = Axis.around(target.name, low[shown], high[shown], unit=target.unit)
+        return Chart(
+            title, f"Each level's prediction, with its 95% band.{caption}", across, levels, marks
+        )
+
+    assert isinstance(axis, Knots)
+    x, caption = axis.knots[profile.nodes - 1], "The prediction along it, with its 95% band."
+    marks = [Mark("band", "model", x, low, high), Mark("line", "model", x, profile.values)]
+    reach = [profile.values]
+    if dots is not None:
+        some = np.unique(np.linspace(0, dots.batch.size - 1, count).astype(int))
+        batch, scale = dots.batch.take(some), shape.scale
+        own = level_of(shape, piece) + piece.mean + piece.added(predictor.locator(batch))
+        residuals = scale.residuals(dots.actual[some], predictor.fitted(batch))
+        y = scale.predicted(own) + residuals * scale.slope(own)
+        marks.insert(0, Mark("dots", "rows", batch.numbers(axis.name), y))
+        reach.append(np.quantile(y, [_WILD, 1 - _WILD]))
+        caption += " Each dot is a row, with the other effects taken out."
+    return _along(title, caption, profile, target, reach, marks)
+
+
+def _of_joint(predictor: ShapedPredictor, piece: Piece) -> Chart:
+    profiles, target = slices(predictor, piece), predictor.plan.target_measure
+    title, first = subject(predictor.shape, piece), profiles[0]
+    others = " and ".join(printable(axis.name) for axis, _ in first.given)
+    names = [", ".join(_held(*given) for given in profile.given) for profile in profiles]
+    colours = [f"series{k % SERIES}" for k in range(len(profiles))]
+    reach = [profile.values for profile in profiles]
+    caption = f"The prediction at a few values of {others}."
+    if isinstance(first.axis, Knots) and _is_curve(first.axis):
+        x, each = first.axis.knots[first.nodes - 1], zip(colours, reach, names, strict=True)
+        marks = [Mark("line", colour, x, y, label=name) for colour, y, name in each]
+        return _along(title, caption, first, target, reach, marks)
+    shown, levels, more = _levels(first, np.mean(reach, axis=0))
+    each = zip(colours, reach, names, strict=True)
+    marks = [_level_dots(y[shown], colour, name) for colour, y, name in each]
+    across = Axis.around(target.name, *(y[shown] for y in reach), unit=target.unit)
+    return Chart(title, caption + more, across, levels, marks)
+
+
+def _held(axis: FeatureAxis, node: int) -> str:
+    return f"{shortened(printable(axis.name), _LABEL)} {shortened(node_name(axis, node), _LABEL)}"
+
+
+def _along(
+    title: str,
+    caption: str,
+    profile: Profile,
+    target: Measure,
+    reach: list[Array],
+    marks: list[Mark],
+) -> Chart:
+    """A last knot that is a wild value would squeeze the rest of the curve out of sight."""
+    assert isinstance(profile.axis, Knots)
+    x, feature = profile.axis.knots[profile.nodes - 1], Measure.of(profile.axis.column)
+    ends = x[[0, -1]]
+    if len(x) > 8:
+        span = x[-2] - x[1]
+        ends = np.clip(ends, x[1] - span, x[-2] + span)
+    drawn = np.append(x[(x > ends[0]) & (x < ends[1])], ends)
+    in_view = [np.interp(drawn, x, y) if len(y) == len(x) else y for y in reach]
+    across = Axis.around(feature.name, ends, unit=feature.unit)
+    return Chart(
+        title, caption, across, Axis.around(target.name, *in_view, unit=target.unit), marks
+    )
+
+
+def _levels(profile: Profile, values: Array) -> tuple[Indices, Axis, str]:
+    """The commonest levels, in the order of these values."""
+    shown = np.argsort(-profile.usage, kind="stable")[:_MOST_LEVELS]
+    shown = shown[np.argsort(values[shown], kind="stable")]
+    names = [shortened(node_name(profile.axis, node), _LABEL) for node in profile.nodes[shown]]
+    caption = f" These are the {len(shown)} commonest of {len(values):,}." * (
+        len(shown) < len(values)
+    )
+    return shown, Axis.of_levels(printable(profile.axis.name), names), caption
+
+
+def _level_dots(values: Array, colour: str, label: str = "") -> Mark:
+    return Mark("dots", colour, values, np.arange(float(len(values))), label=label)
+
+
+def _whiskers(low: Array, high: Array) -> Mark:
+    """One line, broken between the levels."""
+    x = np.column_stack([low, high, np.full(len(low), np.nan)]).ravel()
+    return Mark("line", "guide", x, np.repeat(np.arange(float(len(low))), 3))
+
+
+def _of_line(dots: Dots) -> list[Chart]:
+    """What each feature adds to each row, among the rows with the other effects taken out."""
+    model, target, batch = dots.model, dots.target, dots.batch
+    plan, parts = model.predictor.plan, why(model.predictor, model.moments, dots.batch)
+    base, charts = parts.numbers(next(iter(parts.values))), []
+    numbers = {amount.column for term in plan.terms for amount in term.amounts}
+    for name in sorted(model.predictor.needed, key=lambda name: -parts.numbers(name).std()):
+        own, feature = base + parts.numbers(name), Measure.of(plan.by_name[name])
+        caption = "Each blue dot is a row, with the other effects taken out."
+        values = Axis.around(target.name, own, own + dots.misses, unit=target.unit)
+        if name not in numbers:
+            levels = plan.reading(batch, strict=False).levels(name)
+            codes, counts = np.unique(levels.codes, return_counts=True)
+            codes = codes[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]]
+            means = np.array([own[levels.codes == code].mean() for code in codes])
+            codes, means = codes[means.argsort()], np.sort(means)
+            rows, places = np.nonzero(levels.codes[:, None] == codes)
+            marks = [
+                Mark("dots", "rows", (own + dots.misses)[rows], places.astype(float)),
+                _level_dots(means, "model"),
+            ]
+            names = [shortened(printable(levels.labels[code]), _LABEL) for code in codes]
+            charts.append(
+                Chart(feature.name, caption, values, Axis.of_levels(feature.name, names), marks)
+            )
+            continue
+        x = batch.numbers(name)
+        order = np.argsort(x)
+        marks = [
+            Mark("dots", "rows", x, own + dots.misses),
+            Mark("line", "model", x[order], own[order]),
+        ]
+        across = Axis.around(feature.name, x, unit=feature.unit)
+        charts.append(Chart(feature.name, caption, across, values, marks))
+    return charts
