@@ -35,7 +35,7 @@ def shaped_notes(
     labelled = {a.name for piece in shape.pieces for a in piece.axes if isinstance(a, Labels)}
     if numbers := sorted(labelled.difference(inputs_of(plan.grouped))):
         names = listed(map(quoted, numbers))
-        yield f"The whole numbers in {names} act as labels: each has its own effect."
+        yield f"The values of {names} act as labels: each has its own effect."
     if unused := [name for name in plan.inputs if name not in shape.names]:
         yield f"Found no use for {listed(map(quoted, unused), 12)}, given the other features."
     if method == "forward":

@@ -21,7 +21,7 @@ from leastwrong.terms.inputs import Inputs
 from leastwrong.terms.plan import Plan
 from leastwrong.wording import quoted
 
-ROWS_AT_A_TIME = 8_192
+ROWS_AT_A_TIME = 8_000  # no power of two, whose slots would evict one another from the cache
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,7 +30,7 @@ def shaped_result(line: LazyResult, ground: Ground, shaped: Shaped) -> StoredRes
         holdout_method=shaped.method,
         holdout_refused=0,
         baseline_rmse=held_out.baseline_rmse or problem.totals.flat_rmse,
-        line_rmse=held_out.rmse,
+        line_rmse=shaped.line_rmse,
     )
     findings = list(shaped_findings(problem, ground, shaped))
     notes = [*shaped_notes(problem, line.intake, shape, shaped.method), *findings]

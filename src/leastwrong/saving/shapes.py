@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwrong.prediction.shaped import ShapedPredictor
 from leastwrong.saving import schema
-from leastwrong.shapes.axes import MOST_KNOTS, Axis, Knots, Labels
+from leastwrong.shapes.axes import Axis, Knots, Labels
 from leastwrong.shapes.scales import SCALES
 from leastwrong.shapes.shape import Piece, Shape
 from leastwrong.shaping.memory import Memory
@@ -83,6 +83,6 @@ def _axis(saved: schema.Axis, plan: Plan) -> Axis:
     if saved.labels is not None and saved.knots is None:
         return Labels(column, usage, saved.labels)
     knots = np.array(saved.knots or ())
-    if saved.seen is None or not (2 <= len(knots) <= MOST_KNOTS and (np.diff(knots) > 0).all()):
+    if saved.seen is None or not (len(knots) >= 2 and (np.diff(knots) > 0).all()):
         raise ValueError("a curve has its knots out of order")
     return Knots(column, usage, knots, saved.seen)

@@ -21,7 +21,6 @@ from leastwrong.terms.inputs import BLANK_LEVEL, Inputs
 from leastwrong.terms.language import Language
 
 UNKNOWN = 0  # the node of a blank number, or of a level that is not on the axis
-MOST_KNOTS = 65
 
 
 class Located(NamedTuple):
@@ -69,21 +68,24 @@ class Knots(Axis):
     seen: tuple[float, float]  # the lowest and highest value in the rows
 
     @cached
-    def _searched(self) -> Array:
-        return np.append(self.knots, np.full(MOST_KNOTS - len(self.knots), np.inf))
+    def _search(self) -> tuple[Array, int, Indices, int]:
+        """What the kernel needs to know of the knots."""
+        last = len(self.knots) - 2
+        steps = 2 ** np.arange(last.bit_length(), dtype=np.int64)[::-1]
+        return np.append(self.knots, np.full(last + 1, np.inf)), last, steps, len(steps)
 
     def located(self, inputs: Inputs, compiled: bool) -> Located:
         return self.at(inputs.batch.numbers(self.name), compiled)
 
     def at(self, values: Array, compiled: bool = False) -> Located:
-        knots, last = self.knots, len(self.knots) - 2
-        nodes, shares = np.empty((2, len(values)), np.int64), np.empty((2, len(values)))
+        knots = self.knots
+        nodes, shares = np.zeros((2, len(values)), np.int64), np.empty((2, len(values)))
         if compiled:
             from leastwrong.jit.compiler import compiled as machine_code
             from leastwrong.shapes.kernels import locate
 
             values = np.ascontiguousarray(values)
-            machine_code(locate)(values, len(values), self._searched, last, nodes, shares)
+            machine_code(locate)(values, len(values), *self._search, nodes, shares)
             return Located(nodes, shares)
         low = np.searchsorted(knots[1:-1], values, side="right")
         with np.errstate(over="ignore"):

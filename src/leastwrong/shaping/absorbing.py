@@ -109,6 +109,12 @@ def absorb(start: Start, plan: Plan, bounds: Bounds, table: Table) -> Absorbed:
             heights[start.crowd_nodes[best - 1]] += steps[best]
         else:
             heights[: columns.nodes] += columns.heights(steps[0])
+        if start.shape.scale.is_plain and not crowds and sums.misses == sums.residuals:
+            # Nothing was curved or held at a bound, so the step was exact and the sums can tell.
+            fall = float(steps[0] @ (2 * columns.combined(sums.pulls) - first.gram @ steps[0]))
+            if fall < sums.misses / 2:  # or they would cancel
+                sums = sums._replace(misses=sums.misses - fall)
+                break
         sums = read(first=False)
 
     errors = errors_of(columns, factor, start.noise)

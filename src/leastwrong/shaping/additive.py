@@ -19,8 +19,9 @@ from leastwrong.shaping.screening import Pulls
 
 _FIRST_SIZE = 0.3
 _FIRST_WAVES = 100  # signal over noise: enough for some twenty of them to be tried
+_FIRST_STEPS, _LATER_STEPS = 3, 2  # towards the best penalties
 _LABEL_EVIDENCE = 3.0
-_PLAINER = 1.003  # how much more the plain scale may miss by, in squares, and still be kept
+_PLAINER = 1.02  # how much more the plain scale may miss by, in squares: it is the easiest to read
 _SOFTENED = 2.0  # typical misses, beyond which a miss counts by its size in choosing the scale
 _WILD = 3.0  # deviations, beyond which a row may count for less
 _TAMER = 1.01  # how much more a fit that is safe from wild rows may miss by, in squares
@@ -29,11 +30,11 @@ _TAMER = 1.01  # how much more a fit that is safe from wild rows may miss by, in
 def additive(learning: Learning) -> Draft:
     scales = learning.scales
     draft = _with_waves(_straight(learning, scales[len(scales) // 2]))
-    draft = _with_labels(draft, draft.residuals).tuned(3)
+    draft = _with_labels(draft, draft.residuals).tuned(_FIRST_STEPS)
     leverage = draft.leverage
     draft = _on_best_scale(learning, draft)
     draft = _with_labels(trimmed(draft), draft.residuals / (1 - leverage))
-    draft = draft.weighted(learning.emphasised(draft)).tuned(2).settled()
+    draft = draft.weighted(learning.emphasised(draft)).tuned(_LATER_STEPS).settled()
     return _tamed(learning, draft, leverage)
 
 
@@ -71,7 +72,7 @@ def _with_waves(draft: Draft) -> Draft:
 
 
 def _with_labels(draft: Draft, residuals: Array) -> Draft:
-    """Whole numbers get a level each, if that suits the residuals better than a curve does."""
+    """Numbers that repeat get a level each, if that suits the residuals better than a curve."""
     examples, pulls = draft.examples, Pulls.of(residuals, draft.weights)
     taken = {axis for block in draft.columns.blocks for axis in block.axes}
     taken.update(crowd.axis for crowd in draft.crowds)
@@ -113,6 +114,10 @@ def _tamed(learning: Learning, draft: Draft, leverage: Array) -> Draft:
     limit = _WILD**2 * np.minimum(known, _WILD**2 * known.mean()).mean()
     if not (learning.examples.whole and known.max() > 1.5 * limit > 0):
         return draft
-    tamed = draft.weighted(draft.weights * (limit / np.maximum(squares, limit))).tuned(1).settled()
-    before, after = (learning.mean(learning.squares(d, d.leverage)) for d in (draft, tamed))
+    shares = limit / np.maximum(squares, limit)
+    tamed = draft.weighted(draft.weights * shares).tuned(1).settled()
+    before = learning.mean(learning.squares(draft, leverage))
+    after = learning.mean(
+        learning.squares(tamed, shares * leverage / (1 - (1 - shares) * leverage))
+    )
     return tamed if after < _TAMER * before else draft

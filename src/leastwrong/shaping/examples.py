@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from leastwrong.caching import cached
 from leastwrong.moments.hashing import scrambled
 from leastwrong.moments.moments import Array, Indices
-from leastwrong.shapes.axes import MOST_KNOTS, Axis, Knots, Labels
+from leastwrong.shapes.axes import Axis, Knots, Labels
 from leastwrong.shapes.node_rows import Locator
 from leastwrong.tables.batch import Batch, Levels
 from leastwrong.terms.inputs import BLANK_LEVEL, Inputs
@@ -25,8 +25,11 @@ from leastwrong.terms.plan import Plan
 from leastwrong.terms.spellings import level_names
 from leastwrong.terms.term import inputs_of
 
-_REACH = 0.25  # of the span of a feature: how far past its ends a straight part is followed
+_REACH = 0.5  # of the span of a feature: how far past its ends a straight part is followed
 _TIME_REACH = 10.0  # the same for the time, whose new values all lie past its end
+_MOST_KNOTS = 63
+# How often the values of a number must repeat, on average, if they may be labels.
+_WHOLE_REPEATS, _OTHER_REPEATS = 1.33, 10
 _MOST_NODES = 2_000  # for the curves of all the features together
 # The most knots, and levels, of a feature in a piece of two and of three.
 _COARSE = {2: (20, 48), 3: (7, 12)}
@@ -104,7 +107,7 @@ class Examples:
     @cached
     def axes(self) -> list[Axis]:
         """One for each feature that varies."""
-        most = min(MOST_KNOTS - 2, _MOST_NODES // max(1, len(self._sorted)))
+        most = min(_MOST_KNOTS, _MOST_NODES // max(1, len(self._sorted)))
         count = max(3, min(most, int(3 * self.size ** (1 / 3))))
         curves = [self._knots(name, count, _REACH) for name in self._sorted]
         return sorted([*curves, *self._levels.values()], key=lambda axis: axis.name)
@@ -133,12 +136,13 @@ class Examples:
 
     @cached
     def label_axes(self) -> list[Labels]:
-        """For the whole numbers that repeat enough to be labels."""
+        """For the numbers that repeat enough to be labels."""
         found = []
         for name, ordered in self._sorted.items():
             distinct, column = 1 + np.count_nonzero(np.diff(ordered)), self.plan.by_name[name]
             plain = column.kind == "number" and not column.unit and name != self.plan.time
-            if plain and 3 < distinct < 0.75 * len(ordered) and not (ordered % 1).any():
+            repeats = _OTHER_REPEATS if (ordered % 1).any() else _WHOLE_REPEATS
+            if plain and 3 < distinct < len(ordered) / repeats:
                 found.append(self._labels(name))
         return found
 

@@ -15,11 +15,14 @@ from leastwrong.shaping.screening import Joints, Pulls
 # Evidence beyond what picking the best of many would give. Noise has this much about once in a
 # hundred tables, for each kind of pattern.
 _TELLING = 2.5
+_WILD = 2.0  # times the size of four residuals in five: a larger one would drown a pattern
 
 
 def shows_pattern(examples: Examples, residuals: Array) -> bool:
-    """A bend in one feature or in the prediction, whole numbers that act as labels, or a pair."""
-    pulls, locator = Pulls.of(residuals, examples.weights), examples.locator
+    """A bend in one feature or in the prediction, numbers that act as labels, or a pair."""
+    evened = np.abs(residuals) * np.sqrt(examples.weights)
+    limit = _WILD * np.quantile(evened, 0.8) / np.sqrt(examples.weights)
+    pulls, locator = Pulls.of(residuals.clip(-limit, limit), examples.weights), examples.locator
     if _bend(examples.actual - residuals, pulls) > _TELLING:
         return True
     curves = [axis for axis in examples.axes if isinstance(axis, Knots)]
@@ -30,10 +33,10 @@ def shows_pattern(examples: Examples, residuals: Array) -> bool:
         least = _TELLING + math.log(len(axes) or 1)
         if any(evidence(axis, locator, pulls).strength > least for axis in axes):
             return True
-    if len(examples.axes) < 2 or (count := len(examples.pair_axes)) < 2:
+    if len(examples.axes) < 2 or len(examples.pair_axes) < 2:
         return False
     joints = Joints.of(examples, examples.weights)
-    return any(joints.pairs(pulls, _TELLING + math.log(math.comb(count, 2))))
+    return any(joints.pairs(pulls, _TELLING + math.log(math.comb(len(joints.axes), 2))))
 
 
 def _bend(predicted: Array, pulls: Pulls) -> float:

@@ -16,12 +16,14 @@ from leastwrong.shaping.examples import Examples
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.target import TargetExtent
 
-_MARGIN = 0.15  # of the target's span: how far past its ends a prediction may go
-_TIME_MARGIN = 3.0  # the same where a trend may carry it on
+# How far past the target's ends a prediction may go, in its spans. The more curved a scale, the
+# sooner it runs away with an odd row. A trend in time may rightly carry it much further.
+_MARGINS = {"plain": 0.5, "root": 0.5, "log": 0.1}
+_TIME_MARGIN = 3.0
 
 
-def bounds_for(plan: Plan, extent: TargetExtent) -> Bounds:
-    return Bounds.around(extent, _TIME_MARGIN if plan.time else _MARGIN)
+def bounds_for(plan: Plan, extent: TargetExtent, scale: Scale) -> Bounds:
+    return Bounds.around(extent, _TIME_MARGIN if plan.time else _MARGINS[scale.tag])
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +43,8 @@ class Learning:
         deviation = math.sqrt(np.average((shares - mean) ** 2, weights=weights))
         return TargetExtent(low, high, low + mean * span, (deviation or 1.0) * span)
 
-    @cached
-    def bounds(self) -> Bounds:
-        return bounds_for(self.examples.plan, self.extent)
+    def predicted(self, scale: Scale, fitted: Array) -> Array:
+        return bounds_for(self.examples.plan, self.extent, scale).held(scale.predicted(fitted))
 
     @cached
     def scales(self) -> list[Scale]:
@@ -59,7 +60,7 @@ class Learning:
         """What the intercept needs for the misses to average zero, which uneven weights upset."""
         learned = self.weights > 0
         fitted, weights = draft.fitted[learned], self.weights[learned]
-        misses = self.examples.actual[learned] - self.bounds.held(draft.scale.predicted(fitted))
+        misses = self.examples.actual[learned] - self.predicted(draft.scale, fitted)
         unit = self.extent.deviation
         return float(weights @ (misses / unit) / (weights @ (draft.scale.slope(fitted) / unit)))
 
@@ -70,7 +71,7 @@ class Learning:
 
     def squares(self, draft: Draft, leverage: Array | float) -> Array:
         """Of each learned row's miss when it is left out, over the target's variance."""
-        predicted = self.bounds.held(draft.scale.predicted(self.left_out(draft, leverage)))
+        predicted = self.predicted(draft.scale, self.left_out(draft, leverage))
         misses = np.where(self.weights > 0, self.examples.actual - predicted, 0)
         return np.asarray((misses / self.extent.deviation) ** 2)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwrong.holdout.assessment import Assessment
-from leastwrong.moments.moments import Array, Indices
+from leastwrong.moments.moments import Indices
 from leastwrong.problems.problem import Estimate, Problem
 from leastwrong.shaping.examples import Examples
 from leastwrong.shaping.hints import shows_pattern
@@ -78,11 +78,3 @@ def _is_overfit(problem: Problem, estimate: Estimate, line: Assessment) -> bool:
     if terms > _MANY_TERMS:
         return unseen > _COSTLY * noise or line.held_out.refused.count > rows / 100
     return rows > 10 * terms and unseen > _SWAYED * noise
-
-
-def line_misses(problem: Problem, line: Assessment, places: Indices) -> Array:
-    """Those that its test found in these sampled rows, or NaN, in the target's units."""
-    residuals, rmse = line.held_out.residuals, line.held_out.rmse
-    if residuals is None or rmse is None:
-        return np.full(len(places), np.nan)
-    return np.asarray(np.ldexp(residuals[places], problem.totals.exponent))

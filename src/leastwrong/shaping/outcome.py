@@ -18,16 +18,15 @@ from leastwrong.shaping.absorbing import Absorbed, Hold, Start, absorb
 from leastwrong.shaping.draft import Draft
 from leastwrong.shaping.finishing import finished
 from leastwrong.shaping.learning import bounds_for
-from leastwrong.shaping.line_test import Ground, line_misses
+from leastwrong.shaping.line_test import Ground
 from leastwrong.shaping.memory import Memory
 from leastwrong.shaping.new_levels import with_new_levels
-from leastwrong.shaping.trials import Tested, tested, trials_for
+from leastwrong.shaping.trials import Tested, tests
 from leastwrong.splits.split import HoldoutMethod
-from leastwrong.tables.progress import progress
 
 _LEAST_GAIN = 0.003  # of the line's miss
-# Standard errors by which the shape must miss less than the line and than the average.
-_SURE, _SURE_OF_A_PATTERN = 2.5, 1.0
+_SURE = 2.0  # standard errors
+_FAR_AHEAD, _ENOUGH_ROWS = 0.8, 50
 _CLIPPED = 4.0  # typical misses: a larger one counts as this in that comparison
 _FEWEST_FOR_QUANTILES = 100
 _PER_BIN = 100
@@ -39,6 +38,7 @@ class Shaped(NamedTuple):
     memory: Memory
     rmse: float
     holdout_rmse: float
+    line_rmse: float | None
     method: HoldoutMethod
     # Of each example.
     residuals: Array  # on the shape's scale
@@ -46,60 +46,59 @@ class Shaped(NamedTuple):
     wild: Mask  # whether each counts for less
 
 
+@np.errstate(all="ignore")
 def better_shape(problem: Problem, line: Assessment, ground: Ground) -> Shaped | None:
-    examples, places, _ = ground
-    if not (trials := trials_for(problem, examples, places)):
+    for test in tests(problem, ground.examples, ground.places):
+        rival = _rival(test, problem, line, ground)
+        if _is_clearly_better(test, rival, ground):
+            return _fitted_to_all(test, problem, line, rival)
+        # Only a verdict that came of a few trials' bad luck is worth the other trials.
+        if not _is_clearly_better(test._replace(flattery=1.0), rival, ground):
+            break
+    return None
+
+
+def _rival(test: Tested, problem: Problem, line: Assessment, ground: Ground) -> Array | None:
+    """The line's held-out misses in the same rows. One that it refuses counts as the average."""
+    residuals, rmse = line.held_out.residuals, line.held_out.rmse
+    if residuals is None or rmse is None:
         return None
-    with progress("Choosing the shape", len(trials) + 1) as advance, np.errstate(all="ignore"):
-        advance(0)
-        test = tested(examples, trials, not problem.split.exchangeable, advance)
-        if not _is_clearly_better(test, problem, line, ground):
-            return None
-        return _fitted_to_all(test, problem)
+    misses = np.ldexp(residuals[ground.places], problem.totals.exponent)
+    if ground.examples.whole and not np.isnan(misses).all():
+        misses *= rmse / (test.rms(misses) or 1.0)  # they are meant for ranges, and lack leverage
+    misses = np.where(np.isnan(misses), test.flat_misses, misses)
+    return np.where(np.isnan(test.fitted), np.nan, misses)
 
 
-def _rms(misses: Array, test: Tested) -> float:
-    known, unit = ~np.isnan(misses), test.learning.extent.deviation
-    weights = test.learning.weights[known]
-    return unit * math.sqrt(weights @ (misses[known] / unit) ** 2 / weights.sum())
-
-
-def _is_clearly_better(test: Tested, problem: Problem, line: Assessment, ground: Ground) -> bool:
-    misses, examples = test.misses, ground.examples
-    own, sure = _rms(misses, test), _SURE_OF_A_PATTERN if ground.patterned else _SURE
-    flat = examples.actual - test.learning.extent.mean
-    if test.method != "forward" and _lead(misses, flat, test) < max(sure, 2.0):
+def _is_clearly_better(test: Tested, rival: Array | None, ground: Ground) -> bool:
+    misses = test.misses
+    if test.method != "forward" and _lead(misses, test.flat_misses, test) < _SURE:
         return False
-    if (rival := line.held_out.rmse) is None:
+    if rival is None:
         return True
-    theirs = line_misses(problem, line, ground.places)
-    if np.isnan(theirs - misses).all():
-        return own < rival
-    if examples.whole:  # these are meant for ranges, and lack each row's leverage
-        theirs = theirs * (rival / (_rms(theirs, test) or 1.0))
-    else:
-        rival = _rms(theirs, test)
-    # One wild miss of the line's is no noise, and may be the whole of its loss.
-    is_far_ahead = own < 0.8 * rival and examples.size >= 50
-    return own < (1 - _LEAST_GAIN) * rival and (is_far_ahead or _lead(misses, theirs, test) > sure)
+    share = test.rms(misses) / (test.rms(rival) or math.ulp(0))
+    # A pattern in the line's residuals is evidence already. So is a loss that no luck explains.
+    is_plain = ground.patterned or (share < _FAR_AHEAD and ground.examples.size >= _ENOUGH_ROWS)
+    return share < 1 - _LEAST_GAIN and (is_plain or _lead(misses, rival, test) > _SURE)
 
 
 def _lead(ours: Array, theirs: Array, test: Tested) -> float:
     """By how many standard errors our squared misses are the smaller, row for row."""
-    limit = _CLIPPED * _rms(theirs, test) or 1.0
+    limit = _CLIPPED * test.rms(theirs) or 1.0
     ours, theirs = (np.minimum(np.abs(misses) / limit, 1) ** 2 for misses in (ours, theirs))
-    gains = (test.learning.weights * (theirs - ours))[~np.isnan(theirs - ours)]
+    gains = (test.learning.examples.weights * (theirs - ours))[~np.isnan(theirs - ours)]
     return float(gains.mean() / (gains.std() + 1e-300) * math.sqrt(len(gains) - 1))
 
 
-def _fitted_to_all(test: Tested, problem: Problem) -> Shaped:
+def _fitted_to_all(test: Tested, problem: Problem, line: Assessment, rival: Array | None) -> Shaped:
     learning, draft, totals = test.learning, test.draft, problem.totals
     examples, plan = learning.examples, problem.plan
     shape, memory = finished(draft, learning.lift(draft), totals.mean_weight)
-    bounds, promised = bounds_for(plan, totals.extent), _rms(test.misses, test)
+    bounds, promised = bounds_for(plan, totals.extent, shape.scale), test.rms(test.misses)
+    line_rmse = None if rival is None else test.rms(rival)
     rows = shape.rows(examples.locator)
     fitted = rows.times(shape.heights)
-    rmse = _rms(examples.actual - bounds.held(shape.scale.predicted(fitted)), test)
+    rmse = test.rms(examples.actual - bounds.held(shape.scale.predicted(fitted)))
     if not examples.whole:
         assert problem.passes is not None
         table = problem.passes.table
@@ -111,7 +110,8 @@ def _fitted_to_all(test: Tested, problem: Problem) -> Shaped:
         if test.method != "forward":
             test = test._replace(fitted=fitted, flattery=1.0)
             promised = _promised(absorbed, test, totals.observations, promised)
-            test = test._replace(flattery=promised / (_rms(test.misses, test) or 1.0))
+            line_rmse = line_rmse if line.held_out.refused.count else line.held_out.rmse
+            test = test._replace(flattery=promised / (test.rms(test.misses) or 1.0))
 
     doubts = rows.times(shape.doubts)
     predictor = ShapedPredictor(
@@ -123,7 +123,7 @@ def _fitted_to_all(test: Tested, problem: Problem) -> Shaped:
     predictor = replace(predictor, ranges=_ranges(at, residuals / predictor.widening(doubts)))
     wild = draft.weights < _TAMED * learning.emphasised(draft) if examples.whole else doubts < 0
     own = shape.scale.residuals(examples.actual, fitted)
-    return Shaped(predictor, memory, rmse, promised, test.method, own, fitted, wild)
+    return Shaped(predictor, memory, rmse, promised, line_rmse, test.method, own, fitted, wild)
 
 
 def _penalties(draft: Draft) -> list[Hold]:

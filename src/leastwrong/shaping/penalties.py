@@ -14,15 +14,13 @@ from scipy.linalg import lapack
 
 from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Indices
-from leastwrong.shaping.basis import STRAIGHT
 from leastwrong.shaping.columns import Columns
 
 MOST_COLUMNS = 800  # a saved model holds a triangle of them, and each solve costs their cube
-FAINT = 0.15  # signal over noise: a column with less is left at zero
+FAINT = 0.25  # signal over noise: a column with less is left at zero
 UNPENALISED = 1e12
 _STEADYING = 0.2  # degrees of freedom, of a belief that a group has the expected signal
 _EXPECTED = 5  # over the noise
-_LEANING = 0.5  # degrees of freedom
 _ROUNDING = 1e-11  # of the diagonal, added so that rounding cannot leave a negative pivot
 
 
@@ -118,8 +116,4 @@ def retuned(sizes: Array, columns: Columns, solution: Solution, noise: float, ro
     """Each column's next size. A group that has fallen silent stays so."""
     signal, dof = solution.by_group(columns, noise)
     new = resized(sizes, signal, dof, rows)
-    # One slope says little of its own size, so the slopes lean towards the size that they share.
-    if (slopes := (columns.kinds == STRAIGHT) & (columns.owners > 0)).any():
-        shared = np.exp(np.average(np.log(sizes[slopes]), weights=dof[slopes] + _STEADYING))
-        new[slopes] = ((sizes * signal + _LEANING * shared) / (dof + _LEANING))[slopes]
     return np.where((dof > 0) & (columns.owners > 0), new, sizes)

@@ -25,7 +25,7 @@ _SIGNALS = 4.0 ** np.arange(9)  # over the noise, for a column that all the rows
 _SCREENED_WAVES = 5  # of each number in a pair
 _SCREENED_LEVELS = 12
 _SCREENED_JOINT = 24  # columns of a pair, to which a third feature may be joined
-_MOST_PAIRED = 40  # features
+_MOST_PAIRED = 24  # features
 
 
 class Evidence(NamedTuple):
@@ -70,6 +70,8 @@ def _best(by_signal: Array, rows: float) -> Evidence:
 def for_waves(axis: Axis, locator: Locator, pulls: Pulls) -> Evidence:
     basis, rows = centred_basis(axis), float(pulls.weights.sum())
     values, profile, _ = basis.take(np.flatnonzero(basis.kinds == WAVES))
+    straight = basis.values[:, :1]  # the residuals have none of this left
+    values = values - straight * (axis.usage @ (straight * values)) / (axis.usage @ straight**2)
     sums, variances, weights = pulls.at_nodes(axis, locator)
     squares = values * values
     found = gains(sums @ values, variances @ squares, weights @ squares * profile, rows)

@@ -15,25 +15,23 @@ from leastwrong.shaping.learning import Learning
 from leastwrong.shaping.penalties import FAINT, MOST_COLUMNS
 from leastwrong.shaping.screening import Evidence, Joints, Pulls
 
-_ROUNDS = (4, 8, 12)  # the most pieces that each adds
-# Weak evidence will do, since a pair that does not help is shrunk to nothing.
-_PAIR_EVIDENCE = 1.5
-_TRIO_EVIDENCE = 4.0
-_WORTHWHILE = 0.002  # of the squared miss: a round that gains less is the last
+_ROUNDS = (6, 18)  # the most pieces that each adds
+# The evidence that a piece needs grows with the log of how many it was picked from. Weak evidence
+# will do for a pair, since one that does not help is shrunk to nothing.
+_PAIR_EVIDENCE, _TRIO_EVIDENCE = 1.5, 4.0
+_FREE_CHOICE = 2.0
+_TRIO_CAUTION = 1.4
+_TRIFLE = 4e-4  # of the squared miss: a piece that gains less is not worth reading, however sure
+_WORTHWHILE = 0.02  # of the squared miss: a round that gains less is the last
 _MOST_NODES = 8_000  # in all, since the cross-products cost their square
 _MOST_TRIO_NODES = 1_000
 _NEGLIGIBLE = 0.2  # a group's signal, of which noise alone gives about one
-_TUNING = 2
+_TUNING_STEPS = 2
+_TRIED_COLUMNS = MOST_COLUMNS * 3 // 2
 
 
 def search(learning: Learning) -> Draft:
     return _pruned(_with_joints(learning, additive(learning)))
-
-
-def continued(learning: Learning, draft: Draft) -> Draft:
-    """The pieces that a search of most of these rows found, fitted to them all."""
-    weights = np.where(draft.weights > 0, draft.weights, learning.emphasised(draft))
-    return _pruned(draft.weighted(weights).tuned(1))
 
 
 def _with_joints(learning: Learning, draft: Draft) -> Draft:
@@ -51,9 +49,9 @@ def _with_joints(learning: Learning, draft: Draft) -> Draft:
         if not (chosen := [axes for axes in ranked[:most] if (room := room - _nodes(axes)) >= 0]):
             break
         tried.update(chosen)
-        blocks = [_block(axes, found[axes], draft.count) for axes in chosen]
+        blocks = _blocks({axes: found[axes] for axes in chosen}, draft)
         sizes = np.concatenate([np.full(len(b.kept), found[b.axes].size) for b in blocks])
-        larger = trimmed(draft).with_blocks(blocks, sizes).tuned(_TUNING).settled()
+        larger = trimmed(draft).with_blocks(blocks, sizes).tuned(_TUNING_STEPS).settled()
         before, after = miss(draft), miss(larger)
         if after < before:
             draft = larger
@@ -65,9 +63,12 @@ def _with_joints(learning: Learning, draft: Draft) -> Draft:
 def _candidates(joints: Joints, draft: Draft) -> dict[Axes, Evidence]:
     """Any pair, and any trio that holds a pair which the draft has."""
     pulls = Pulls.of(draft.residuals, draft.weights)
-    found = dict(joints.pairs(pulls, _PAIR_EVIDENCE))
     pairs = [block.axes for block in draft.columns.blocks if len(block.axes) == 2]
-    for names, evidence in joints.trios(pairs, pulls, _TRIO_EVIDENCE):
+    count, trifle = len(joints.axes), _TRIFLE * draft.count / 2
+    for_pair = max(_PAIR_EVIDENCE, math.log(math.comb(count, 2)) - _FREE_CHOICE) + trifle
+    for_trio = max(_TRIO_EVIDENCE, _TRIO_CAUTION * math.log1p(len(pairs) * count)) + trifle
+    found = dict(joints.pairs(pulls, for_pair))
+    for names, evidence in joints.trios(pairs, pulls, for_trio):
         trio = tuple(draft.examples.trio_axes[name] for name in names)
         if _nodes(trio) <= _MOST_TRIO_NODES:
             found[trio] = max(evidence, found.get(trio, evidence))
@@ -78,13 +79,19 @@ def _nodes(axes: Axes) -> int:
     return math.prod(axis.size for axis in axes)
 
 
-def _block(axes: Axes, evidence: Evidence, rows: int) -> Block:
-    """The columns that are likely to show, if the piece is as large as the evidence says."""
-    profile = joint_profile(axes)
-    share = math.prod(1 if isinstance(a, Knots) else min(1, 3 / a.size) for a in axes)
-    order = np.argsort(-profile, kind="stable")[: MOST_COLUMNS // 3]
-    signal = profile[order] * evidence.size * rows * share
-    return Block(axes, np.sort(order[: max(4, np.count_nonzero(signal > FAINT / 3))]))
+def _blocks(chosen: dict[Axes, Evidence], draft: Draft) -> list[Block]:
+    """The columns that are likely to show, if each piece is as large as its evidence says."""
+    signals = []
+    for axes, evidence in chosen.items():
+        share = math.prod(1 if isinstance(a, Knots) else min(1, 3 / a.size) for a in axes)
+        signals.append(joint_profile(axes) * evidence.size * draft.count * share)
+    rivals = np.sort(np.concatenate([draft.variances * draft.gram.diagonal(), *signals]))
+    least = max(FAINT / 2, rivals[-_TRIED_COLUMNS:][0] if len(rivals) > _TRIED_COLUMNS else 0)
+    blocks = []
+    for axes, signal in zip(chosen, signals, strict=True):
+        count = np.clip(np.count_nonzero(signal >= least), 4, MOST_COLUMNS // 3)
+        blocks.append(Block(axes, np.sort(np.argsort(-signal, kind="stable")[:count])))
+    return blocks
 
 
 def _pruned(draft: Draft) -> Draft:
@@ -96,6 +103,10 @@ def _pruned(draft: Draft) -> Draft:
     # A category in a pair stays, since its own piece is what knows all its levels.
     paired = {axis.name for block in columns.blocks if block.axes[1:] for axis in block.axes}
     is_paired = np.array([any(a.name in paired for a in block.axes) for block in columns.blocks])
-    kept &= (signal > _NEGLIGIBLE) | ((columns.kinds == LEVELS) & is_paired[columns.owners])
+    squares = np.bincount(columns.groups, draft.coefficients**2 * draft.gram.diagonal())
+    matters = squares[columns.groups] > _TRIFLE / 2 * draft.count * draft.noise
+    kept &= ((signal > _NEGLIGIBLE) & matters) | (
+        (columns.kinds == LEVELS) & is_paired[columns.owners]
+    )
     kept[0] = True
     return draft.only(kept).tuned(0).settled(2)  # which leaves every column active

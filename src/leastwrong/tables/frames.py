@@ -250,6 +250,8 @@ def _series(cells: Any) -> pl.Series:
         return pl.Series(cells if unit == "ns" else cells.astype(f"{cells.dtype.kind}8[us]"))
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiubU":
         return pl.Series(cells)
+    if isinstance(cells, np.ndarray) and set(map(type, cells)) == {str}:
+        return pl.Series(cells.tolist(), dtype=pl.String)
     pandas = sys.modules.get("pandas")
     gaps = (pandas.NA, pandas.NaT) if pandas else (None, None)
     cells = [float(cell) if isinstance(cell, Decimal) else cell for cell in cells]

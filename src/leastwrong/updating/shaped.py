@@ -27,7 +27,7 @@ def updated_shape(
     problem, before, memory = extension.problem, model.figures, model.memory
     assert memory is not None and problem.moments is not None
     plan, totals = problem.plan, problem.totals
-    bounds = bounds_for(plan, totals.extent)
+    bounds = bounds_for(plan, totals.extent, old.shape.scale)
     with np.errstate(all="ignore"):
         start = Start(old.shape, memory, old.noise, _earlier_rows(old, memory))
         absorbed = absorb(with_new_levels(start, plan, table), plan, bounds, table)
