@@ -7,6 +7,7 @@ from importlib import import_module
 from benchmarks.timing import machine
 
 SUITES = ["widths", "startup", "descent", "honesty", "files", "large", "levels", "features"]
+SUITES += ["accuracy", "shapes"]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
@@ -17,8 +18,7 @@ if __name__ == "__main__":
         f"This machine reads {bandwidth / 1e9:.0f} GB/s and does {rate / 1e9:.0f} GFLOP/s in dgemm."
     )
     for name in sys.argv[1:] or SUITES:
-        print(
-            f"\n## {name}\n\n| Work | leastwrong | Fastest peer | Ratio | Also "
-            "|\n|---|---|---|---|---|"
-        )
-        import_module(f"benchmarks.{name}").run()
+        suite = import_module(f"benchmarks.{name}")
+        header = getattr(suite, "HEADER", ("Work", "leastwrong", "Fastest peer", "Ratio", "Also"))
+        print(f"\n## {name}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
+        suite.run()

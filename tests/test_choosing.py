@@ -106,14 +106,14 @@ def test_numbers_that_are_labels_get_levels(name, numbers):
     ["stores", "store size", "number of stores", "lines of code", "sales per shop", "school"],
 )
 def test_amounts_with_such_a_word_keep_their_slope(name):
-    assert list(lw.fit(chain(name, range(1, 9)), "y").coefficients) == [name, "temp"]
+    assert list(lw.fit(chain(name, range(1, 9)), "y", shape="line").coefficients) == [name, "temp"]
 
 
 def test_name_and_values_must_agree():
     fractions = chain("store", np.arange(9) + 0.5)
     spent = chain("store", range(9)).assign(store=np.arange(72) * 37 + 100)
     for table in (fractions, spent):
-        assert list(lw.fit(table, "y").coefficients) == ["store", "temp"]
+        assert list(lw.fit(table, "y", shape="line").coefficients) == ["store", "temp"]
     assert features(spent.assign(store=np.arange(72) + 1)) == ["temp"]
 
 

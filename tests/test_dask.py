@@ -35,7 +35,8 @@ def table_of(rows):
 
 def assert_same(spread, local):
     assert (spread.rows, spread.holdout_method) == (local.rows, local.holdout_method)
-    for key in ("coefficients", "rmse", "holdout_rmse", *["std_errors"] * (not local.lasso)):
+    has_errors = local.shape == "line" and not local.lasso
+    for key in ("coefficients", "rmse", "holdout_rmse", *["std_errors"] * has_errors):
         assert getattr(spread, key) == pytest.approx(getattr(local, key), rel=1e-9), key
 
 
@@ -46,6 +47,7 @@ def assert_same(spread, local):
         (30_000, {"formula": "log(y) ~ poly(a, 2) + b * shop", "errors": "hc3"}),
         (30_000, {"target": "y", "lasso": "auto", "time": "a"}),
         (150_000, {"target": "y"}),
+        (150_000, {"target": "y", "shape": "line"}),
     ],
 )
 def test_frames_give_the_one_process_answer(client, rows, options):
@@ -73,12 +75,14 @@ def test_the_command_spreads_files(client, fit_json, run, tmp_path):
     for k in range(3):
         table[300 * k : 300 * k + 300].to_csv(tmp_path / f"{k}.csv", index=False)
     address = client.scheduler.address
-    spread = fit_json(tmp_path, "-y", "y", "--scheduler", address)
+    spread = fit_json(tmp_path, "-y", "y", "--shape", "line", "--scheduler", address)
     wanted = lstsq(np.column_stack([table.a, table.b, dummies(table.shop)]), table.y)
     np.testing.assert_allclose(
         [spread["intercept"], *spread["coefficients"].values()], wanted, rtol=1e-9
     )
-    assert spread["holdout_rmse"] == pytest.approx(lw.fit(table, "y").holdout_rmse, rel=1e-9)
+    shaped = fit_json(tmp_path, "-y", "y", "--scheduler", address)
+    assert shaped["line_rmse"] == pytest.approx(spread["holdout_rmse"], rel=1e-9)
+    assert shaped["holdout_rmse"] == pytest.approx(lw.fit(table, "y").holdout_rmse, rel=1e-9)
     (tmp_path / "3.csv").write_text("a,b,shop,y\n1,2,a,3\n1,2O,a,3\n")
     assert "line 3 of 3.csv" in run("fit", tmp_path, "-y", "y", "--scheduler", address).stderr
 

@@ -67,7 +67,7 @@ def test_dates_are_tested_forward_in_any_order(rows):
     assert model.holdout_rmse == pytest.approx(rms(misses), rel=1e-8 if rows == 100 else 0.1)
     assert shuffled.holdout_rmse == pytest.approx(model.holdout_rmse, rel=1e-8)
     assert any("follow one another" in finding for finding in model.findings)
-    assert lw.fit(table, "y", holdout="loo").holdout_method == "loo"
+    assert lw.fit(table, "y", shape="line", holdout="loo").holdout_method == "loo"
 
 
 @pytest.mark.parametrize("errors", ["classical", "hc1", "hc3"])

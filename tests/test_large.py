@@ -88,7 +88,7 @@ def test_a_hundred_thousand_levels():
 
 def test_two_large_categories():
     table = panel(40_000, 3_500).assign(maker=panel(40_000, 3_200, 1).shop)
-    model = lw.fit(table, "y")
+    model = lw.fit(table, "y", shape="line")
     misses = table.y - model.predict(table)
     for name in ("shop", "maker"):  # the normal equations
         assert misses.groupby(table[name]).mean().abs().max() < 1e-6

@@ -82,7 +82,9 @@ def test_a_sound_model_or_a_refusal(seed, tmp_path):
     assert loaded.forecast(table).equals(model.forecast(table))
     assert model.summary()
     score, scale = model.score(table), np.nanmax(np.abs(np.asarray(table["y"], float)))
-    if score.rows == model.rows and model.rmse is not None:
+    if model.shape == "line" and model.forecast(table)["note"].str.contains("held at").any():
+        assert score.rmse <= model.rmse * (1 + 1e-9)  # which is the line's, before any bound
+    elif score.rows == model.rows and model.rmse is not None:
         assert score.rmse == pytest.approx(
             model.rmse, rel=1e-4, abs=1e-6 * (model.flat_rmse or 0) + 1e-14 * scale
         )

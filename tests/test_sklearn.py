@@ -10,10 +10,12 @@ from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from leastwrong import LeastwrongError
-from leastwrong.sklearn import LeastSquares
+from leastwrong.sklearn import LeastSquares, ShapedLeastSquares
 
 
-@parametrize_with_checks([LeastSquares(), LeastSquares(solver="descent"), LeastSquares(lasso=1e-3)])
+@parametrize_with_checks(
+    [LeastSquares(), LeastSquares(solver="descent"), LeastSquares(lasso=1e-3), ShapedLeastSquares()]
+)
 def test_scikit_learn_s_own_checks(estimator, check):
     check(estimator)
 

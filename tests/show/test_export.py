@@ -8,6 +8,7 @@ import numpy as np
 import openpyxl
 import polars as pl
 import pytest
+from planted import days, gappy, prices
 
 import leastwrong as lw
 
@@ -139,3 +140,36 @@ def test_the_command_prints_only_what_is_pasted(to, run, fitted, tmp_path):
 def test_an_unknown_language_is_refused(fitted):
     with pytest.raises(lw.LeastwrongError, match="excel, sql, python, latex"):
         fitted("line").export("cobol")
+
+
+@pytest.fixture(scope="module")
+def shaped():
+    """Models of each scale, and a line with bounds. Each has new rows, some unlike any seen."""
+    odd = days(60, seed=1).pipe(gappy).replace("west", "moon")
+    odd.loc[:3, "temp"] = [-500, 900, 36.5, np.nan]
+    counts = prices(400)[0].assign(
+        price=lambda t: ((3 * t["size"] + t.age + np.sin(t.price)) ** 2).round()
+    )
+    sizes = prices(40, seed=1)[0].assign(size=lambda t: 3 * t["size"] - 3)
+    zones = days(400).assign(zone=np.arange(400) % 9)
+    zones["kwh"] += np.array([9, -7, 3, 12, -10, 0, 8, -12, 5])[zones.zone]
+    cases = [
+        (lw.fit(gappy(days(150)), "kwh"), odd),
+        (lw.fit(zones, "kwh", ["zone", "temp"], shape="auto"), odd.assign(zone=np.arange(60) % 11)),
+        (lw.fit(prices(300)[0], "price"), sizes),
+        (lw.fit(counts, "price"), sizes),
+        (lw.fit(days(99).assign(kwh=lambda t: t.temp + t.staff), "kwh", "temp", shape="auto"), odd),
+    ]
+    assert {model.predictor.shape.scale.tag for model, _ in cases[:4]} == {"plain", "root", "log"}
+    return [(model, pl.from_pandas(rows).to_dicts()) for model, rows in cases]
+
+
+@pytest.mark.parametrize("engine", [in_python, in_sqlite])
+def test_a_shape_exports(engine, shaped):
+    for model, rows in shaped:
+        assert_predicts(model, rows, engine(model, rows))
+
+
+def test_a_shape_in_a_spreadsheet(shaped, tmp_path):
+    for (model, rows), got in zip(shaped, in_spreadsheet(shaped, tmp_path), strict=True):
+        assert_predicts(model, rows, [None if value == "" else value for value in got])

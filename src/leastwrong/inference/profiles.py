@@ -16,6 +16,8 @@ from leastwrong.tables.batch import Batch, Cells, Levels
 
 _BAND = 1.96  # standard errors
 _MOST_LEVELS = 5  # of a category, at each of which a pair is shown
+_RARE = 0.02  # of the rows
+_TAIL = 0.01
 
 
 class Profile(NamedTuple):
@@ -24,11 +26,8 @@ class Profile(NamedTuple):
     axis: Axis
     nodes: Indices
     values: Array
+    usage: Array  # of those nodes, by the rows that are like this
     given: tuple[tuple[Axis, int], ...] = ()  # the nodes at which other features are held
-
-    @property
-    def usage(self) -> Array:
-        return self.axis.usage[self.nodes]
 
 
 def used_nodes(axis: Axis) -> Indices:
@@ -56,7 +55,7 @@ def own_profile(shape: Shape, piece: Piece) -> tuple[Profile, Array, Array]:
     nodes = used_nodes(axis)
     fitted, reach = level + piece.heights[nodes], _BAND * piece.errors[nodes]
     low, values, high = (shape.scale.predicted(fitted + side * reach) for side in (-1, 0, 1))
-    return Profile(axis, nodes, values), low, high
+    return Profile(axis, nodes, values, axis.usage[nodes]), low, high
 
 
 def when_blank(shape: Shape, piece: Piece) -> float | None:
@@ -78,19 +77,34 @@ def slices(predictor: ShapedPredictor, piece: Piece) -> list[Profile]:
         count, strength = len(used_nodes(axis)), own[axis.name].deviation if axis.name in own else 0
         return isinstance(axis, Knots) and count > 2, min(count, 8), strength
 
-    *others, along = sorted(piece.axes, key=fineness)
-    if isinstance(along, Knots) and along.name in own:
-        along = own[along.name].axes[0]
-    nodes, found = used_nodes(along), []
+    *others, coarse = sorted(piece.axes, key=fineness)
+    along = own[coarse.name].axes[0] if isinstance(coarse, Knots) and coarse.name in own else coarse
+    joint = piece.usage.transpose([piece.axes.index(axis) for axis in (*others, coarse)])
+    found = []
     for given in product(*(_telling_nodes(axis, few=len(others) > 1) for axis in others)):
-        values = {
-            a.name: _cells(a, [node] * len(nodes)) for a, node in zip(others, given, strict=True)
-        }
-        locator = predictor.locator(Batch(values | {along.name: _cells(along, nodes)}, len(nodes)))
-        fitted = sum((p.added(locator) for p in within), np.full(len(nodes), shape.typical))
+        nodes, usage = _where_rows_are(along, coarse, joint[given])
+        if not len(nodes):
+            continue
         held = tuple(zip(others, given, strict=True))
-        found.append(Profile(along, nodes, shape.scale.predicted(fitted), held))
+        cells = {axis.name: _cells(axis, [node] * len(nodes)) for axis, node in held}
+        locator = predictor.locator(Batch(cells | {along.name: _cells(along, nodes)}, len(nodes)))
+        fitted = sum((p.added(locator) for p in within), np.full(len(nodes), shape.typical))
+        found.append(Profile(along, nodes, shape.scale.predicted(fitted), usage, held))
     return found
+
+
+def _where_rows_are(along: Axis, coarse: Axis, joint: Array) -> tuple[Indices, Array]:
+    """The nodes of an axis that some rows use, and how much, from their use of a coarser one."""
+    nodes = used_nodes(along)
+    if isinstance(along, Knots) and isinstance(coarse, Knots):
+        likelihood = joint[1:] / np.maximum(coarse.usage[1:], 1e-300)
+        usage = along.usage[nodes] * np.interp(along.knots[nodes - 1], coarse.knots, likelihood)
+        shares = usage / (usage.sum() or 1.0)
+        kept = (shares.cumsum() > _TAIL) & (shares[::-1].cumsum()[::-1] > _TAIL)
+    else:
+        usage = joint[nodes]
+        kept = usage > 0
+    return nodes[kept], usage[kept]
 
 
 def _telling_nodes(axis: Axis, few: bool) -> list[int]:
@@ -98,9 +112,8 @@ def _telling_nodes(axis: Axis, few: bool) -> list[int]:
     nodes = used_nodes(axis)
     usage = axis.usage[nodes]
     if isinstance(axis, Labels):
-        return sorted(
-            nodes[np.argsort(-usage, kind="stable")[: 2 if few else _MOST_LEVELS]].tolist()
-        )
+        most = 2 if few else np.clip(np.count_nonzero(usage > _RARE), 2, _MOST_LEVELS)
+        return sorted(nodes[np.argsort(-usage, kind="stable")[:most]].tolist())
     places = np.searchsorted(usage.cumsum() / usage.sum(), [0.15, 0.85] if few else [0.1, 0.5, 0.9])
     chosen = set(nodes[places].tolist())
     return sorted(chosen if len(chosen) > 1 else {int(nodes[0]), int(nodes[-1])})

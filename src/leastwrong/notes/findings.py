@@ -15,6 +15,7 @@ from leastwrong.problems.options import Options
 from leastwrong.problems.problem import Estimate, Problem
 from leastwrong.wording import listed, quoted, rounded
 
+_ROWS_FOR_A_SHAPE = 30  # with fewer, a search often cannot prove a curve that is plain to see
 _OVERFIT = 1.5  # times the fitted miss
 
 
@@ -105,7 +106,7 @@ def _in_the_residuals(
     plan, inverse_gram = problem.plan, estimate.solution.inverse_gram
     low, high = problem.totals.ends
     if inverse_gram and estimate.method.degree == 1 and (curve := patterns.curvature(evidence)):
-        yield curve + _to_follow_a_curve(options)
+        yield curve + _to_follow_a_curve(problem, options)
     yield patterns.growing_spread(evidence)
     yield patterns.runs_in_time(evidence)
     yield patterns.capped_target(evidence, low, high)
@@ -115,7 +116,11 @@ def _in_the_residuals(
         yield patterns.too_alike(plan, inverse_gram.factor[places], squares)
 
 
-def _to_follow_a_curve(options: Options) -> str:
+def _to_follow_a_curve(problem: Problem, options: Options) -> str:
+    if problem.totals.observations < _ROWS_FOR_A_SHAPE:
+        if options.has_formula:
+            return " Try a poly() of it in the formula."
+        return " Try --degree 2." if len(problem.plan.features) <= 2 else ""
     if options.shape == "auto":
         return " No curve that was tried did clearly better on unseen rows."
     in_place = f" in place of {listed(options.for_a_line)}" if options.for_a_line else ""

@@ -20,6 +20,9 @@ from leastwrong.terms.term import inputs_of
 from leastwrong.wording import counted, listed, quoted
 
 _MOST_NAMED = 3
+_WILD = 0.1  # of its weight, which a row keeps if it is missed by some ten deviations
+_STRONG = 0.1  # of the largest effect
+_ALIKE = 0.95
 
 
 def shaped_notes(
@@ -46,16 +49,17 @@ def shaped_findings(problem: Problem, ground: Ground, shaped: Shaped) -> Iterato
     passes, plan = problem.passes, problem.plan
     assert passes is not None
     rows = passes.sampled()
-    if len(wild := np.flatnonzero(shaped.wild)):
-        wildest = wild[np.argsort(-np.abs(shaped.residuals[wild]), kind="stable")]
+    if len(wild := np.flatnonzero(shaped.trust < _WILD)):
+        wildest = wild[np.argsort(shaped.trust[wild], kind="stable")]
         positions = list(dict.fromkeys(rows.positions[ground.places[wildest]].tolist()))
         named = named_rows(passes.table, positions[:_MOST_NAMED])
-        lies, counts = ("lies", "counts") if len(positions) == 1 else ("lie", "count")
+        named += ["others"] * (len(positions) > len(named))
+        subject = "One row lies" if len(positions) == 1 else "A few rows lie"
         yield (
-            f"{counted(len(positions), 'row')} {lies} far from what the others suggest, and "
-            f"{counts} for less{', most of all' * (len(positions) > len(named))}: {listed(named)}. "
+            f"{subject} very far from what the others suggest: {listed(named)}. "
             "Check for a typing error or a special case."
         )
+    yield from _too_alike(problem, shaped.predictor.shape)
     order, batch = np.argsort(shaped.fitted, kind="stable"), ground.examples.batch
     scatter = Scatter(shaped.fitted[order], shaped.residuals[order])
     time = batch.numbers(plan.time) if plan.time in batch.values and plan.time else None
@@ -63,3 +67,30 @@ def shaped_findings(problem: Problem, ground: Ground, shaped: Shaped) -> Iterato
     evidence = patterns.Evidence(plan, own, shaped.residuals, scatter, len(own), time)
     in_time = patterns.runs_in_time(evidence, has_errors=False) if time is not None else None
     yield from filter(None, [in_time, patterns.capped_target(evidence, *problem.totals.ends)])
+
+
+def on_trust(shaped: Shaped) -> Iterator[str]:
+    if count := int(np.count_nonzero(shaped.trust < 1)):
+        rows = counted(count, "row")
+        yield f"The fit gives less weight to {rows} that it misses by far more than the others."
+
+
+def _too_alike(problem: Problem, shape: Shape) -> Iterator[str]:
+    """Of the numbers that move the predictions much."""
+    moments, largest = problem.moments, max((p.deviation for p in shape.pieces), default=0)
+    assert moments is not None
+    strong = {
+        piece.names[0]
+        for piece in shape.pieces
+        if piece.deviation > _STRONG * largest and not piece.axes[1:]
+    }
+    places = {t.column: 1 + j for j, t in enumerate(problem.plan.features) if t.column in strong}
+    names, means = sorted(map(str, places)), moments.total / moments.weight
+    own = [places[name] for name in names]
+    covariance = means[np.ix_(own, own)] - np.outer(means[0, own], means[0, own])
+    alike = covariance**2 > _ALIKE**2 * np.outer(covariance.diagonal(), covariance.diagonal())
+    if found := [quoted(name) for name, row in zip(names, alike, strict=True) if row.sum() > 1]:
+        yield (
+            f"Some features rise and fall together: {listed(found)}. Predictions are sound, but "
+            "their effects may offset one another, so do not read one alone."
+        )

@@ -114,7 +114,7 @@ def _unusual(predictor: ShapedPredictor, locator: Locator) -> Causes:
     for axis in predictor.own_axes:
         name, unknown = quoted(axis.name), locator.on((axis,)).nodes[0] == UNKNOWN
         if isinstance(axis, Labels):
-            yield from _unseen(axis, locator.inputs, unknown, blanks=axis.name not in numbers)
+            yield from _unseen(axis, locator.inputs, unknown, has_curve=axis.name in numbers)
             continue
         values, (low, high) = locator.inputs.batch.numbers(axis.name), predictor.ends[axis.name]
         slack = 1e-7 * (high / 2 - low / 2)
@@ -124,15 +124,15 @@ def _unusual(predictor: ShapedPredictor, locator: Locator) -> Causes:
         yield unknown, f"{name} is blank, and was treated {like}"
 
 
-def _unseen(axis: Labels, inputs: Inputs, unknown: Mask, blanks: bool) -> Causes:
+def _unseen(axis: Labels, inputs: Inputs, unknown: Mask, has_curve: bool) -> Causes:
     if not unknown.any():
         return
     name, levels = quoted(axis.name), inputs.levels(axis.name)
     codes = np.where(unknown, levels.codes, len(levels.labels))
-    if blanks:
+    if not has_curve:
         yield codes < 0, f"{name} is blank, and was treated as an average one"
     unseen = np.unique(codes[unknown & (codes >= 0)])
-    ending = f"{name}, and took it as an average one"
+    ending = f"{name}, and took it as {'typical of its size' if has_curve else 'an average one'}"
     for code in unseen[:MOST_QUOTED].tolist():
         yield codes == code, f"the model has never seen {quoted(levels.labels[code])} in {ending}"
     yield np.isin(codes, unseen[MOST_QUOTED:]), f"the model has never seen this level of {ending}"

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from leastwrong.inference.profiles import used_nodes
 from leastwrong.inference.statistics import Statistics
 from leastwrong.moments.moments import finite
-from leastwrong.notes.shaped import shaped_findings, shaped_notes
+from leastwrong.notes.shaped import on_trust, shaped_findings, shaped_notes
 from leastwrong.problems.totals import Totals
 from leastwrong.results.figures import Figures
 from leastwrong.results.lazy import LazyResult
 from leastwrong.results.result import Remarks, StoredResult
 from leastwrong.shapes.axes import UNKNOWN, Knots, Labels, corners
-from leastwrong.shapes.shape import Shape
+from leastwrong.shapes.shape import Piece, Shape
 from leastwrong.shaping.line_test import Ground
 from leastwrong.shaping.outcome import Shaped
 from leastwrong.wording import spelt
@@ -33,7 +35,11 @@ def shaped_result(line: LazyResult, ground: Ground, shaped: Shaped) -> StoredRes
         line_rmse=shaped.line_rmse,
     )
     findings = list(shaped_findings(problem, ground, shaped))
-    notes = [*shaped_notes(problem, line.intake, shape, shaped.method), *findings]
+    notes = [
+        *shaped_notes(problem, line.intake, shape, shaped.method),
+        *on_trust(shaped),
+        *findings,
+    ]
     return StoredResult(
         figures=figures,
         predictor=shaped.predictor,
@@ -79,25 +85,24 @@ def shaped_figures(target: str, shape: Shape, totals: Totals, rmse: float, dropp
 
 
 def _coefficients(shape: Shape) -> dict[str, float | None]:
-    """What each feature's own piece adds at each level or knot, beyond its average."""
-    found: dict[str, float | None] = {}
+    """Each feature's own piece: its slope, or what it adds at each level or knot."""
     zero, one = shape.scale.natural(np.array([0.0, 1.0])).tolist()
     unit = shape.scale.unit if shape.scale.is_plain else one - zero
-    for piece in shape.pieces:
-        axis, *others = piece.axes
-        if others:
-            continue
-        heights = (piece.heights - piece.mean) * unit
-        if isinstance(axis, Labels):
-            named = dict(zip(axis.labels, heights[1:].tolist(), strict=True))
-        else:
-            assert isinstance(axis, Knots)
-            kept = corners(axis.knots, piece.heights[1:])
-            knots = (f"at {spelt(float(f'{knot:.12g}'))}" for knot in axis.knots[kept])
-            if axis.column.kind == "flag":
-                knots = (word for word in ("no", "yes"))
-            named = dict(zip(knots, heights[1:][kept].tolist(), strict=False))
-            if axis.usage[UNKNOWN]:
-                named["blank"] = float(heights[UNKNOWN])
-        found |= {f"{axis.name}[{node}]": finite(height) for node, height in named.items()}
-    return found
+    own = (piece for piece in shape.pieces if len(piece.axes) == 1)
+    return {name: finite(value * unit) for piece in own for name, value in _named(piece)}
+
+
+def _named(piece: Piece) -> Iterator[tuple[str, float]]:
+    [axis], heights = piece.axes, piece.heights - piece.mean
+    if isinstance(axis, Labels):
+        yield from zip((f"{axis.name}[{label}]" for label in axis.labels), heights[1:], strict=True)
+        return
+    assert isinstance(axis, Knots)
+    if corners(axis.knots, piece.heights[1:]).sum() == 2:
+        slope = (heights[-1] - heights[1]) / (axis.knots[-1] - axis.knots[0])
+        yield axis.name + "[yes]" * (axis.column.kind == "flag"), slope
+    else:
+        for node in used_nodes(axis):
+            yield f"{axis.name}[at {spelt(axis.knots[node - 1])}]", heights[node]
+    if axis.usage[UNKNOWN]:
+        yield f"{axis.name}[blank]", heights[UNKNOWN]

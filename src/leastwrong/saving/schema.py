@@ -168,6 +168,7 @@ class Piece(Struct):
     axes: list[int]
     heights: list[float]  # the last axis counts fastest
     errors: list[float]
+    usage: list[float]
     mean: float
     deviation: float
     columns: list[int] | None  # that its heights are made of; null for a very large category

@@ -25,6 +25,7 @@ def saved_shape(predictor: ShapedPredictor, memory: Memory) -> schema.Shaped:
             axes=list(map(axes.index, piece.axes)),
             heights=piece.heights.ravel().tolist(),
             errors=piece.errors.ravel().tolist(),
+            usage=piece.usage.ravel().tolist(),
             mean=piece.mean,
             deviation=piece.deviation,
             columns=memory.kept[k].tolist() if k < len(memory.kept) else None,
@@ -58,8 +59,9 @@ def restored_shape(saved: schema.Shaped, plan: Plan) -> tuple[ShapedPredictor, M
     for piece in saved.pieces:
         own = tuple(axes[k] for k in piece.axes)
         sizes = [axis.size for axis in own]
-        heights, errors = (np.reshape(each, sizes) for each in (piece.heights, piece.errors))
-        pieces.append(Piece(own, heights, errors, piece.mean, piece.deviation))
+        tables = piece.heights, piece.errors, piece.usage
+        heights, errors, usage = (np.reshape(each, sizes) for each in tables)
+        pieces.append(Piece(own, heights, errors, usage, piece.mean, piece.deviation))
     shape = Shape(SCALES[saved.scale](saved.origin, saved.unit), saved.intercept, tuple(pieces))
     numbers = {axis.name for axis in axes if isinstance(axis, Knots)}
     if not (all(piece.axes for piece in pieces) and numbers <= saved.ends.keys()):

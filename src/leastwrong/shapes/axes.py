@@ -21,6 +21,7 @@ from leastwrong.terms.inputs import BLANK_LEVEL, Inputs
 from leastwrong.terms.language import Language
 
 UNKNOWN = 0  # the node of a blank number, or of a level that is not on the axis
+_DOUBT_BEYOND = 0.3
 
 
 class Located(NamedTuple):
@@ -50,6 +51,12 @@ class Axis(ABC):
     @abstractmethod
     def guessed(self) -> Mask:
         """The nodes whose heights no row has shown."""
+
+    @property
+    def doubts(self) -> Array:
+        """How far each height may be out for being guessed, in deviations of its piece."""
+        shares = np.where(np.arange(self.size) == UNKNOWN, 1.0, _DOUBT_BEYOND)
+        return np.where(self.guessed, shares, 0.0)
 
     @abstractmethod
     def written(self, language: Language, cases: Sequence[float] | Sequence[str]) -> str:

@@ -27,6 +27,7 @@ class Piece:
     axes: Axes
     heights: Array  # with a dimension for each axis
     errors: Array  # the standard error of each height, against their average
+    usage: Array  # the share of the known rows at each node
     mean: float  # of what it adds to the known rows
     deviation: float
 
@@ -37,7 +38,7 @@ class Piece:
     @cached
     def doubts(self) -> Array:
         """The variance that each node adds to a row's miss, for being rare or never seen."""
-        guessed = reduce(np.logical_or.outer, [axis.guessed for axis in self.axes])
+        guessed = reduce(np.maximum.outer, [axis.doubts for axis in self.axes])
         is_levels = len(self.axes) == 1 and not isinstance(self.axes[0], Knots)
         return np.asarray(np.maximum(guessed * self.deviation, self.errors * is_levels) ** 2)
 

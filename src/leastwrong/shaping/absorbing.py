@@ -18,7 +18,7 @@ from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Mask
 from leastwrong.prediction.bounds import Bounds
 from leastwrong.prediction.shaped import ROWS_AT_A_TIME
-from leastwrong.shapes.axes import UNKNOWN
+from leastwrong.shapes.axes import UNKNOWN, Labels
 from leastwrong.shapes.node_rows import Locator
 from leastwrong.shapes.shape import Shape
 from leastwrong.shaping.basis import INTERCEPT, Block
@@ -139,10 +139,10 @@ def _with_heights(shape: Shape, heights: Array, errors: list[Array]) -> Shape:
     pieces, at = [], 1
     for piece, own_errors in zip(shape.pieces, errors, strict=True):
         own = heights[at : at + piece.heights.size].reshape(piece.heights.shape)
-        at, own_errors, mean = at + own.size, own_errors.reshape(own.shape), piece.mean
-        if len(piece.axes) == 1:
-            mean = float(piece.axes[0].usage @ own)
+        at, own_errors = at + own.size, own_errors.reshape(own.shape)
+        if len(piece.axes) == 1 and isinstance(piece.axes[0], Labels):
             own_errors[UNKNOWN] = piece.errors[UNKNOWN]
+        mean = float(np.vdot(piece.usage, own))
         pieces.append(replace(piece, heights=own, errors=own_errors, mean=mean))
     return Shape(shape.scale, float(heights[0]), tuple(pieces))
 

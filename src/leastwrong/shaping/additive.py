@@ -21,6 +21,7 @@ _FIRST_SIZE = 0.3
 _FIRST_WAVES = 100  # signal over noise: enough for some twenty of them to be tried
 _FIRST_STEPS, _LATER_STEPS = 3, 2  # towards the best penalties
 _LABEL_EVIDENCE = 3.0
+_NEARLY = 0.5  # of the evidence for a curve, whose waves overlap and so overstate it
 _PLAINER = 1.02  # how much more the plain scale may miss by, in squares: it is the easiest to read
 _SOFTENED = 2.0  # typical misses, beyond which a miss counts by its size in choosing the scale
 _WILD = 3.0  # deviations, beyond which a row may count for less
@@ -32,7 +33,7 @@ def additive(learning: Learning) -> Draft:
     draft = _with_waves(_straight(learning, scales[len(scales) // 2]))
     draft = _with_labels(draft, draft.residuals).tuned(_FIRST_STEPS)
     leverage = draft.leverage
-    draft = _on_best_scale(learning, draft)
+    draft = on_best_scale(learning, draft, scales, leverage)
     draft = _with_labels(trimmed(draft), draft.residuals / (1 - leverage))
     draft = draft.weighted(learning.emphasised(draft)).tuned(_LATER_STEPS).settled()
     return _tamed(learning, draft, leverage)
@@ -80,9 +81,10 @@ def _with_labels(draft: Draft, residuals: Array) -> Draft:
     blocks, sizes = [], []
     for axis in (axis for axis in examples.label_axes if axis not in taken):
         strength, size = screening.for_levels(axis, examples.locator, pulls)
-        if strength < _LABEL_EVIDENCE:
+        if strength < _LABEL_EVIDENCE or not screening.is_jagged(axis, examples.locator, pulls):
             continue
-        if strength < screening.for_waves(curves[axis.name], examples.locator, pulls).strength:
+        as_curve = screening.for_waves(curves[axis.name], examples.locator, pulls)
+        if strength < _NEARLY * as_curve.strength:
             continue
         if axis.size > MOST_LEVELS:
             draft = draft.with_crowd(axis, size)
@@ -92,18 +94,19 @@ def _with_labels(draft: Draft, residuals: Array) -> Draft:
     return draft.with_blocks(blocks, np.concatenate(sizes)) if blocks else draft
 
 
-def _on_best_scale(learning: Learning, draft: Draft) -> Draft:
+def on_best_scale(
+    learning: Learning, draft: Draft, scales: list[Scale], leverage: Array | float
+) -> Draft:
     """By the misses in the target's own units, softened so that one row does not choose."""
-    if len(learning.scales) == 1:
+    if not (others := [scale for scale in scales if scale != draft.scale]):
         return draft
-    corner = _SOFTENED**2 * learning.mean(learning.squares(draft, draft.leverage)) or 1.0
+    corner = _SOFTENED**2 * learning.mean(learning.squares(draft, leverage)) or 1.0
 
     def miss(rival: Draft) -> float:
-        softened = np.sqrt(1 + learning.squares(rival, draft.leverage) / corner) - 1
+        softened = np.sqrt(1 + learning.squares(rival, leverage) / corner) - 1
         return learning.mean(softened) / (_PLAINER if rival.scale.is_plain else 1)
 
-    others = (draft.on_scale(scale).settled(2) for scale in learning.scales if scale != draft.scale)
-    return min([draft.settled(), *others], key=miss)
+    return min([draft.settled(), *(draft.on_scale(s).settled(2) for s in others)], key=miss)
 
 
 def _tamed(learning: Learning, draft: Draft, leverage: Array) -> Draft:
@@ -115,7 +118,7 @@ def _tamed(learning: Learning, draft: Draft, leverage: Array) -> Draft:
     if not (learning.examples.whole and known.max() > 1.5 * limit > 0):
         return draft
     shares = limit / np.maximum(squares, limit)
-    tamed = draft.weighted(draft.weights * shares).tuned(1).settled()
+    tamed = replace(draft, trust=shares).weighted(draft.weights * shares).tuned(1).settled()
     before = learning.mean(learning.squares(draft, leverage))
     after = learning.mean(
         learning.squares(tamed, shares * leverage / (1 - (1 - shares) * leverage))

@@ -36,14 +36,17 @@ class Draft:
     solution: Solution
     crowds: tuple[Crowd, ...]
     fitted: Array
+    trust: Array  # what is left of the weight of each row, if it is a wild one
 
     @classmethod
     def flat(cls, examples: Examples, weights: Array, scale: Scale) -> Draft:
         columns, gram = Columns((INTERCEPT,)), np.full((1, 1), weights.sum())
         rows, sizes = columns.rows(examples.locator), np.full(1, UNPENALISED)
         solution = Solution.of(gram, np.zeros(1), sizes)
-        fitted = np.zeros(examples.size)
-        return cls(examples, weights, scale, columns, rows, gram, sizes, solution, (), fitted)
+        fitted, trust = np.zeros(examples.size), np.ones(examples.size)
+        return cls(
+            examples, weights, scale, columns, rows, gram, sizes, solution, (), fitted, trust
+        )
 
     @property
     def coefficients(self) -> Array:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -56,9 +55,8 @@ def is_category(block: Block) -> bool:
 
 def _piece(draft: Draft, axes: Axes, heights: Array, errors: Array) -> Piece:
     sizes, weights = [axis.size for axis in axes], draft.examples.weights
-    piece = Piece(axes, heights.reshape(sizes), errors.reshape(sizes), 0.0, 0.0)
-    added = piece.added(draft.examples.locator)
-    mean = float(weights @ added / weights.sum())
-    return replace(
-        piece, mean=mean, deviation=math.sqrt(weights @ (added - mean) ** 2 / weights.sum())
-    )
+    rows, shares = draft.examples.locator.rows([axes]), weights / weights.sum()
+    added = rows.times(heights)
+    mean = float(shares @ added)
+    heights, errors, usage = (each.reshape(sizes) for each in (heights, errors, rows.sums(shares)))
+    return Piece(axes, heights, errors, usage, mean, math.sqrt(shares @ (added - mean) ** 2))

@@ -13,8 +13,8 @@ from leastwrong.shaping.examples import Examples
 from leastwrong.shaping.screening import Joints, Pulls
 
 # Evidence beyond what picking the best of many would give. Noise has this much about once in a
-# hundred tables, for each kind of pattern.
-_TELLING = 2.5
+# hundred tables, for each kind of pattern. A few rows cannot give so much, however plain it is.
+_TELLING, _TELLING_IN_FEW, _FEW_ROWS = 3.5, 2.0, 60
 _WILD = 2.0  # times the size of four residuals in five: a larger one would drown a pattern
 
 
@@ -23,20 +23,21 @@ def shows_pattern(examples: Examples, residuals: Array) -> bool:
     evened = np.abs(residuals) * np.sqrt(examples.weights)
     limit = _WILD * np.quantile(evened, 0.8) / np.sqrt(examples.weights)
     pulls, locator = Pulls.of(residuals.clip(-limit, limit), examples.weights), examples.locator
-    if _bend(examples.actual - residuals, pulls) > _TELLING:
+    telling = _TELLING if examples.size > _FEW_ROWS else _TELLING_IN_FEW
+    if _bend(examples.actual - residuals, pulls) > telling:
         return True
     curves = [axis for axis in examples.axes if isinstance(axis, Knots)]
     for axes, evidence in (
         (curves, screening.for_waves),
         (examples.label_axes, screening.for_levels),
     ):
-        least = _TELLING + math.log(len(axes) or 1)
+        least = telling + math.log(len(axes) or 1)
         if any(evidence(axis, locator, pulls).strength > least for axis in axes):
             return True
     if len(examples.axes) < 2 or len(examples.pair_axes) < 2:
         return False
     joints = Joints.of(examples, examples.weights)
-    return any(joints.pairs(pulls, _TELLING + math.log(math.comb(len(joints.axes), 2))))
+    return any(joints.pairs(pulls, telling + math.log(math.comb(len(joints.axes), 2))))
 
 
 def _bend(predicted: Array, pulls: Pulls) -> float:

@@ -54,7 +54,7 @@ class Learning:
         return [kind.of(mean, deviation, low) for kind in kinds]
 
     def emphasised(self, draft: Draft) -> Array:
-        return self.weights * draft.scale.emphasis(draft.fitted)
+        return self.weights * draft.trust * draft.scale.emphasis(draft.fitted)
 
     def lift(self, draft: Draft) -> float:
         """What the intercept needs for the misses to average zero, which uneven weights upset."""

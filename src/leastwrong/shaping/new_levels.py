@@ -84,4 +84,5 @@ def _widened(hold: Hold, place: int, precisions: Array) -> Hold:
 def _with_labels(piece: Piece, axis: Labels, labels: tuple[str, ...]) -> Piece:
     heights = np.append(piece.heights, np.zeros(len(labels)))
     errors = np.append(piece.errors, np.full(len(labels), piece.errors[UNKNOWN]))
-    return replace(piece, axes=(axis.with_labels(labels),), heights=heights, errors=errors)
+    axis = axis.with_labels(labels)
+    return replace(piece, axes=(axis,), heights=heights, errors=errors, usage=axis.usage)

@@ -10,7 +10,7 @@ import numpy as np
 
 from leastwrong.holdout.assessment import Assessment
 from leastwrong.inference.scatter import Scatter
-from leastwrong.moments.moments import Array, Mask
+from leastwrong.moments.moments import Array
 from leastwrong.prediction.ranges import Ranges
 from leastwrong.prediction.shaped import ShapedPredictor
 from leastwrong.problems.problem import Problem
@@ -24,13 +24,12 @@ from leastwrong.shaping.new_levels import with_new_levels
 from leastwrong.shaping.trials import Tested, tests
 from leastwrong.splits.split import HoldoutMethod
 
-_LEAST_GAIN = 0.003  # of the line's miss
+_LEAST_GAIN, _CLEAR_GAIN = 0.003, 0.02  # of the line's miss
 _SURE = 2.0  # standard errors
 _FAR_AHEAD, _ENOUGH_ROWS = 0.8, 50
 _CLIPPED = 4.0  # typical misses: a larger one counts as this in that comparison
 _FEWEST_FOR_QUANTILES = 100
 _PER_BIN = 100
-_TAMED = 0.5  # a row with less than this of its weight is named as a wild one
 
 
 class Shaped(NamedTuple):
@@ -43,13 +42,18 @@ class Shaped(NamedTuple):
     # Of each example.
     residuals: Array  # on the shape's scale
     fitted: Array
-    wild: Mask  # whether each counts for less
+    trust: Array  # the share of its weight that each was left
 
 
 @np.errstate(all="ignore")
 def better_shape(problem: Problem, line: Assessment, ground: Ground) -> Shaped | None:
     for test in tests(problem, ground.examples, ground.places):
         rival = _rival(test, problem, line, ground)
+        if test.draft.crowds and not ground.examples.whole and test.method != "forward":
+            # A sample has too few rows of each level to show what all of them will.
+            shaped, least = _fitted_to_all(test, problem, line, rival), _least_gain(test, ground)
+            line_rmse = line.held_out.rmse or math.inf
+            return shaped if shaped.holdout_rmse < (1 - least) * line_rmse else None
         if _is_clearly_better(test, rival, ground):
             return _fitted_to_all(test, problem, line, rival)
         # Only a verdict that came of a few trials' bad luck is worth the other trials.
@@ -67,19 +71,33 @@ def _rival(test: Tested, problem: Problem, line: Assessment, ground: Ground) -> 
     if ground.examples.whole and not np.isnan(misses).all():
         misses *= rmse / (test.rms(misses) or 1.0)  # they are meant for ranges, and lack leverage
     misses = np.where(np.isnan(misses), test.flat_misses, misses)
-    return np.where(np.isnan(test.fitted), np.nan, misses)
+    judged, split = ~np.isnan(test.fitted), line.held_out.split
+    assert problem.passes is not None
+    if split == problem.split and (folds := problem.passes.sampled().folds) is not None:
+        scored = [trial.scored for trial in split.trials(problem.totals.fold_rows)]
+        judged &= np.isin(folds[ground.places], scored) if scored else True
+    return np.where(judged, misses, np.nan) if judged.any() else None
 
 
 def _is_clearly_better(test: Tested, rival: Array | None, ground: Ground) -> bool:
     misses = test.misses
-    if test.method != "forward" and _lead(misses, test.flat_misses, test) < _SURE:
+    halves_the_miss = ground.patterned and test.rms(misses) < test.rms(test.flat_misses) / 2
+    if not (
+        test.method == "forward" or halves_the_miss or _lead(misses, test.flat_misses, test) > _SURE
+    ):
         return False
     if rival is None:
         return True
-    share = test.rms(misses) / (test.rms(rival) or math.ulp(0))
-    # A pattern in the line's residuals is evidence already. So is a loss that no luck explains.
-    is_plain = ground.patterned or (share < _FAR_AHEAD and ground.examples.size >= _ENOUGH_ROWS)
-    return share < 1 - _LEAST_GAIN and (is_plain or _lead(misses, rival, test) > _SURE)
+    share = test.rms(np.where(np.isnan(rival), np.nan, misses)) / (test.rms(rival) or math.ulp(0))
+    least = _least_gain(test, ground)
+    is_far_ahead = share < _FAR_AHEAD and ground.examples.size >= _ENOUGH_ROWS
+    is_plain = least == _LEAST_GAIN or is_far_ahead
+    return share < 1 - least and (is_plain or _lead(misses, rival, test) > _SURE)
+
+
+def _least_gain(test: Tested, ground: Ground) -> float:
+    """A pattern in the line's residuals is evidence already, unless it may be a drift in time."""
+    return _LEAST_GAIN if ground.patterned and test.method != "forward" else _CLEAR_GAIN
 
 
 def _lead(ours: Array, theirs: Array, test: Tested) -> float:
@@ -121,9 +139,10 @@ def _fitted_to_all(test: Tested, problem: Problem, line: Assessment, rival: Arra
     at = shape.scale.fitted(examples.actual - test.misses / test.flattery)
     residuals = test.misses / shape.scale.slope(at) * np.sqrt(examples.weights)
     predictor = replace(predictor, ranges=_ranges(at, residuals / predictor.widening(doubts)))
-    wild = draft.weights < _TAMED * learning.emphasised(draft) if examples.whole else doubts < 0
     own = shape.scale.residuals(examples.actual, fitted)
-    return Shaped(predictor, memory, rmse, promised, line_rmse, test.method, own, fitted, wild)
+    return Shaped(
+        predictor, memory, rmse, promised, line_rmse, test.method, own, fitted, draft.trust
+    )
 
 
 def _penalties(draft: Draft) -> list[Hold]:

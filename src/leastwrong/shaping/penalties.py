@@ -104,6 +104,13 @@ class Solution(NamedTuple):
         """How far the rows, and not the penalty, determine each active column: from 0 to 1."""
         return (1 - self.factor.inverse_diagonal / self.variances[self.active]).clip(0, 1)
 
+    def evidence(self, columns: Columns, noise: float) -> Array:
+        """For each column, about the log of how much likelier the rows are with its group."""
+        squares = self.coefficients[self.active] ** 2 / self.factor.inverse_diagonal / noise
+        each = (squares + np.log(np.maximum(1 - self.dofs, 1e-300))) / 2
+        sums = np.bincount(columns.groups[self.active], each, columns.groups.max() + 1)
+        return sums[columns.groups].astype(float)
+
     def by_group(self, columns: Columns, noise: float) -> tuple[Array, Array]:
         """For each column, its group's signal and degrees of freedom."""
         groups, count = columns.groups[self.active], columns.groups.max() + 1

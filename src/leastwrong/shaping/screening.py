@@ -84,6 +84,13 @@ def for_levels(axis: Axis, locator: Locator, pulls: Pulls) -> Evidence:
     return _best(gains(sums, variances, weights, rows).sum(axis=1), rows)
 
 
+def is_jagged(axis: Axis, locator: Locator, pulls: Pulls) -> bool:
+    """Whether neighbouring levels are hardly more alike than any two, as a curve's would be."""
+    sums, _, weights = pulls.at_nodes(axis, locator)
+    means = sums[weights > 0] / weights[weights > 0]
+    return bool((np.diff(means) ** 2).sum() > len(means) * means.var())
+
+
 @dataclass(frozen=True, eq=False)
 class Joints:
     """Sets the products of features' first few columns against residuals, all in one product."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from leastwrong.shapes.axes import Knots
 from leastwrong.shapes.node_rows import Axes
-from leastwrong.shaping.additive import additive, trimmed
-from leastwrong.shaping.basis import LEVELS, Block, joint_profile
+from leastwrong.shaping.additive import additive, on_best_scale, trimmed
+from leastwrong.shaping.basis import JOINT, LEVELS, WAVES, Block, joint_profile
 from leastwrong.shaping.draft import Draft
 from leastwrong.shaping.learning import Learning
 from leastwrong.shaping.penalties import FAINT, MOST_COLUMNS
@@ -25,21 +25,42 @@ _TRIFLE = 4e-4  # of the squared miss: a piece that gains less is not worth read
 _WORTHWHILE = 0.02  # of the squared miss: a round that gains less is the last
 _MOST_NODES = 8_000  # in all, since the cross-products cost their square
 _MOST_TRIO_NODES = 1_000
-_NEGLIGIBLE = 0.2  # a group's signal, of which noise alone gives about one
+_PROOF = 0.5
+_BY_CHANCE = (
+    4.0  # variances of the noise: what a group may add to the squares of the fit for nothing
+)
+_NO_SIGNAL = 0.2  # a group's signal, of which noise alone gives about one
 _TUNING_STEPS = 2
 _TRIED_COLUMNS = MOST_COLUMNS * 3 // 2
 
 
 def search(learning: Learning) -> Draft:
-    return _pruned(_with_joints(learning, additive(learning)))
+    start = additive(learning)
+    draft = _with_joints(learning, start)
+    if draft is not start and not draft.scale.is_plain:
+        draft = _plain_after_all(learning, draft)
+    return _pruned(draft)
+
+
+def _plain_after_all(learning: Learning, draft: Draft) -> Draft:
+    """A curved scale may only have stood in for a pair, and other pairs then undo it."""
+    best = on_best_scale(learning, draft, learning.scales[:1], _even_leverage(draft))
+    if not best.scale.is_plain:
+        return draft
+    return best.weighted(learning.emphasised(best)).tuned(2 * _TUNING_STEPS)
+
+
+def _even_leverage(draft: Draft) -> float:
+    """As generalised cross-validation takes each row's to be."""
+    return min(draft.dof / draft.count, 0.99)
 
 
 def _with_joints(learning: Learning, draft: Draft) -> Draft:
     if len(learning.examples.pair_axes) < 2:
         return draft
 
-    def miss(draft: Draft) -> float:  # by generalised cross-validation
-        return learning.mean(learning.squares(draft, min(draft.dof / draft.count, 0.99)))
+    def miss(draft: Draft) -> float:
+        return learning.mean(learning.squares(draft, _even_leverage(draft)))
 
     joints, tried = Joints.of(learning.examples, learning.weights), set[Axes]()
     for most in _ROUNDS:
@@ -95,18 +116,20 @@ def _blocks(chosen: dict[Axes, Evidence], draft: Draft) -> list[Block]:
 
 
 def _pruned(draft: Draft) -> Draft:
-    """Without the groups that show less than noise would, so that a straight effect is straight."""
-    columns = draft.columns
-    signal, _ = draft.solution.by_group(columns, draft.noise)
-    kept = np.zeros(columns.size, bool)
-    kept[draft.solution.active] = True
+    """Without what shows no more than noise would, so that a straight effect is straight."""
+    columns, solution = draft.columns, draft.solution
+    signal, _ = solution.by_group(columns, draft.noise)
+    each = draft.coefficients**2 * draft.gram.diagonal() / draft.noise
+    squares = np.bincount(columns.groups, each)[columns.groups]
+    is_trifle = squares < _TRIFLE / 2 * draft.count
+    # Features that are alike share their evidence, so a group that adds much needs none.
+    is_unproven = (solution.evidence(columns, draft.noise) < _PROOF) & (squares < _BY_CHANCE)
+    dropped = (
+        is_trifle | (signal < _NO_SIGNAL) | (is_unproven & np.isin(columns.kinds, (WAVES, JOINT)))
+    )
     # A category in a pair stays, since its own piece is what knows all its levels.
     paired = {axis.name for block in columns.blocks if block.axes[1:] for axis in block.axes}
     is_paired = np.array([any(a.name in paired for a in block.axes) for block in columns.blocks])
-    squares = np.bincount(columns.groups, draft.coefficients**2 * draft.gram.diagonal())
-    matters = squares[columns.groups] > _TRIFLE / 2 * draft.count * draft.noise
-    kept &= ((signal > _NEGLIGIBLE) & matters) | (
-        (columns.kinds == LEVELS) & is_paired[columns.owners]
-    )
-    kept[0] = True
+    dropped &= ~((columns.kinds == LEVELS) & is_paired[columns.owners]) & (columns.owners > 0)
+    kept = np.isin(np.arange(columns.size), solution.active) & ~dropped
     return draft.only(kept).tuned(0).settled(2)  # which leaves every column active

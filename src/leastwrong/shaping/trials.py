@@ -139,4 +139,6 @@ def _unflattered(learning: Learning, draft: Draft, held_out: Array) -> Tested:
     own = flattered.rms(np.where(np.isnan(held_out), np.nan, flattered.misses))
     # Each degree of freedom costs a trial more, since it has fewer rows. That is no flattery.
     handicap = math.sqrt(1 + draft.dof / (draft.count + draft.dof) / (_FOLDS - 1))
-    return flattered._replace(flattery=flattered.rms(honest) / own / handicap if own else 1.0)
+    return flattered._replace(
+        flattery=max(1.0, flattered.rms(honest) / (own or math.inf) / handicap)
+    )

@@ -11,6 +11,7 @@ import numpy as np
 from leastwrong.moments.moments import Array
 from leastwrong.terms.measure import Measure
 
+NO_EFFECT = "no effect"
 _TAIL = 0.01  # of the rows at each end, which are too few to speak for
 _MOST_CORNERS = 24  # that are tried
 # The share of the curve's variance that one, two and three straight stretches may miss.
@@ -35,7 +36,7 @@ class Curve:
             first, last = 0, len(self.x) - 1
         y = self.y[first : last + 1]
         if np.ptp(y) <= _FLAT * (rise := rise or float(np.ptp(y))):
-            return "no effect"
+            return NO_EFFECT
         places = self._corners(first, last)
         if places is None:
             lowest, highest = (self._at(first + int(k)) for k in (y.argmin(), y.argmax()))

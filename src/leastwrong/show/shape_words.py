@@ -12,12 +12,14 @@ from leastwrong.inference.profiles import Profile, own_profile, slices, when_bla
 from leastwrong.prediction.shaped import ShapedPredictor
 from leastwrong.shapes.axes import Axis, Knots, Labels
 from leastwrong.shapes.shape import Piece, Shape
-from leastwrong.show.curve_words import Curve
+from leastwrong.show.curve_words import NO_EFFECT, Curve
 from leastwrong.terms.level_effects import LevelEffects, level_words
 from leastwrong.terms.measure import Measure
 from leastwrong.wording import listed, printable, shortened
 
 Change = Callable[[float], str]
+
+_SURE = 1.3  # standard errors, of an effect that is already shrunk
 
 
 def ranked(shape: Shape) -> list[Piece]:
@@ -53,23 +55,27 @@ def piece_words(predictor: ShapedPredictor, piece: Piece) -> str:
     change = partial(predictor.plan.target_measure.change, signed=True)
     if len(piece.axes) == 1:
         return ", and ".join(_own_words(predictor.shape, piece, change))
+    size = change(influence(predictor.shape, piece)).removeprefix("+")
     if len(piece.axes) > 2:
-        size = change(influence(predictor.shape, piece)).removeprefix("+")
         return f"each changes how the other two act together, by about {size}"
-    return _pair_words(slices(predictor, piece), change)
+    said = _pair_words(slices(predictor, piece), change)
+    return said or f"each changes what the other does, by about {size}"
 
 
 def _own_words(shape: Shape, piece: Piece, change: Change) -> Iterator[str]:
     profile, _, _ = own_profile(shape, piece)
     blank = when_blank(shape, piece)
     if np.ptp(profile.values) > 0 or blank is None:
-        yield _along(profile, change)
+        is_sure = piece.deviation**2 > _SURE**2 * float(piece.usage @ piece.errors**2)
+        yield _along(profile, change) + ", which may be chance" * (not is_sure)
     if blank is not None and abs(blank) > np.ptp(profile.values) / 20:
         yield f"{change(blank)} when blank"
 
 
 def _along(profile: Profile, change: Change, rise: float | None = None) -> str:
-    axis, nodes, values, _ = profile
+    axis, nodes, values, _, _ = profile
+    if len(nodes) < 2:
+        return NO_EFFECT
     if len(nodes) == 2 and (isinstance(axis, Labels) or axis.column.kind == "flag"):
         first, second = (node_name(axis, node) for node in nodes)
         said = change(float(values[1] - values[0]))
@@ -83,24 +89,29 @@ def _along(profile: Profile, change: Change, rise: float | None = None) -> str:
     return level_words(levels, change)
 
 
-def _pair_words(profiles: list[Profile], change: Change) -> str:
-    """The two slices that differ most, the steeper first."""
-    usage = profiles[0].usage / profiles[0].usage.sum()
-
+def _pair_words(profiles: list[Profile], change: Change) -> str | None:
+    """The two slices that differ most, the steeper first. None if words cannot tell them apart."""
+    if len(profiles) < 2:
+        return None
     unit = max(float(np.ptp(profile.values)) for profile in profiles) or 1.0
 
     def distance(two: tuple[Profile, Profile]) -> float:
-        gap = (two[0].values - two[1].values) / unit
-        return float(usage @ (gap - usage @ gap) ** 2)
+        """Where both have rows."""
+        _, ours, theirs = np.intersect1d(two[0].nodes, two[1].nodes, return_indices=True)
+        usage = np.minimum(two[0].usage[ours], two[1].usage[theirs])
+        gap = (two[0].values[ours] - two[1].values[theirs]) / unit
+        return float(usage @ (gap - usage @ gap / (usage.sum() or 1.0)) ** 2)
 
-    two = max(combinations(profiles, 2), key=distance, default=(profiles[0],))
-    said: list[str] = []
-    for profile in sorted(two, key=lambda profile: -np.ptp(profile.values)):
-        [(axis, node)] = profile.given
-        held = f"when {'it' if said else printable(axis.name)} is {node_name(axis, node)}"
-        along = "" if said else f" {printable(profile.axis.name)} gives"
-        said.append(f"{held},{along} {_along(profile, change, unit)}")
-    return "; ".join(said)
+    two = max(combinations(profiles, 2), key=distance)
+    steep, gentle = sorted(two, key=lambda profile: -np.ptp(profile.values))
+    first, second = (_along(each, change, float(np.ptp(steep.values))) for each in (steep, gentle))
+    if first == second:
+        return None
+    [(axis, node)], [(_, other)] = steep.given, gentle.given
+    return (
+        f"{printable(steep.axis.name)}, when {printable(axis.name)} is {node_name(axis, node)}: "
+        f"{first}. When it is {node_name(axis, other)}: {second}"
+    )
 
 
 def sum_of_pieces(shape: Shape) -> list[tuple[str, ...]]:
@@ -118,7 +129,6 @@ def left_side(predictor: ShapedPredictor) -> str:
 
 def legend(predictor: ShapedPredictor) -> list[str]:
     said = ["Each f is a curve, or a value for each level."]
-    if not (scale := predictor.shape.scale).is_plain:
-        target = printable(predictor.plan.target.predicted.label)
-        said.append(f"On a {scale.function} scale, each effect is larger where {target} is high.")
+    if not predictor.shape.scale.is_plain:
+        said.append("On this scale, each counts for more when the prediction is high.")
     return said

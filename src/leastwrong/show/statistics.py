@@ -28,7 +28,7 @@ def statistics(model: Result, most: int) -> StatisticsTables:
     rows: list[tuple[str, ...]] = [(printable(name), figure(v, 6)) for name, v in estimates]
     remarks = []
     if figures.shape == "shaped":
-        remarks.append("Each coefficient is what a feature adds there, beyond its average.")
+        remarks.append("Each is a slope, or what a feature adds there beyond its average.")
         remarks.append("A chosen shape has no valid p-values. For the line's, add --shape line.")
     elif is_exact(figures):
         remarks.append("The fit is exact, so it has no standard errors or tests to speak of.")

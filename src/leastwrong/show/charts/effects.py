@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from leastwrong.errors import LeastwrongError
-from leastwrong.inference.profiles import Profile, level_of, own_profile, slices
+from leastwrong.inference.profiles import level_of, own_profile, slices
 from leastwrong.inference.why import why
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.prediction.shaped import ShapedPredictor
@@ -26,7 +26,7 @@ _ALL_DOTS = 16_000  # in all the charts together, which keeps a page small
 _MOST_DOTS = 1_200
 _MOST_LEVELS = 12
 _LABEL = 16  # characters
-_WILD = 0.005  # of the dots at each end, which may leave the chart
+_WILD = 0.01  # of the dots at each end, which may leave the chart
 
 
 def effect_charts(model: Result, data: Any, most: int) -> list[Chart]:
@@ -38,10 +38,11 @@ def effect_charts(model: Result, data: Any, most: int) -> list[Chart]:
         dots = Dots.of(model, data)
     pieces = ranked(predictor.shape)[:most]
     count = min(_MOST_DOTS, _ALL_DOTS // max(1, len(pieces)))
-    return [
+    charts = (
         _of_joint(predictor, piece) if piece.axes[1:] else _of_own(predictor, piece, dots, count)
         for piece in pieces
-    ]
+    )
+    return list(filter(None, charts))
 
 
 def _is_curve(axis: FeatureAxis) -> bool:
@@ -52,7 +53,7 @@ def _of_own(predictor: ShapedPredictor, piece: Piece, dots: Dots | None, count: 
     shape, target = predictor.shape, predictor.plan.target_measure
     (profile, low, high), title = own_profile(shape, piece), subject(shape, piece)
     if not _is_curve(axis := profile.axis):
-        shown, levels, caption = _levels(profile, profile.values)
+        shown, levels, caption = _levels(axis, profile.nodes, profile.values)
         marks = [_whiskers(low[shown], high[shown]), _level_dots(profile.values[shown], "model")]
         across = Axis.around(target.name, low[shown], high[shown], unit=target.unit)
         return Chart(
@@ -62,7 +63,6 @@ def _of_own(predictor: ShapedPredictor, piece: Piece, dots: Dots | None, count: 
     assert isinstance(axis, Knots)
     x, caption = axis.knots[profile.nodes - 1], "The prediction along it, with its 95% band."
     marks = [Mark("band", "model", x, low, high), Mark("line", "model", x, profile.values)]
-    reach = [profile.values]
     if dots is not None:
         some = np.unique(np.linspace(0, dots.batch.size - 1, count).astype(int))
         batch, scale = dots.batch.take(some), shape.scale
@@ -70,27 +70,33 @@ def _of_own(predictor: ShapedPredictor, piece: Piece, dots: Dots | None, count: 
         residuals = scale.residuals(dots.actual[some], predictor.fitted(batch))
         y = scale.predicted(own) + residuals * scale.slope(own)
         marks.insert(0, Mark("dots", "rows", batch.numbers(axis.name), y))
-        reach.append(np.quantile(y, [_WILD, 1 - _WILD]))
         caption += " Each dot is a row, with the other effects taken out."
-    return _along(title, caption, profile, target, reach, marks)
+    return _along(title, caption, axis, target, marks)
 
 
-def _of_joint(predictor: ShapedPredictor, piece: Piece) -> Chart:
+def _of_joint(predictor: ShapedPredictor, piece: Piece) -> Chart | None:
     profiles, target = slices(predictor, piece), predictor.plan.target_measure
-    title, first = subject(predictor.shape, piece), profiles[0]
-    others = " and ".join(printable(axis.name) for axis, _ in first.given)
-    names = [", ".join(_held(*given) for given in profile.given) for profile in profiles]
-    colours = [f"series{k % SERIES}" for k in range(len(profiles))]
-    reach = [profile.values for profile in profiles]
-    caption = f"The prediction at a few values of {others}."
-    if isinstance(first.axis, Knots) and _is_curve(first.axis):
-        x, each = first.axis.knots[first.nodes - 1], zip(colours, reach, names, strict=True)
-        marks = [Mark("line", colour, x, y, label=name) for colour, y, name in each]
-        return _along(title, caption, first, target, reach, marks)
-    shown, levels, more = _levels(first, np.mean(reach, axis=0))
-    each = zip(colours, reach, names, strict=True)
-    marks = [_level_dots(y[shown], colour, name) for colour, y, name in each]
-    across = Axis.around(target.name, *(y[shown] for y in reach), unit=target.unit)
+    if not profiles:
+        return None
+    title, axis = subject(predictor.shape, piece), profiles[0].axis
+    others = " and ".join(printable(other.name) for other, _ in profiles[0].given)
+    caption, marks = f"The prediction at a few values of {others}, where there are rows.", []
+    used = np.unique(np.concatenate([profile.nodes for profile in profiles]))
+    means = [np.mean([v for p in profiles for v in p.values[p.nodes == node]]) for node in used]
+    shown, levels, more = _levels(axis, used, np.array(means))
+    for k, profile in enumerate(profiles):
+        colour, name = f"series{k % SERIES}", ", ".join(_held(*given) for given in profile.given)
+        if isinstance(axis, Knots) and _is_curve(axis):
+            x = axis.knots[profile.nodes - 1]
+            marks.append(Mark("line", colour, x, profile.values, label=name))
+        else:
+            own, places = np.nonzero(profile.nodes[:, None] == used[shown])
+            marks.append(
+                Mark("dots", colour, profile.values[own], places.astype(float), label=name)
+            )
+    if isinstance(axis, Knots) and _is_curve(axis):
+        return _along(title, caption, axis, target, marks)
+    across = Axis.around(target.name, *(mark.x for mark in marks), unit=target.unit)
     return Chart(title, caption + more, across, levels, marks)
 
 
@@ -98,38 +104,28 @@ def _held(axis: FeatureAxis, node: int) -> str:
     return f"{shortened(printable(axis.name), _LABEL)} {shortened(node_name(axis, node), _LABEL)}"
 
 
-def _along(
-    title: str,
-    caption: str,
-    profile: Profile,
-    target: Measure,
-    reach: list[Array],
-    marks: list[Mark],
-) -> Chart:
-    """A last knot that is a wild value would squeeze the rest of the curve out of sight."""
-    assert isinstance(profile.axis, Knots)
-    x, feature = profile.axis.knots[profile.nodes - 1], Measure.of(profile.axis.column)
+def _along(title: str, caption: str, axis: Knots, target: Measure, marks: list[Mark]) -> Chart:
+    """A wild value, or a few wild dots, would squeeze the rest of the curve out of sight."""
+    feature, lines = Measure.of(axis.column), [mark for mark in marks if mark.kind == "line"]
+    x = np.unique(np.concatenate([line.x for line in lines]))
     ends = x[[0, -1]]
     if len(x) > 8:
-        span = x[-2] - x[1]
-        ends = np.clip(ends, x[1] - span, x[-2] + span)
-    drawn = np.append(x[(x > ends[0]) & (x < ends[1])], ends)
-    in_view = [np.interp(drawn, x, y) if len(y) == len(x) else y for y in reach]
+        ends = np.clip(ends, 2 * x[1] - x[-2], 2 * x[-2] - x[1])
+    in_view = [np.interp(line.x.clip(*ends), line.x, line.y) for line in lines]
+    in_view += [np.quantile(mark.y, [_WILD, 1 - _WILD]) for mark in marks if mark.kind == "dots"]
     across = Axis.around(feature.name, ends, unit=feature.unit)
     return Chart(
         title, caption, across, Axis.around(target.name, *in_view, unit=target.unit), marks
     )
 
 
-def _levels(profile: Profile, values: Array) -> tuple[Indices, Axis, str]:
-    """The commonest levels, in the order of these values."""
-    shown = np.argsort(-profile.usage, kind="stable")[:_MOST_LEVELS]
+def _levels(axis: FeatureAxis, nodes: Indices, values: Array) -> tuple[Indices, Axis, str]:
+    """The places of the commonest of these levels, in the order of their values."""
+    shown = np.argsort(-axis.usage[nodes], kind="stable")[:_MOST_LEVELS]
     shown = shown[np.argsort(values[shown], kind="stable")]
-    names = [shortened(node_name(profile.axis, node), _LABEL) for node in profile.nodes[shown]]
-    caption = f" These are the {len(shown)} commonest of {len(values):,}." * (
-        len(shown) < len(values)
-    )
-    return shown, Axis.of_levels(printable(profile.axis.name), names), caption
+    names = [shortened(node_name(axis, node), _LABEL) for node in nodes[shown]]
+    caption = f" These are the {len(shown)} commonest of {len(nodes):,}."
+    return shown, Axis.of_levels(printable(axis.name), names), caption * (len(shown) < len(nodes))
 
 
 def _level_dots(values: Array, colour: str, label: str = "") -> Mark:
