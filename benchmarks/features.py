@@ -84,7 +84,7 @@ def measure(X, y):
     )
     versus(
         "category",
-        lambda: slopes(lw.fit(grouped, "y"))[0],
+        lambda: slopes(lw.fit(grouped, "y", shape="line"))[0],
         {"pyfixest": lambda: pyfixest.feols(f"y ~ {terms} | shop", grouped).coef().iloc[0]},
     )
     formula = f"y ~ {terms} + x0:x1 + I(x0 ** 2)"

@@ -48,7 +48,9 @@ def sales(rows, levels):
 
 
 def fitted(*arguments):
-    seconds, (text, peak) = best(lambda: process(COMMAND, "fit", *arguments, "-y", "y", "--json"))
+    seconds, (text, peak) = best(
+        lambda: process(COMMAND, "fit", *arguments, "-y", "y", "--shape", "line", "--json")
+    )
     return seconds, json.loads(text)["coefficients"]["x0"], peak
 
 

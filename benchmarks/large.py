@@ -50,7 +50,7 @@ def category():
     formula = "y ~ " + " + ".join(f"x{j}" for j in range(10)) + " | shop"
     compare(
         "5M × 10 and 100,000 levels, from pandas",
-        lambda: slopes(lw.fit(frame, "y"))[:10],
+        lambda: slopes(lw.fit(frame, "y", shape="line"))[:10],
         {"pyfixest": lambda: pyfixest.feols(formula, frame, lean=True).coef().to_numpy()},
     )
 
