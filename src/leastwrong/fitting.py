@@ -146,7 +146,7 @@ def _fit_table(request: Request, options: Options, table: Table) -> Model:
 
 def _shaped(line: LazyResult) -> StoredResult | None:
     """A shape, if there is one that is clearly better than this line."""
-    from leastwrong.shaping.line_test import ground_for_search
+    from leastwrong.shaping.ground import ground_for_search
 
     ground = ground_for_search(line.problem, line.estimate, line.assessment)
     if ground is None or line.identity:
@@ -154,7 +154,7 @@ def _shaped(line: LazyResult) -> StoredResult | None:
     from leastwrong.results.shaped import shaped_result
     from leastwrong.shaping.outcome import better_shape
 
-    shaped = better_shape(line.problem, line.assessment, ground)
+    shaped = better_shape(line.problem, line.assessment.held_out, ground)
     return shaped and shaped_result(line, ground, shaped)
 
 

@@ -122,6 +122,6 @@ def _to_follow_a_curve(problem: Problem, options: Options) -> str:
             return " Try a poly() of it in the formula."
         return " Try --degree 2." if len(problem.plan.features) <= 2 else ""
     if options.shape == "auto":
-        return " No curve that was tried did clearly better on unseen rows."
+        return " No curve was found that does clearly better on unseen rows."
     in_place = f" in place of {listed(options.for_a_line)}" if options.for_a_line else ""
     return f" Try --shape auto{in_place.replace('--formula', 'the formula, with -y and -x')}."

@@ -13,7 +13,7 @@ from leastwrong.problems.gather import Intake
 from leastwrong.problems.problem import Problem
 from leastwrong.shapes.axes import Labels
 from leastwrong.shapes.shape import Shape
-from leastwrong.shaping.line_test import Ground
+from leastwrong.shaping.ground import Ground
 from leastwrong.shaping.outcome import Shaped
 from leastwrong.splits.split import HoldoutMethod
 from leastwrong.terms.term import inputs_of
@@ -48,9 +48,9 @@ def shaped_notes(
 def shaped_findings(problem: Problem, ground: Ground, shaped: Shaped) -> Iterator[str]:
     passes, plan = problem.passes, problem.plan
     assert passes is not None
-    rows = passes.sampled()
-    if len(wild := np.flatnonzero(shaped.trust < _WILD)):
-        wildest = wild[np.argsort(shaped.trust[wild], kind="stable")]
+    rows, draft = passes.sampled(), shaped.test.draft
+    if len(wild := np.flatnonzero(draft.trust < _WILD)):
+        wildest = wild[np.argsort(draft.trust[wild], kind="stable")]
         positions = list(dict.fromkeys(rows.positions[ground.places[wildest]].tolist()))
         named = named_rows(passes.table, positions[:_MOST_NAMED])
         named += ["others"] * (len(positions) > len(named))
@@ -60,17 +60,17 @@ def shaped_findings(problem: Problem, ground: Ground, shaped: Shaped) -> Iterato
             "Check for a typing error or a special case."
         )
     yield from _too_alike(problem, shaped.predictor.shape)
-    order, batch = np.argsort(shaped.fitted, kind="stable"), ground.examples.batch
-    scatter = Scatter(shaped.fitted[order], shaped.residuals[order])
+    order, batch = np.argsort(draft.fitted, kind="stable"), ground.examples.batch
+    scatter = Scatter(draft.fitted[order], draft.residuals[order])
     time = batch.numbers(plan.time) if plan.time in batch.values and plan.time else None
     own = rows.take(ground.places)
-    evidence = patterns.Evidence(plan, own, shaped.residuals, scatter, len(own), time)
+    evidence = patterns.Evidence(plan, own, draft.residuals, scatter, len(own), time)
     in_time = patterns.runs_in_time(evidence, has_errors=False) if time is not None else None
     yield from filter(None, [in_time, patterns.capped_target(evidence, *problem.totals.ends)])
 
 
 def on_trust(shaped: Shaped) -> Iterator[str]:
-    if count := int(np.count_nonzero(shaped.trust < 1)):
+    if count := int(np.count_nonzero(shaped.test.draft.trust < 1)):
         rows = counted(count, "row")
         yield f"The fit gives less weight to {rows} that it misses by far more than the others."
 

@@ -105,6 +105,7 @@ class LazyResult:
             *(on_levels(problem.plan, levels) if levels else ()),
             *on_terms(problem, estimate),
             *on_holdout(problem, assessment.held_out, self.options.holdout),
+            *self._on_the_search(),
             *findings,
         ]
         return Remarks(notes, findings, identity)
@@ -154,6 +155,14 @@ class LazyResult:
         totals, rss = self.problem.totals, self.estimate.rss
         margin = math.sqrt(totals.centred / rss) if rss > 0 else math.inf
         return Bounds.around(totals.extent, margin)
+
+    def _on_the_search(self) -> list[str]:
+        if self.options.shape != "auto":
+            return []
+        from leastwrong.shaping.ground import beyond_a_search
+
+        limit = beyond_a_search(self.problem)
+        return [f"Fitted a line, since no shape is searched for in {limit}."] if limit else []
 
     def _domain(self) -> Domain | None:
         moments, exact = self.problem.moments, self.estimate.exact

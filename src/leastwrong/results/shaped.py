@@ -17,7 +17,7 @@ from leastwrong.results.lazy import LazyResult
 from leastwrong.results.result import Remarks, StoredResult
 from leastwrong.shapes.axes import UNKNOWN, Knots, Labels, corners
 from leastwrong.shapes.shape import Piece, Shape
-from leastwrong.shaping.line_test import Ground
+from leastwrong.shaping.ground import Ground
 from leastwrong.shaping.outcome import Shaped
 from leastwrong.wording import spelt
 
@@ -29,14 +29,14 @@ def shaped_result(line: LazyResult, ground: Ground, shaped: Shaped) -> StoredRes
     figures = replace(
         shaped_figures(label, shape, problem.totals, shaped.rmse, line.intake.dropped),
         holdout_rmse=shaped.holdout_rmse,
-        holdout_method=shaped.method,
+        holdout_method=shaped.test.method,
         holdout_refused=0,
         baseline_rmse=held_out.baseline_rmse or problem.totals.flat_rmse,
         line_rmse=shaped.line_rmse,
     )
     findings = list(shaped_findings(problem, ground, shaped))
     notes = [
-        *shaped_notes(problem, line.intake, shape, shaped.method),
+        *shaped_notes(problem, line.intake, shape, shaped.test.method),
         *on_trust(shaped),
         *findings,
     ]

@@ -24,6 +24,7 @@ from leastwrong.shapes.shape import Shape
 from leastwrong.shaping.basis import INTERCEPT, Block
 from leastwrong.shaping.columns import Columns
 from leastwrong.shaping.finishing import errors_of
+from leastwrong.shaping.learning import bounds_for
 from leastwrong.shaping.memory import Memory
 from leastwrong.shaping.penalties import Factor
 from leastwrong.tables.batch import Batch
@@ -31,6 +32,7 @@ from leastwrong.tables.table import Table
 from leastwrong.terms.blocks import weights_of
 from leastwrong.terms.inputs import Inputs
 from leastwrong.terms.plan import Plan
+from leastwrong.terms.target import TargetExtent
 
 _MOST_PASSES = 16
 _SETTLED = 5e-4  # of the squared residuals: a step that would gain less is not worth a pass
@@ -81,7 +83,8 @@ class _Sums(NamedTuple):
         return _Sums._make(map(operator.add, self, other))
 
 
-def absorb(start: Start, plan: Plan, bounds: Bounds, table: Table) -> Absorbed:
+def absorb(start: Start, plan: Plan, extent: TargetExtent, table: Table) -> Absorbed:
+    bounds = bounds_for(plan, extent, start.shape.scale)
     columns, heights, holds = start.columns, start.shape.heights.copy(), start.holds
 
     def read(first: bool) -> _Sums:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -28,14 +29,17 @@ _WILD = 3.0  # deviations, beyond which a row may count for less
 _TAMER = 1.01  # how much more a fit that is safe from wild rows may miss by, in squares
 
 
-def additive(learning: Learning) -> Draft:
+def additive(learning: Learning, stepped: Callable[[], None]) -> Draft:
     scales = learning.scales
     draft = _with_waves(_straight(learning, scales[len(scales) // 2]))
+    stepped()
     draft = _with_labels(draft, draft.residuals).tuned(_FIRST_STEPS)
     leverage = draft.leverage
     draft = on_best_scale(learning, draft, scales, leverage)
+    stepped()
     draft = _with_labels(trimmed(draft), draft.residuals / (1 - leverage))
     draft = draft.weighted(learning.emphasised(draft)).tuned(_LATER_STEPS).settled()
+    stepped()
     return _tamed(learning, draft, leverage)
 
 

@@ -81,6 +81,11 @@ class Draft:
         rss = self.weights @ np.where(self.weights > 0, self.residuals, 0) ** 2
         return max(float(rss), 1e-200) / max(self.count - self.dof, 1)
 
+    @property
+    def even_leverage(self) -> float:
+        """As generalised cross-validation takes each row's to be."""
+        return min(self.dof / self.count, 0.99)
+
     @cached
     def leverage(self) -> Array:
         """How much of each row's own residual the fit takes up."""

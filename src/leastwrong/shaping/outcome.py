@@ -8,141 +8,89 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwrong.holdout.assessment import Assessment
+from leastwrong.holdout.held_out import HeldOut
 from leastwrong.inference.scatter import Scatter
 from leastwrong.moments.moments import Array
 from leastwrong.prediction.ranges import Ranges
 from leastwrong.prediction.shaped import ShapedPredictor
 from leastwrong.problems.problem import Problem
-from leastwrong.shaping.absorbing import Absorbed, Hold, Start, absorb
+from leastwrong.shapes.shape import Shape
+from leastwrong.shaping import verdict
+from leastwrong.shaping.absorbing import Hold, Start, absorb
 from leastwrong.shaping.draft import Draft
 from leastwrong.shaping.finishing import finished
+from leastwrong.shaping.ground import Ground
 from leastwrong.shaping.learning import bounds_for
-from leastwrong.shaping.line_test import Ground
 from leastwrong.shaping.memory import Memory
 from leastwrong.shaping.new_levels import with_new_levels
 from leastwrong.shaping.trials import Tested, tests
-from leastwrong.splits.split import HoldoutMethod
 
-_LEAST_GAIN, _CLEAR_GAIN = 0.003, 0.02  # of the line's miss
-_SURE = 2.0  # standard errors
-_FAR_AHEAD, _ENOUGH_ROWS = 0.8, 50
-_CLIPPED = 4.0  # typical misses: a larger one counts as this in that comparison
-_FEWEST_FOR_QUANTILES = 100
-_PER_BIN = 100
+_FEWEST_FOR_QUANTILES = 100  # residuals, and in each bin
+_FEWEST_UNSEEN = 0.2  # rows, for each that the search saw, to judge by those alone
 
 
 class Shaped(NamedTuple):
     predictor: ShapedPredictor
     memory: Memory
+    test: Tested
     rmse: float
-    holdout_rmse: float
     line_rmse: float | None
-    method: HoldoutMethod
-    # Of each example.
-    residuals: Array  # on the shape's scale
-    fitted: Array
-    trust: Array  # the share of its weight that each was left
+
+    @property
+    def holdout_rmse(self) -> float:
+        return self.test.rms(self.test.misses)
 
 
 @np.errstate(all="ignore")
-def better_shape(problem: Problem, line: Assessment, ground: Ground) -> Shaped | None:
-    for test in tests(problem, ground.examples, ground.places):
-        rival = _rival(test, problem, line, ground)
-        if test.draft.crowds and not ground.examples.whole and test.method != "forward":
-            # A sample has too few rows of each level to show what all of them will.
-            shaped, least = _fitted_to_all(test, problem, line, rival), _least_gain(test, ground)
-            line_rmse = line.held_out.rmse or math.inf
-            return shaped if shaped.holdout_rmse < (1 - least) * line_rmse else None
-        if _is_clearly_better(test, rival, ground):
-            return _fitted_to_all(test, problem, line, rival)
+def better_shape(problem: Problem, line: HeldOut, ground: Ground) -> Shaped | None:
+    for test in tests(problem, ground):
+        rival = verdict.line_misses(test, problem, line, ground)
+        line_rmse = None if rival is None else test.rms(rival)
+        if not ground.examples.whole:
+            # A sample has too few rows of each of a crowd's levels to show what all of them will.
+            may_yet_win = bool(test.draft.crowds) and test.method != "forward"
+            if not (may_yet_win or verdict.is_clearly_better(test, rival, ground)):
+                return None
+            if test.method != "forward":
+                line_rmse = verdict.line_rmse(problem, line)
+            shaped = _with_the_other_rows(test, problem, line_rmse)
+            most = (1 - verdict.least_gain(test, ground)) * (line_rmse or math.inf)
+            return shaped if shaped.holdout_rmse < most else None
+        if verdict.is_clearly_better(test, rival, ground):
+            return _as_it_is(test, problem, line_rmse)
         # Only a verdict that came of a few trials' bad luck is worth the other trials.
-        if not _is_clearly_better(test._replace(flattery=1.0), rival, ground):
-            break
+        if not verdict.is_clearly_better(test._replace(flattery=1.0), rival, ground):
+            return None
     return None
 
 
-def _rival(test: Tested, problem: Problem, line: Assessment, ground: Ground) -> Array | None:
-    """The line's held-out misses in the same rows. One that it refuses counts as the average."""
-    residuals, rmse = line.held_out.residuals, line.held_out.rmse
-    if residuals is None or rmse is None:
-        return None
-    misses = np.ldexp(residuals[ground.places], problem.totals.exponent)
-    if ground.examples.whole and not np.isnan(misses).all():
-        misses *= rmse / (test.rms(misses) or 1.0)  # they are meant for ranges, and lack leverage
-    misses = np.where(np.isnan(misses), test.flat_misses, misses)
-    judged, split = ~np.isnan(test.fitted), line.held_out.split
+def _as_it_is(test: Tested, problem: Problem, line_rmse: float | None) -> Shaped:
+    shape, memory = finished(test.draft, test.learning.lift(test.draft), problem.totals.mean_weight)
+    predictor, examples = _predictor(shape, test, problem), test.learning.examples
+    fitted = shape.rows(examples.locator).times(shape.heights)
+    rmse = test.rms(examples.actual - predictor.predicted(fitted))
+    return Shaped(predictor, memory, test, rmse, line_rmse)
+
+
+def _with_the_other_rows(test: Tested, problem: Problem, line_rmse: float | None) -> Shaped:
     assert problem.passes is not None
-    if split == problem.split and (folds := problem.passes.sampled().folds) is not None:
-        scored = [trial.scored for trial in split.trials(problem.totals.fold_rows)]
-        judged &= np.isin(folds[ground.places], scored) if scored else True
-    return np.where(judged, misses, np.nan) if judged.any() else None
-
-
-def _is_clearly_better(test: Tested, rival: Array | None, ground: Ground) -> bool:
-    misses = test.misses
-    halves_the_miss = ground.patterned and test.rms(misses) < test.rms(test.flat_misses) / 2
-    if not (
-        test.method == "forward" or halves_the_miss or _lead(misses, test.flat_misses, test) > _SURE
-    ):
-        return False
-    if rival is None:
-        return True
-    share = test.rms(np.where(np.isnan(rival), np.nan, misses)) / (test.rms(rival) or math.ulp(0))
-    least = _least_gain(test, ground)
-    is_far_ahead = share < _FAR_AHEAD and ground.examples.size >= _ENOUGH_ROWS
-    is_plain = least == _LEAST_GAIN or is_far_ahead
-    return share < 1 - least and (is_plain or _lead(misses, rival, test) > _SURE)
-
-
-def _least_gain(test: Tested, ground: Ground) -> float:
-    """A pattern in the line's residuals is evidence already, unless it may be a drift in time."""
-    return _LEAST_GAIN if ground.patterned and test.method != "forward" else _CLEAR_GAIN
-
-
-def _lead(ours: Array, theirs: Array, test: Tested) -> float:
-    """By how many standard errors our squared misses are the smaller, row for row."""
-    limit = _CLIPPED * test.rms(theirs) or 1.0
-    ours, theirs = (np.minimum(np.abs(misses) / limit, 1) ** 2 for misses in (ours, theirs))
-    gains = (test.learning.examples.weights * (theirs - ours))[~np.isnan(theirs - ours)]
-    return float(gains.mean() / (gains.std() + 1e-300) * math.sqrt(len(gains) - 1))
-
-
-def _fitted_to_all(test: Tested, problem: Problem, line: Assessment, rival: Array | None) -> Shaped:
-    learning, draft, totals = test.learning, test.draft, problem.totals
-    examples, plan = learning.examples, problem.plan
+    plan, totals, table = problem.plan, problem.totals, problem.passes.table
+    learning, draft, rows = test.learning, test.draft, totals.observations
     shape, memory = finished(draft, learning.lift(draft), totals.mean_weight)
-    bounds, promised = bounds_for(plan, totals.extent, shape.scale), test.rms(test.misses)
-    line_rmse = None if rival is None else test.rms(rival)
-    rows = shape.rows(examples.locator)
-    fitted = rows.times(shape.heights)
-    rmse = test.rms(examples.actual - bounds.held(shape.scale.predicted(fitted)))
-    if not examples.whole:
-        assert problem.passes is not None
-        table = problem.passes.table
-        start = with_new_levels(Start(shape, memory, draft.noise, _penalties(draft)), plan, table)
-        absorbed = absorb(start, plan, bounds, table)
-        shape, memory, rows = absorbed.shape, absorbed.memory, absorbed.shape.rows(examples.locator)
-        rmse = shape.scale.unit * math.sqrt(absorbed.squares / totals.observations)
-        fitted = rows.times(shape.heights)
-        if test.method != "forward":
-            test = test._replace(fitted=fitted, flattery=1.0)
-            promised = _promised(absorbed, test, totals.observations, promised)
-            line_rmse = line_rmse if line.held_out.refused.count else line.held_out.rmse
-            test = test._replace(flattery=promised / (test.rms(test.misses) or 1.0))
+    start = with_new_levels(Start(shape, memory, draft.noise, _penalties(draft)), plan, table)
+    shape, memory, squares, _, dof = absorb(start, plan, totals.extent, table)
 
-    doubts = rows.times(shape.doubts)
-    predictor = ShapedPredictor(
-        plan, shape, problem.feature_ends, draft.noise, float(doubts.mean()), bounds=bounds
-    )
-    # A residual is taken where its row was predicted, after any bound.
-    at = shape.scale.fitted(examples.actual - test.misses / test.flattery)
-    residuals = test.misses / shape.scale.slope(at) * np.sqrt(examples.weights)
-    predictor = replace(predictor, ranges=_ranges(at, residuals / predictor.widening(doubts)))
-    own = shape.scale.residuals(examples.actual, fitted)
-    return Shaped(
-        predictor, memory, rmse, promised, line_rmse, test.method, own, fitted, draft.trust
-    )
+    unit, seen = shape.scale.unit, float(learning.weights.sum())
+    if test.method != "forward":
+        promised = test.rms(test.misses)
+        test = test._replace(fitted=shape.rows(learning.examples.locator).times(shape.heights))
+        # The rows that the search never saw judge it, allowing for their part in the last fit.
+        unseen_squares = squares - learning.weights @ (test.misses / unit) ** 2
+        if unseen_squares > 0 and rows - seen > _FEWEST_UNSEEN * seen:
+            promised = unit * math.sqrt(unseen_squares / (rows - seen)) / (1 - dof / rows)
+        test = test._replace(flattery=promised / (test.rms(test.misses) or 1.0))
+    rmse = unit * math.sqrt(squares / rows)
+    return Shaped(_predictor(shape, test, problem), memory, test, rmse, line_rmse)
 
 
 def _penalties(draft: Draft) -> list[Hold]:
@@ -153,13 +101,15 @@ def _penalties(draft: Draft) -> list[Hold]:
     return holds
 
 
-def _promised(absorbed: Absorbed, test: Tested, rows: int, otherwise: float) -> float:
-    """From the rows that the search never saw, allowing for their part in the last fit."""
-    weights, unit = test.learning.weights, absorbed.shape.scale.unit
-    others = absorbed.squares - weights @ (test.misses / unit) ** 2
-    if others <= 0 or rows < 1.2 * weights.sum():
-        return otherwise
-    return float(unit * math.sqrt(others / (rows - weights.sum())) / (1 - absorbed.dof / rows))
+def _predictor(shape: Shape, test: Tested, problem: Problem) -> ShapedPredictor:
+    """With ranges from the held-out misses, as they would be for rows of usual weight and doubt."""
+    plan, examples, scale = problem.plan, test.learning.examples, shape.scale
+    doubts = shape.rows(examples.locator).times(shape.doubts)
+    bounds, ends = bounds_for(plan, problem.totals.extent, scale), problem.feature_ends
+    bare = ShapedPredictor(plan, shape, ends, test.draft.noise, float(doubts.mean()), bounds=bounds)
+    held = scale.fitted(test.learning.predicted(scale, test.fitted))
+    residuals = test.misses / scale.slope(held) * np.sqrt(examples.weights) / bare.widening(doubts)
+    return replace(bare, ranges=_ranges(held, residuals))
 
 
 def _ranges(fitted: Array, residuals: Array) -> Ranges | None:
@@ -170,5 +120,5 @@ def _ranges(fitted: Array, residuals: Array) -> Ranges | None:
     sigma = math.sqrt(residuals[order] @ residuals[order] / count)
     if count < _FEWEST_FOR_QUANTILES:
         return Ranges("scaled", sigma, count)
-    scatter = Scatter(fitted[order], residuals[order])
-    return Ranges("by_size", sigma, count, 1.0, *scatter.by_size(min(5, count // _PER_BIN)))
+    scatter, bins = Scatter(fitted[order], residuals[order]), min(5, count // _FEWEST_FOR_QUANTILES)
+    return Ranges("by_size", sigma, count, 1.0, *scatter.by_size(bins))

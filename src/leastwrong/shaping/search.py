@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from leastwrong.shaping.learning import Learning
 from leastwrong.shaping.penalties import FAINT, MOST_COLUMNS
 from leastwrong.shaping.screening import Evidence, Joints, Pulls
 
+STEPS = 4
 _ROUNDS = (6, 18)  # the most pieces that each adds
 # The evidence that a piece needs grows with the log of how many it was picked from. Weak evidence
 # will do for a pair, since one that does not help is shrunk to nothing.
@@ -26,17 +28,18 @@ _WORTHWHILE = 0.02  # of the squared miss: a round that gains less is the last
 _MOST_NODES = 8_000  # in all, since the cross-products cost their square
 _MOST_TRIO_NODES = 1_000
 _PROOF = 0.5
-_BY_CHANCE = (
-    4.0  # variances of the noise: what a group may add to the squares of the fit for nothing
-)
+_BY_CHANCE = 4.0  # variances of the noise, which any group may add to the squares of the fit
 _NO_SIGNAL = 0.2  # a group's signal, of which noise alone gives about one
 _TUNING_STEPS = 2
 _TRIED_COLUMNS = MOST_COLUMNS * 3 // 2
 
 
-def search(learning: Learning) -> Draft:
-    start = additive(learning)
-    draft = _with_joints(learning, start)
+def search(learning: Learning, stepped: Callable[[], None] = lambda: None) -> Draft:
+    """Calls `stepped` so many `STEPS` times."""
+    draft = start = additive(learning, stepped)
+    if len(learning.examples.pair_axes) > 1:
+        draft = _with_joints(learning, start)
+    stepped()
     if draft is not start and not draft.scale.is_plain:
         draft = _plain_after_all(learning, draft)
     return _pruned(draft)
@@ -44,23 +47,15 @@ def search(learning: Learning) -> Draft:
 
 def _plain_after_all(learning: Learning, draft: Draft) -> Draft:
     """A curved scale may only have stood in for a pair, and other pairs then undo it."""
-    best = on_best_scale(learning, draft, learning.scales[:1], _even_leverage(draft))
+    best = on_best_scale(learning, draft, learning.scales[:1], draft.even_leverage)
     if not best.scale.is_plain:
         return draft
     return best.weighted(learning.emphasised(best)).tuned(2 * _TUNING_STEPS)
 
 
-def _even_leverage(draft: Draft) -> float:
-    """As generalised cross-validation takes each row's to be."""
-    return min(draft.dof / draft.count, 0.99)
-
-
 def _with_joints(learning: Learning, draft: Draft) -> Draft:
-    if len(learning.examples.pair_axes) < 2:
-        return draft
-
     def miss(draft: Draft) -> float:
-        return learning.mean(learning.squares(draft, _even_leverage(draft)))
+        return learning.mean(learning.squares(draft, draft.even_leverage))
 
     joints, tried = Joints.of(learning.examples, learning.weights), set[Axes]()
     for most in _ROUNDS:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -30,14 +31,16 @@ def progress(job: str, total: int) -> Iterator[Callable[[int], None]]:
     """Gives a function to call with how much is done so far, out of about `total`."""
     bars, began = _bars.get(), time.monotonic()
     bar: Any = None
+    starting = threading.Lock()
 
     def advance(done: int) -> None:
         nonlocal bar
-        if bar is None:
-            if bars is None or time.monotonic() - began < PATIENCE or not sys.stderr.isatty():
-                return
-            bar = bars.enter_context(_bar())
-            bar.add_task(job)
+        with starting:
+            if bar is None:
+                if bars is None or time.monotonic() - began < PATIENCE or not sys.stderr.isatty():
+                    return
+                bar = bars.enter_context(_bar())
+                bar.add_task(job)
         bar.update(bar.task_ids[0], completed=done, total=max(total, done))
 
     try:

@@ -30,7 +30,7 @@ def updated_shape(
     bounds = bounds_for(plan, totals.extent, old.shape.scale)
     with np.errstate(all="ignore"):
         start = Start(old.shape, memory, old.noise, _earlier_rows(old, memory))
-        absorbed = absorb(with_new_levels(start, plan, table), plan, bounds, table)
+        absorbed = absorb(with_new_levels(start, plan, table), plan, totals.extent, table)
 
     # The earlier rows' misses are taken to grow as their residuals on the shape's scale do.
     unit, weight = old.shape.scale.unit, extension.old.weight / memory.mean_weight

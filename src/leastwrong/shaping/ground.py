@@ -1,4 +1,4 @@
-"""What a line's fit and its held-out test hand to the search for a better shape."""
+"""Whether a line leaves ground for a search, and the rows to search if it does."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from leastwrong.problems.problem import Estimate, Problem
 from leastwrong.shaping.examples import Examples
 from leastwrong.shaping.hints import shows_pattern
 
-MOST_FEATURES = 500
+_MOST_FEATURES = 500
 _FEWEST_ROWS = 10
 _MOST_ROWS, _MOST_CELLS = 65_536, 2_500_000  # in a search
 _GLANCED_CELLS = 400_000
@@ -28,7 +28,15 @@ class Ground(NamedTuple):
 
     examples: Examples
     places: Indices  # of each example, among the line's sampled rows
+    folds: Indices | None  # of each example, in the line's test
     patterned: bool  # if not, only shrinking the line's terms may help
+
+
+def beyond_a_search(problem: Problem) -> str | None:
+    """What the table has that is past its limits."""
+    if problem.passes is not None and problem.passes.sample.batch.is_sparse:
+        return "a sparse matrix"
+    return f"over {_MOST_FEATURES} features" if len(problem.plan.inputs) > _MOST_FEATURES else None
 
 
 def ground_for_search(problem: Problem, estimate: Estimate, line: Assessment) -> Ground | None:
@@ -36,7 +44,7 @@ def ground_for_search(problem: Problem, estimate: Estimate, line: Assessment) ->
     assert passes is not None and line.residuals is not None
     low, high = totals.ends
     varies = 0 < high - low < math.inf and totals.observations >= _FEWEST_ROWS
-    if not (varies and 0 < len(plan.inputs) <= MOST_FEATURES) or passes.sample.batch.is_sparse:
+    if not (varies and plan.inputs) or beyond_a_search(problem):
         return None
     is_exact = estimate.rss <= _EXACT * totals.total
     if (is_exact and problem.dof(estimate) > 0) or len(passes.sampled()) < 2:
@@ -49,7 +57,8 @@ def ground_for_search(problem: Problem, estimate: Estimate, line: Assessment) ->
     if not (patterned or _is_overfit(problem, estimate, line)):
         return None
     examples = examples.thinned(max(_MOST_CELLS // len(plan.inputs), 4_000), searched=True)
-    return Ground(examples, places[examples.origins], patterned)
+    places, folds = places[examples.origins], passes.sampled().folds
+    return Ground(examples, places, None if folds is None else folds[places], patterned)
 
 
 def _examples(problem: Problem) -> tuple[Examples, Indices]:
