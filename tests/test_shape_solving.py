@@ -6,23 +6,21 @@ import numpy as np
 import pytest
 from planted import days, gappy
 
+from leastwrong.problems.gather import gather
+from leastwrong.problems.options import Method, Options
 from leastwrong.shapes.axes import Knots
 from leastwrong.shaping.examples import Examples
 from leastwrong.shaping.learning import Learning
 from leastwrong.shaping.search import search
-from leastwrong.tables.batch import stack
 from leastwrong.tables.opening import open_table
 from leastwrong.terms.planning import Request, make_plan
 
 
 def examples_of(frame, compiled):
-    table = open_table(frame)
-    plan = make_plan(table, Request(("kwh",))).plan
-    weights = np.random.default_rng(0).uniform(0.5, 1.5, len(frame))
-    batch = stack(list(table.batches(plan.names)))
-    return replace(
-        Examples.of(plan, batch, np.arange(len(frame)), weights, False), searched=compiled
-    )
+    table = open_table(frame.assign(w=np.random.default_rng(0).uniform(0.5, 1.5, len(frame))))
+    planned = make_plan(table, Request(("kwh",), weights="w"))
+    problem, _ = gather(table, planned, Options(Method()))
+    return replace(Examples.of(problem), whole=False, searched=compiled)
 
 
 def written_out(draft):

@@ -3,6 +3,7 @@
 import json
 import pickle
 import shlex
+import sys
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from planted import SHOPS, days, gappy, prices, rms, truth
 
 import leastwrong as lw
 from leastwrong.sklearn import ShapedLeastSquares
+from leastwrong.tables import progress
 
 
 @pytest.fixture(scope="module")
@@ -408,3 +410,102 @@ def test_the_estimator_takes_categories_and_blanks(curved):
     assert estimator.score(X, y) > 0.9
     strange = estimator.predict(X[:50].assign(shop="moon", temp=np.nan))
     assert strange.mean() == pytest.approx(y.mean(), abs=5)
+
+
+def test_a_curve_goes_on_as_it_ended():
+    model, x = lw.fit(days(1_500), "kwh", ["temp"], shape="auto"), np.linspace(0, 10, 400)
+    beyond = model.predict({"temp": [-10.0, 0.0, 36.0, 46.0, 100.0, 1e6]})
+    assert np.diff(beyond)[[0, 2, 4]] == pytest.approx([-30, 40, 0], abs=5)
+    plateau = lw.fit({"x": x, "y": np.minimum(x, 5) + 0.1 * np.sin(x**3)}, "y")
+    assert plateau.predict({"x": 14}) == pytest.approx(5, abs=0.3)
+
+
+def test_an_exact_curve_has_a_sane_range_past_its_end():
+    x = np.arange(1.0, 21)
+    made = lw.fit({"x": x, "y": x**2}, "y").forecast({"x": 21}).row(0, named=True)
+    assert 300 < made["low"] < 441 < made["high"] < 600
+
+
+def test_a_typing_error_in_a_feature_is_named():
+    table = days(300)
+    table.loc[5, "temp"] = 2_150
+    assert any("'temp' is 2,150 in row 6" in text for text in lw.fit(table, "kwh").findings)
+
+
+def test_a_pair_that_a_line_misses_gets_advice():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+    findings = lw.fit({"a": a, "b": b, "y": a + a * b + noise}, "y", ["a", "b"]).findings
+    assert any(finding.endswith("Try --shape auto.") for finding in findings)
+
+
+def test_a_long_search_shows_its_progress(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    with progress.showing_progress():
+        lw.fit(days(300), "kwh")
+    assert "Choosing the shape" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("features", [1, 4])
+@pytest.mark.parametrize("copies", [2, 10, 1_000])
+def test_copies_of_a_row_are_no_evidence(copies, features):
+    for seed in range(4):
+        noise = pd.DataFrame(np.random.default_rng(seed).normal(size=(200, 1 + features)))
+        assert lw.fit(noise.assign(n=copies), 0, counts="n").shape == "line"
+    model = lw.fit(days(300).assign(n=copies), "kwh", counts="n")
+    score = model.score(days(3_000, seed=1))
+    assert model.holdout_rmse == pytest.approx(score.rmse, rel=0.12)
+    assert score.coverage > 0.92
+
+
+def test_a_few_settings_that_repeat_are_evidence():
+    a, b, chance = np.random.default_rng(0).random((3, 2_000))
+    table = pd.DataFrame({"a": a > 0.5, "b": b > 0.5})
+    either = table.a != table.b
+    assert lw.fit(table.assign(y=5.0 * either), "y").holdout_rmse < 0.01
+    model = lw.fit(table.assign(y=chance < 0.1 + 0.8 * either), "y")
+    np.testing.assert_allclose(model.predict(table), 0.1 + 0.8 * either, atol=0.04)
+    assert model.score(table.assign(y=chance < 0.1 + 0.8 * either)).coverage >= 0.95
+
+
+def bowl(rows, seed):
+    generator = np.random.default_rng(seed)
+    x, z = generator.uniform(-2, 2, (2, rows))
+    return pd.DataFrame({"x": x, "z": z, "y": x**2 + z + generator.normal(0, 0.3, rows)})
+
+
+def test_an_update_learns_a_first_blank():
+    old, more = bowl(1_000, 0), bowl(300, 1)
+    model = lw.fit(old, "y").update(more.assign(x=np.nan, y=more.z + 10))
+    assert model.score(old).rmse < 0.32
+    assert model.predict({"x": None, "z": 0}) == pytest.approx(10, abs=0.1)
+
+
+def test_an_update_that_the_scale_cannot_give_is_refused(priced):
+    with pytest.raises(lw.LeastwrongError, match="negative 'price'"):
+        priced.update(prices(30, seed=1)[0].assign(price=-5.0))
+
+
+@pytest.mark.parametrize("rows", [2_000, 100_000])
+def test_a_long_tail_does_not_hide_a_curve(rows):
+    for seed in range(6):
+        table, tail = bowl(rows, seed), np.random.default_rng(seed).lognormal(0, 2, rows)
+        assert lw.fit(table.assign(z=tail, y=table.y - table.z + tail), "y").rmse < 0.4
+
+
+def test_a_rare_flag_that_the_sample_lacks_is_used():
+    for seed in range(3):
+        table, rare = bowl(300_000, seed), np.arange(300_000) % 100_000 == 777 * seed
+        model = lw.fit(table.assign(f=rare, y=table.y + 1_000 * rare), "y")
+        assert model.holdout_rmse < 0.32
+        assert model.coefficients["f[yes]"] == pytest.approx(1_000, abs=1)
+
+
+def test_large_categories_that_do_nothing_are_left_out(tmp_path):
+    table, generator = bowl(30_000, 0), np.random.default_rng(1)
+    for name in "abc":
+        table[name] = [f"{name}{k}" for k in generator.integers(0, 2_000, 30_000)]
+    model = lw.fit(table, "y")
+    assert list(model.why(table[:1]).iloc[0, 3:]) == [0, 0, 0]
+    model.save(tmp_path / "model.json")
+    assert (tmp_path / "model.json").stat().st_size < 1e6

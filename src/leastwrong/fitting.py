@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.holdout.assessment import assess
@@ -34,6 +34,9 @@ from leastwrong.tables.opening import open_table, reading_from
 from leastwrong.tables.table import Table
 from leastwrong.terms.planning import Request, make_plan
 from leastwrong.terms.syntax import MOST_DEGREE
+
+if TYPE_CHECKING:
+    from leastwrong.shaping.ground import Ground
 
 _DESCENT_OPTIONS = ("method", "rate", "steps", "scale", "start", "batch_size")
 
@@ -137,20 +140,24 @@ def _fit_table(request: Request, options: Options, table: Table) -> Model:
         assessment = assess(problem, estimate, tuning, options)
         history = History(files=tuple(digest for _, digest in table.digests()))
         result = LazyResult(problem, estimate, assessment, intake, options, history, tuning.degrees)
-        if options.shape == "auto" and (shaped := _shaped(result)):
-            return Model(shaped)
+        if options.shape == "auto" and (ground := _ground(result)):
+            if shaped := _shaped(result, ground):
+                return Model(shaped)
+            result = replace(result, searched=True)
         # A part that waited to be read would keep a large table alive, and might read it again.
         is_small = problem.passes is not None and problem.passes.all_sampled
         return Model(result if is_small else StoredResult.of(result))
 
 
-def _shaped(line: LazyResult) -> StoredResult | None:
-    """A shape, if there is one that is clearly better than this line."""
+def _ground(line: LazyResult) -> Ground | None:
     from leastwrong.shaping.ground import ground_for_search
 
     ground = ground_for_search(line.problem, line.estimate, line.assessment)
-    if ground is None or line.identity:
-        return None
+    return None if ground is None or line.identity else ground
+
+
+def _shaped(line: LazyResult, ground: Ground) -> StoredResult | None:
+    """A shape, if there is one that is clearly better than this line."""
     from leastwrong.results.shaped import shaped_result
     from leastwrong.shaping.outcome import better_shape
 

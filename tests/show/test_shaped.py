@@ -39,7 +39,9 @@ def test_an_effect_is_averaged_over_its_pairs(model):
     """Half the days are open, so above 19 the slope is halfway from 2 to 6."""
     pattern = r"temp ━+ lowest at #; up to there # per unit, and above that # per unit"
     assert numbers(pattern, said(model)) == pytest.approx([19, -3, 4], rel=0.06)
-    pattern = r"temp, when open is yes: .*? above that # per unit\. When it is no: .*? above that #"
+    pattern = (
+        r"temp, when open is yes: .*? above that # per unit\. When open is no: .*? above that #"
+    )
     assert numbers(pattern, said(model)) == pytest.approx([6, 2], rel=0.08)
     assert numbers(r"staff ━+ # per unit", said(model)) == pytest.approx([1.5], abs=0.05)
     assert numbers(r"from # for south to # for north", said(model)) == pytest.approx(

@@ -89,7 +89,7 @@ def slices(predictor: ShapedPredictor, piece: Piece) -> list[Profile]:
         cells = {axis.name: _cells(axis, [node] * len(nodes)) for axis, node in held}
         locator = predictor.locator(Batch(cells | {along.name: _cells(along, nodes)}, len(nodes)))
         fitted = sum((p.added(locator) for p in within), np.full(len(nodes), shape.typical))
-        found.append(Profile(along, nodes, shape.scale.predicted(fitted), usage, held))
+        found.append(Profile(along, nodes, predictor.predicted(fitted), usage, held))
     return found
 
 

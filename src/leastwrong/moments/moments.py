@@ -119,6 +119,11 @@ class LevelSums:
         where = self._renumbered(seen.cumsum() - 1)
         return LevelSums(labels, self.rows[:, seen], self.mixed[:, seen], where, self.own)
 
+    def apart(self) -> LevelSums:
+        """Without the products of one level with another, which only solving a line needs."""
+        own = self.where[1] == self.where[2]
+        return replace(self, where=self.where[:, own], own=self.own[own])
+
     def pooled(self, folds: Any) -> LevelSums:
         kept = np.isin(self.where[0], np.arange(len(self.mixed))[folds])
         entries = self.where[:, kept] * np.array([[0], [1], [1]])

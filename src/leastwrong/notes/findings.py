@@ -16,6 +16,7 @@ from leastwrong.problems.problem import Estimate, Problem
 from leastwrong.wording import listed, quoted, rounded
 
 _ROWS_FOR_A_SHAPE = 30  # with fewer, a search often cannot prove a curve that is plain to see
+_ROWS_A_TERM = 10
 _OVERFIT = 1.5  # times the fitted miss
 
 
@@ -31,7 +32,8 @@ def findings_of(
         found.append(_exact_line(problem, estimate))
     elif not estimate.stopped_short:  # or the residuals show only that
         found.append(_drivers(problem, estimate, assessment))
-        found += _in_the_residuals(problem, estimate, options, evidence)
+        found.append(_on_the_shape(problem, estimate, assessment, options, evidence))
+        found += _in_the_residuals(problem, estimate, evidence)
     return list(filter(None, found))
 
 
@@ -67,11 +69,13 @@ def _on_unseen_rows(problem: Problem, assessment: Assessment, options: Options) 
         drift = "" if problem.split.exchangeable else ", or the pattern drifts over time"
         # That tries this degree and each lower one, so it can only do as well or better.
         has_choice = options.method.degree not in (1, "auto")
-        remedy = "Try --degree auto." if has_choice else "It has too few rows for its terms."
+        remedy = " Try --degree auto." * has_choice
+        if not (has_choice or drift) and problem.totals.observations < _ROWS_A_TERM * size:
+            remedy = " It has too few rows for its terms."
         yield (
             f"The fit looks overfit{drift}: it misses unseen rows by {rounded(unseen)} but its own "
-            f"by only {rounded(known)}. {'' if drift and not has_choice else remedy}"
-        ).rstrip()
+            f"by only {rounded(known)}.{remedy}"
+        )
     if unseen > 0.98 * baseline and size > 1:
         target = quoted(problem.plan.target.predicted.label)
         yield f"On unseen rows the fit does no better than guessing the average {target}."
@@ -101,12 +105,10 @@ def _drivers(problem: Problem, estimate: Estimate, assessment: Assessment) -> st
 
 
 def _in_the_residuals(
-    problem: Problem, estimate: Estimate, options: Options, evidence: Evidence
+    problem: Problem, estimate: Estimate, evidence: Evidence
 ) -> Iterator[str | None]:
     plan, inverse_gram = problem.plan, estimate.solution.inverse_gram
     low, high = problem.totals.ends
-    if inverse_gram and estimate.method.degree == 1 and (curve := patterns.curvature(evidence)):
-        yield curve + _to_follow_a_curve(problem, options)
     yield patterns.growing_spread(evidence)
     yield patterns.runs_in_time(evidence)
     yield patterns.capped_target(evidence, low, high)
@@ -116,12 +118,32 @@ def _in_the_residuals(
         yield patterns.too_alike(plan, inverse_gram.factor[places], squares)
 
 
-def _to_follow_a_curve(problem: Problem, options: Options) -> str:
-    if problem.totals.observations < _ROWS_FOR_A_SHAPE:
-        if options.has_formula:
-            return " Try a poly() of it in the formula."
-        return " Try --degree 2." if len(problem.plan.features) <= 2 else ""
-    if options.shape == "auto":
-        return " No curve was found that does clearly better on unseen rows."
+def _on_the_shape(
+    problem: Problem,
+    estimate: Estimate,
+    assessment: Assessment,
+    options: Options,
+    evidence: Evidence,
+) -> str | None:
+    """What the line cannot follow, with a remedy if there is one that is sure to help."""
+    is_straight = estimate.solution.inverse_gram and estimate.method.degree == 1
+    curve = patterns.curvature(evidence) if is_straight else None
+    has_few_rows = problem.totals.observations < _ROWS_FOR_A_SHAPE
+    if curve and options.has_formula:
+        return f"{curve} Try a poly() of it in the formula."
+    if curve and has_few_rows:
+        return curve + " Try --degree 2." * (len(problem.plan.features) <= 2)
+    if options.shape == "auto" or options.has_formula or has_few_rows:
+        return curve
+    # A large table, or an array, is seldom read about, so it is looked into only on a suspicion.
+    passes = problem.passes
+    is_cheap = passes is not None and passes.all_sampled and passes.sample.batch.matrix is None
+    if not (curve or is_cheap or patterns.growing_spread(evidence)):
+        return None
+    from leastwrong.shaping.ground import search_would_help
+
+    if not (curve and not problem.plan.time) and not search_would_help(problem, assessment):
+        return curve
     in_place = f" in place of {listed(options.for_a_line)}" if options.for_a_line else ""
-    return f" Try --shape auto{in_place.replace('--formula', 'the formula, with -y and -x')}."
+    seen = curve or "The misses show a pattern that these terms cannot follow."
+    return f"{seen} Try --shape auto{in_place}."

@@ -40,6 +40,8 @@ def forecast(
         values: dict[str, Any] = make(part, shares, notes)
         if predictor.bounds is not None:
             _hold(values, predictor.bounds, quoted(predictor.plan.target.predicted.label), notes)
+            if predictor.bounds.ceiling == 1 and predictor.ranges is not None:
+                values |= _yes_or_no(values["prediction"], shares)
         if predictor.ranges is None:
             known = ~np.isnan(values["prediction"])
             notes.add(known, "no range: the model has no measure of its error on unseen rows")
@@ -62,10 +64,24 @@ def _hold(values: dict[str, Array], bounds: Bounds, target: str, notes: RowNotes
     pulled, side = np.where(at_an_end, 0, prediction - free), _LEAST_SIDE * (high - low)
     for name in values.keys() - {"prediction"}:
         values[name] = values[name] + pulled
-    values["low"] = np.minimum(values["low"], prediction - side)
-    values["high"] = np.maximum(values["high"], prediction + side)
+    values["low"] = np.minimum(values["low"], np.nextafter(prediction - side, -np.inf))
+    values["high"] = np.maximum(values["high"], np.nextafter(prediction + side, np.inf))
+    # However wild a row that is held, its range says no more than that anything may happen.
+    width = np.where(free == prediction, np.inf, bounds.highest - bounds.lowest)
+    least = np.maximum(bounds.floor, bounds.lowest - width)
+    most = np.minimum(bounds.ceiling, bounds.highest + width)
     for name in values.keys() - {"prediction"}:
-        values[name] = np.clip(values[name], bounds.floor, bounds.ceiling)
+        values[name] = np.clip(values[name], least, most)
+
+
+def _yes_or_no(chance: Array, shares: dict[str, float]) -> dict[str, Array]:
+    """A range takes in each answer that is likelier than its tail."""
+    tail, found = shares["low"], {}
+    found["low"] = np.where(chance < 1 - tail, 0 * chance, chance - tail)
+    found["high"] = np.where(chance > tail, 1.0, chance + tail)
+    if "enough" in shares:
+        found["enough"] = np.heaviside(chance - (1 - shares["enough"]), 0)
+    return found
 
 
 def _why_held(end: float, bounds: Bounds, target: str) -> str:

@@ -67,7 +67,8 @@ class ShapedPredictor(Predictor):
 
     def widening(self, doubts: Array) -> Array:
         """How many times the usual range rows with these doubts need."""
-        return np.sqrt((self.noise + doubts) / (self.noise + self.usual_doubt))
+        usual = max(self.noise, self.ranges.sigma**2 if self.ranges else 0)
+        return np.sqrt((usual + doubts) / (usual + self.usual_doubt))
 
     def end(self, share: float, fitted: Array, widening: Array) -> Array:
         """What this share of such rows stay below."""

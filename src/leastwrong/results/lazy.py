@@ -52,6 +52,7 @@ class LazyResult:
     options: Options
     history: History
     degrees: tuple[DegreeTried, ...] = ()
+    searched: bool = False  # for a shape, in vain
 
     @cached
     def figures(self) -> Figures:
@@ -159,6 +160,8 @@ class LazyResult:
     def _on_the_search(self) -> list[str]:
         if self.options.shape != "auto":
             return []
+        if self.searched:
+            return ["Kept the line: curves and pairs did not do clearly better on unseen rows."]
         from leastwrong.shaping.ground import beyond_a_search
 
         limit = beyond_a_search(self.problem)

@@ -9,7 +9,7 @@ import numpy as np
 
 from leastwrong.inference.profiles import used_nodes
 from leastwrong.inference.statistics import Statistics
-from leastwrong.moments.moments import finite
+from leastwrong.moments.moments import Moments, finite
 from leastwrong.notes.shaped import on_trust, shaped_findings, shaped_notes
 from leastwrong.problems.totals import Totals
 from leastwrong.results.figures import Figures
@@ -45,12 +45,18 @@ def shaped_result(line: LazyResult, ground: Ground, shaped: Shaped) -> StoredRes
         predictor=shaped.predictor,
         covariance_factors=None,
         remarks=Remarks(notes, findings, None),
-        moments=problem.moments.pooled(),
+        moments=kept_moments(problem.moments),
         tilted=None,
         memory=shaped.memory,
         history=line.history,
         sample=line.sample,
     )
+
+
+def kept_moments(moments: Moments) -> Moments:
+    """Those of the line, by which an update knows the target, the features and repeated rows."""
+    pooled = moments.pooled()
+    return replace(pooled, levels=pooled.levels and pooled.levels.apart())
 
 
 def shaped_figures(target: str, shape: Shape, totals: Totals, rmse: float, dropped: int) -> Figures:

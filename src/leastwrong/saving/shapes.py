@@ -69,8 +69,14 @@ def restored_shape(saved: schema.Shaped, plan: Plan) -> tuple[ShapedPredictor, M
 
     kept = tuple(np.array(p.columns, np.int64) for p in saved.pieces if p.columns is not None)
     size, triangle = 1 + sum(map(len, kept)), np.frombuffer(saved.factor, _SINGLE)
-    if len(triangle) != math.comb(size + 1, 2):
+    if (
+        len(triangle) != math.comb(size + 1, 2)
+        or min(saved.unit, saved.noise, saved.mean_weight) <= 0
+    ):
         raise ValueError("its parts do not match")
+    for restored, columns in zip(pieces, kept, strict=False):
+        if not all(0 <= column < restored.heights.size for column in columns):
+            raise ValueError("its parts do not match")
     lower = np.zeros((size, size), np.float32)
     lower[np.tril_indices(size)] = triangle
     predictor = ShapedPredictor(plan, shape, saved.ends, saved.noise, saved.usual_doubt)

@@ -184,3 +184,8 @@ def crossed(axes: Sequence[Axis], each: Sequence[Located]) -> Located:
         nodes = (nodes[:, None] * axis.size + other.nodes).reshape(slots, rows)
         shares = (shares[:, None] * other.shares).reshape(slots, rows)
     return Located(nodes, shares)
+
+
+def levels_of(axes: Sequence[Axis]) -> Labels | None:
+    """The axis of a piece that is one category's own."""
+    return axes[0] if len(axes) == 1 and isinstance(axes[0], Labels) else None

@@ -10,7 +10,7 @@ import numpy as np
 
 from leastwrong.caching import cached
 from leastwrong.moments.moments import Array
-from leastwrong.shapes.axes import Axis, Knots
+from leastwrong.shapes.axes import Axis, Knots, levels_of
 from leastwrong.shapes.node_rows import Axes, Locator, NodeRows
 from leastwrong.shapes.scales import Scale
 from leastwrong.terms.language import Language
@@ -39,7 +39,7 @@ class Piece:
     def doubts(self) -> Array:
         """The variance that each node adds to a row's miss, for being rare or never seen."""
         guessed = reduce(np.maximum.outer, [axis.doubts for axis in self.axes])
-        is_levels = len(self.axes) == 1 and not isinstance(self.axes[0], Knots)
+        is_levels = levels_of(self.axes) is not None
         return np.asarray(np.maximum(guessed * self.deviation, self.errors * is_levels) ** 2)
 
     def added(self, locator: Locator) -> Array:

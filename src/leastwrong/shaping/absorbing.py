@@ -6,6 +6,7 @@ first pass sums the cross-products. Each pass measures the residuals, and gives 
 
 from __future__ import annotations
 
+import math
 import operator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,7 +19,7 @@ from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Mask
 from leastwrong.prediction.bounds import Bounds
 from leastwrong.prediction.shaped import ROWS_AT_A_TIME
-from leastwrong.shapes.axes import UNKNOWN, Labels
+from leastwrong.shapes.axes import UNKNOWN, levels_of
 from leastwrong.shapes.node_rows import Locator
 from leastwrong.shapes.shape import Shape
 from leastwrong.shaping.basis import INTERCEPT, Block
@@ -126,7 +127,7 @@ def absorb(start: Start, plan: Plan, extent: TargetExtent, table: Table) -> Abso
         float((first.weights[n] / p).sum()) for (n, _), p in zip(crowds, precisions, strict=True)
     )
     return Absorbed(
-        _with_heights(start.shape, heights, errors),
+        _with_heights(start.shape, heights, errors, first.weights),
         replace(start.memory, lower=factor.lower.astype(np.float32)),
         sums.misses,
         sum(float(move @ _times(hold, move)) for hold, move in zip(holds, moves, strict=True)),
@@ -138,13 +139,17 @@ def _times(hold: Hold, move: Array) -> Array:
     return np.asarray(hold.precision @ move if hold.precision.ndim == 2 else hold.precision * move)
 
 
-def _with_heights(shape: Shape, heights: Array, errors: list[Array]) -> Shape:
+def _with_heights(shape: Shape, heights: Array, errors: list[Array], weights: Array) -> Shape:
     pieces, at = [], 1
     for piece, own_errors in zip(shape.pieces, errors, strict=True):
-        own = heights[at : at + piece.heights.size].reshape(piece.heights.shape)
-        at, own_errors = at + own.size, own_errors.reshape(own.shape)
-        if len(piece.axes) == 1 and isinstance(piece.axes[0], Labels):
+        nodes, sizes = slice(at, at := at + piece.heights.size), piece.heights.shape
+        own, own_errors = heights[nodes].reshape(sizes), own_errors.reshape(sizes)
+        if levels_of(piece.axes):
             own_errors[UNKNOWN] = piece.errors[UNKNOWN]
+        if not piece.deviation:  # no row had shown it
+            usage = weights[nodes] / weights[nodes].sum()
+            deviation = math.sqrt(usage @ (heights[nodes] - usage @ heights[nodes]) ** 2)
+            piece = replace(piece, usage=usage.reshape(sizes), deviation=deviation)
         mean = float(np.vdot(piece.usage, own))
         pieces.append(replace(piece, heights=own, errors=own_errors, mean=mean))
     return Shape(shape.scale, float(heights[0]), tuple(pieces))

@@ -3,6 +3,8 @@
 A curve is a straight line plus a random walk from knot to knot. Such a walk is a sum of cosines
 whose sizes fall as their frequency rises, so a smooth curve needs only the first few. A category
 has a column for each level. A pair's columns are products of its features' own.
+
+A saved model names these columns by number, to be updated in. They must not change.
 """
 
 from __future__ import annotations
@@ -21,6 +23,7 @@ from leastwrong.shapes.node_rows import Axes
 
 # The columns of one kind in one piece share a penalty.
 STRAIGHT, WAVES, BLANK, LEVELS, JOINT = range(5)
+_END_SHARE = 0.3  # of the rows
 
 
 class Basis(NamedTuple):
@@ -66,10 +69,12 @@ def _curve(axis: Knots) -> Basis:
     straight = (axis.knots - axis.knots[0]) / (axis.knots[-1] - axis.knots[0])
     straight -= usage @ straight
     straight /= np.sqrt(usage @ straight**2) or 1.0
-    # Outside the values seen the walk stands still, and only the straight part goes on.
     places = (np.cumsum(inside) - 0.5).clip(0.5) * (np.pi / count)
     frequencies = np.arange(1, count if count > 2 else 1)
     waves = np.sqrt(2) * np.cos(np.outer(places, frequencies))
+    for outer, inward in ((0, slice(None)), (-1, slice(None, None, -1))):
+        if not inside[outer] and count > 2:
+            waves[outer] = _carried_on(axis.knots[inward], usage[inward], waves[inward])
     steps = np.sin(frequencies * (np.pi / 2 / count))
 
     has_blanks = bool(axis.usage[UNKNOWN])
@@ -81,6 +86,16 @@ def _curve(axis: Knots) -> Basis:
     return Basis(
         values, profile, np.array([STRAIGHT, *[WAVES] * len(steps), *[BLANK] * has_blanks])
     )
+
+
+def _carried_on(knots: Array, usage: Array, waves: Array) -> Array:
+    """At the first knot, which lies outside the rows: on along the slope of the nearest of them."""
+    nearest = slice(1, max(3, 1 + int(np.searchsorted(usage.cumsum(), _END_SHARE))))
+    distances = (knots[nearest] - knots[1]) / (knots[0] - knots[1])
+    weights = usage[nearest] + 1e-12
+    distances -= weights @ distances / weights.sum()
+    slopes = (weights * distances) @ waves[nearest] / (weights @ distances**2)
+    return np.asarray(waves[1] + slopes)
 
 
 def joint_profile(axes: Axes) -> Array:

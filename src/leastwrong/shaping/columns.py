@@ -61,6 +61,11 @@ class Columns:
         """The columns with one number here share a penalty."""
         return self.owners * (JOINT + 1) + self.kinds
 
+    @property
+    def paired(self) -> set[str]:
+        """The features that are in a pair or a trio."""
+        return {axis.name for block in self.blocks if block.axes[1:] for axis in block.axes}
+
     def rows(self, locator: Locator) -> NodeRows:
         return locator.rows([block.axes for block in self.blocks])
 

@@ -22,20 +22,22 @@ _TUNING_STEPS = 6
 class Crowd:
     axis: Labels
     nodes: Indices  # of each row
-    size: float  # the variance of its heights, over the noise's
+    variance: float  # of its heights, over the noise's
     heights: Array
 
     def precisions(self, weights: Array) -> Array:
-        return np.asarray(np.bincount(self.nodes, weights, self.axis.size) + 1 / self.size, float)
+        return np.asarray(
+            np.bincount(self.nodes, weights, self.axis.size) + 1 / self.variance, float
+        )
 
     def refitted(self, residuals: Array, weights: Array, tuned: bool) -> Crowd:
         counts = np.bincount(self.nodes, weights, self.axis.size)
         left = residuals + self.heights[self.nodes]
         sums, squares = np.bincount(self.nodes, weights * left, self.axis.size), weights @ left**2
-        size, rows = self.size, int(np.count_nonzero(weights))
+        variance, rows = self.variance, int(np.count_nonzero(weights))
         for _ in range(_TUNING_STEPS * tuned):
-            heights, dof = sums / (counts + 1 / size), (counts / (counts + 1 / size)).sum()
+            heights, dof = sums / (counts + 1 / variance), (counts / (counts + 1 / variance)).sum()
             rss = max(squares - heights @ (2 * sums - counts * heights), 1e-14 * squares, 1e-200)
-            signal = heights @ heights / size / (rss / max(rows - dof, 1))
-            size = float(resized(np.array(size), signal, dof, rows))
-        return replace(self, size=size, heights=sums / (counts + 1 / size))
+            signal = heights @ heights / variance / (rss / max(rows - dof, 1))
+            variance = float(resized(np.array(variance), signal, dof, rows))
+        return replace(self, variance=variance, heights=sums / (counts + 1 / variance))

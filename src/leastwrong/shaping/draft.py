@@ -16,7 +16,7 @@ from leastwrong.shaping.basis import INTERCEPT, Block
 from leastwrong.shaping.columns import Columns
 from leastwrong.shaping.crowds import Crowd
 from leastwrong.shaping.examples import Examples
-from leastwrong.shaping.penalties import UNPENALISED, Solution, retuned
+from leastwrong.shaping.penalties import UNPENALISED, Factor, Solution, retuned
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,6 +167,12 @@ class Draft:
             sizes = retuned(sizes, columns, solution, noise, self.count)
             solution = Solution.of(gram, right, sizes * columns.profile)
         return replace(self, sizes=sizes)._moved(solution, self.fitted + residuals, tuned=True)
+
+    def all_solved(self) -> Draft:
+        """With every column active, even one that these rows say nothing about."""
+        every = np.arange(self.columns.size)
+        factor = Factor.penalised(self.gram, every, self.variances)
+        return replace(self, solution=Solution(self.coefficients, every, factor, self.variances))
 
     def _pulls(self, values: Array) -> Array:
         """Each column's weighted product with these values."""

@@ -8,17 +8,19 @@ from __future__ import annotations
 
 import zlib
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from leastwrong.caching import cached
-from leastwrong.moments.hashing import scrambled
 from leastwrong.moments.moments import Array, Indices
+from leastwrong.problems.problem import Problem
 from leastwrong.shapes.axes import Axis, Knots, Labels
 from leastwrong.shapes.node_rows import Locator
+from leastwrong.shaping.repeats import distinct
 from leastwrong.tables.batch import Batch, Levels
 from leastwrong.terms.inputs import BLANK_LEVEL, Inputs
 from leastwrong.terms.plan import Plan
@@ -30,7 +32,7 @@ _TIME_REACH = 10.0  # the same for the time, whose new values all lie past its e
 _MOST_KNOTS = 63
 # How often the values of a number must repeat, on average, if they may be labels.
 _WHOLE_REPEATS, _OTHER_REPEATS = 1.33, 10
-_MOST_NODES = 2_000  # for the curves of all the features together
+_CURVE_NODES = 2_000  # for the curves of all the features together
 # The most knots, and levels, of a feature in a piece of two and of three.
 _COARSE = {2: (20, 48), 3: (7, 12)}
 _COMPILED_CELLS = 3_000
@@ -43,31 +45,59 @@ class Examples:
     plan: Plan
     batch: Batch
     actual: Array
-    weights: Array  # over the mean weight of the table
-    origins: Indices  # each row's place among those that were given
+    weights: Array
+    copies: Array  # how many rows of the table each stands for
+    origins: Indices  # each one's place among the rows that were given
+    mean_weight: float  # the weight in the table that counts as one here
+    ends: Mapping[str, tuple[float, float]]  # of each number, in all the rows of the table
     whole: bool  # whether they are all the rows of the table
     searched: bool = True  # and so worth compiling kernels for
 
     @classmethod
-    def of(cls, plan: Plan, batch: Batch, rows: Indices, weights: Array, whole: bool) -> Examples:
-        """These rows of a batch, which have these weights."""
-        names = sorted(plan.inputs)
-        cells = {name: batch[name][rows] for name in names}
+    def of(cls, problem: Problem) -> Examples:
+        """From the usable rows of its sample."""
+        plan, passes, mean_weight = problem.plan, problem.passes, problem.totals.mean_weight
+        assert passes is not None
+        batch, sampled = passes.sample.batch, passes.sampled()
+        rows = np.searchsorted(passes.sample.positions, sampled.positions)
+        cells = {name: batch[name][rows] for name in sorted(plan.inputs)}
         cells = {name: own if isinstance(own, Levels) else own + 0.0 for name, own in cells.items()}
-        actual = batch.numbers(plan.target.predicted.label)[rows] + 0.0
-        hashes = scrambled(actual.view(np.uint64))
-        for name, own in cells.items():
-            hashes = scrambled(hashes ^ _bits(own, plan, name))
-        order = np.argsort(hashes, kind="stable")
-        values = {name: own[order] for name, own in cells.items()}
-        return cls(plan, Batch(values, len(rows)), actual[order], weights[order], order, whole)
+        actual, ones = batch.numbers(plan.target.predicted.label)[rows] + 0.0, np.ones(len(rows))
+        given = sampled.each_weight / mean_weight
+        bits = [_bits(own, plan, name) for name, own in cells.items()]
+        found = distinct(bits, actual, *((ones, given) if plan.counts else (given, ones)))
+
+        order, copies = found.places, float(found.copies.mean())
+        return cls(
+            plan,
+            Batch({name: own[order] for name, own in cells.items()}, len(order)),
+            actual[order],
+            found.weights / copies,
+            found.copies,
+            order,
+            mean_weight * copies,
+            problem.feature_ends,
+            whole=found.whole and passes.all_sampled,
+        )
 
     def thinned(self, most: int, searched: bool) -> Examples:
         """No more than so many rows, which are a fair sample."""
         some = np.arange(0, self.size, -(-self.size // most))
-        rest = self.actual[some], self.weights[some], self.origins[some]
-        whole = self.whole and self.size <= most
-        return Examples(self.plan, self.batch.take(some), *rest, whole, searched)
+        return replace(
+            self,
+            batch=self.batch.take(some),
+            actual=self.actual[some],
+            weights=self.weights[some],
+            copies=self.copies[some],
+            origins=self.origins[some],
+            whole=self.whole and self.size <= most,
+            searched=searched,
+        )
+
+    @property
+    def precisions(self) -> Array:
+        """A row is no more precise for being copied."""
+        return np.asarray(self.weights * (self.copies.mean() / self.copies))
 
     @property
     def size(self) -> int:
@@ -107,7 +137,7 @@ class Examples:
     @cached
     def axes(self) -> list[Axis]:
         """One for each feature that varies."""
-        most = min(_MOST_KNOTS, _MOST_NODES // max(1, len(self._sorted)))
+        most = min(_MOST_KNOTS, _CURVE_NODES // max(1, len(self._sorted)))
         count = max(3, min(most, int(3 * self.size ** (1 / 3))))
         curves = [self._knots(name, count, _REACH) for name in self._sorted]
         return sorted([*curves, *self._levels.values()], key=lambda axis: axis.name)
@@ -139,10 +169,10 @@ class Examples:
         """For the numbers that repeat enough to be labels."""
         found = []
         for name, ordered in self._sorted.items():
-            distinct, column = 1 + np.count_nonzero(np.diff(ordered)), self.plan.by_name[name]
+            values, column = 1 + np.count_nonzero(np.diff(ordered)), self.plan.by_name[name]
             plain = column.kind == "number" and not column.unit and name != self.plan.time
             repeats = _OTHER_REPEATS if (ordered % 1).any() else _WHOLE_REPEATS
-            if plain and 3 < distinct < len(ordered) / repeats:
+            if plain and 3 < values < len(ordered) / repeats:
                 found.append(self._labels(name))
         return found
 
@@ -155,10 +185,16 @@ class Examples:
         if low == high:  # only its blanks differ
             knots = np.array([low, low + max(1.0, abs(low))])
         elif reach and self.plan.by_name[name].kind != "flag":
-            outer = np.array([low - reach * (high - low), high + reach * (high - low)])
+            least, most = self.ends[name]
+            outer = np.array([least - reach * (most - least), most + reach * (most - least)])
             knots = np.unique(np.append(knots, outer[np.isfinite(outer)]))
         column = self.plan.by_name[name]
         return self._used(Knots(column, np.zeros(1 + len(knots)), knots, (low, high)))
+
+    def straight_axis(self, name: str) -> Knots:
+        """From the table's lowest value to its highest, of which the sample may show neither."""
+        ends = self.ends[name]
+        return self._used(Knots(self.plan.by_name[name], np.zeros(3), np.array(ends), ends))
 
     def _labels(self, name: str) -> Labels:
         levels = self.inputs.levels(name)

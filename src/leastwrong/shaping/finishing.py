@@ -7,10 +7,9 @@ import math
 import numpy as np
 
 from leastwrong.moments.moments import Array
-from leastwrong.shapes.axes import UNKNOWN, Labels
+from leastwrong.shapes.axes import UNKNOWN, levels_of
 from leastwrong.shapes.node_rows import Axes
 from leastwrong.shapes.shape import Piece, Shape
-from leastwrong.shaping.basis import Block
 from leastwrong.shaping.columns import Columns
 from leastwrong.shaping.draft import Draft
 from leastwrong.shaping.memory import Memory
@@ -29,7 +28,7 @@ def errors_of(columns: Columns, factor: Factor, noise: float) -> list[Array]:
     return found
 
 
-def finished(draft: Draft, lift: float, mean_weight: float) -> tuple[Shape, Memory]:
+def finished(draft: Draft, lift: float) -> tuple[Shape, Memory]:
     """All the draft's columns must be active."""
     columns, noise, factor = draft.columns, draft.noise, draft.solution.factor
     each = zip(
@@ -37,7 +36,7 @@ def finished(draft: Draft, lift: float, mean_weight: float) -> tuple[Shape, Memo
     )
     pieces = []
     for block, span, errors in each:
-        if is_category(block):
+        if levels_of(block.axes):
             errors[UNKNOWN] = math.sqrt(noise * draft.sizes[span.start])
         heights = block.basis.values @ draft.coefficients[span]
         pieces.append(_piece(draft, block.axes, heights, errors))
@@ -46,11 +45,7 @@ def finished(draft: Draft, lift: float, mean_weight: float) -> tuple[Shape, Memo
         pieces.append(_piece(draft, (crowd.axis,), crowd.heights, errors))
     shape = Shape(draft.scale, float(draft.coefficients[0]) + lift, tuple(pieces))
     kept = tuple(block.kept for block in columns.blocks[1:])
-    return shape, Memory(kept, factor.lower.astype(np.float32), mean_weight)
-
-
-def is_category(block: Block) -> bool:
-    return len(block.axes) == 1 and isinstance(block.axes[0], Labels)
+    return shape, Memory(kept, factor.lower.astype(np.float32), draft.examples.mean_weight)
 
 
 def _piece(draft: Draft, axes: Axes, heights: Array, errors: Array) -> Piece:

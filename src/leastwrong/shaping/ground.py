@@ -8,15 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwrong.holdout.assessment import Assessment
-from leastwrong.moments.moments import Indices
+from leastwrong.moments.moments import Array, Indices
 from leastwrong.problems.problem import Estimate, Problem
 from leastwrong.shaping.examples import Examples
 from leastwrong.shaping.hints import shows_pattern
 
 _MOST_FEATURES = 500
 _FEWEST_ROWS = 10
-_MOST_ROWS, _MOST_CELLS = 65_536, 2_500_000  # in a search
+_MOST_CELLS = 2_500_000  # in a search
 _GLANCED_CELLS = 400_000
+# Noise has this much evidence for each kind of pattern about once in a hundred tables. A few rows
+# cannot give so much, however plain the pattern is.
+_TELLING, _TELLING_IN_FEW, _FEW_ROWS = 3.5, 2.0, 60
+_PLAIN, _PLAIN_A_ROW = 7.0, 0.02  # the same, for a search to be sure of a gain worth having
 _EXACT = 1e-18  # of the target's squares
 # A line with this many terms gains by shrinking them, if they cost it this much on unseen rows.
 _MANY_TERMS, _COSTLY = 20, 1.03
@@ -27,7 +31,6 @@ class Ground(NamedTuple):
     """For a search."""
 
     examples: Examples
-    places: Indices  # of each example, among the line's sampled rows
     folds: Indices | None  # of each example, in the line's test
     patterned: bool  # if not, only shrinking the line's terms may help
 
@@ -43,37 +46,37 @@ def ground_for_search(problem: Problem, estimate: Estimate, line: Assessment) ->
     plan, totals, passes = problem.plan, problem.totals, problem.passes
     assert passes is not None and line.residuals is not None
     low, high = totals.ends
-    varies = 0 < high - low < math.inf and totals.observations >= _FEWEST_ROWS
+    varies = 0 < high - low < math.inf
     if not (varies and plan.inputs) or beyond_a_search(problem):
         return None
     is_exact = estimate.rss <= _EXACT * totals.total
     if (is_exact and problem.dof(estimate) > 0) or len(passes.sampled()) < 2:
         return None
 
-    examples, places = _examples(problem)
-    glanced = examples.thinned(max(_GLANCED_CELLS // len(plan.inputs), 2_000), searched=False)
-    residuals = np.ldexp(line.residuals[places[glanced.origins]], totals.exponent)
-    patterned = not is_exact and shows_pattern(glanced, residuals)
+    if (examples := Examples.of(problem)).size < _FEWEST_ROWS:
+        return None
+    telling = _TELLING if examples.size > _FEW_ROWS else _TELLING_IN_FEW
+    patterned = not is_exact and shows_pattern(*_glance(problem, line, examples), telling)
     if not (patterned or _is_overfit(problem, estimate, line)):
         return None
     examples = examples.thinned(max(_MOST_CELLS // len(plan.inputs), 4_000), searched=True)
-    places, folds = places[examples.origins], passes.sampled().folds
-    return Ground(examples, places, None if folds is None else folds[places], patterned)
+    folds = passes.sampled().folds
+    return Ground(examples, None if folds is None else folds[examples.origins], patterned)
 
 
-def _examples(problem: Problem) -> tuple[Examples, Indices]:
-    """A row that stands for several is written out, so its repeats fall in different folds."""
-    plan, passes = problem.plan, problem.passes
-    assert passes is not None
-    rows, whole = passes.sampled(), passes.all_sampled
-    places, weights = np.arange(len(rows)), rows.each_weight / problem.totals.mean_weight
-    if plan.counts:
-        ends = np.cumsum(weights)
-        count = int(min(ends[-1], _MOST_ROWS))
-        places = np.searchsorted(ends, (np.arange(count) + 0.5) * (ends[-1] / count))
-        weights, whole = np.ones(count), whole and ends[-1] <= _MOST_ROWS
-    in_batch = np.searchsorted(passes.sample.positions, rows.positions)[places]
-    return Examples.of(plan, passes.sample.batch, in_batch, weights, whole), places
+def search_would_help(problem: Problem, line: Assessment) -> bool:
+    """For a line of columns as they stand, whose residuals are not all zero."""
+    if problem.plan.time or beyond_a_search(problem) or not problem.plan.inputs:
+        return False
+    glanced, residuals = _glance(problem, line, Examples.of(problem))
+    return shows_pattern(glanced, residuals, _PLAIN + _PLAIN_A_ROW * glanced.size)
+
+
+def _glance(problem: Problem, line: Assessment, examples: Examples) -> tuple[Examples, Array]:
+    """As many examples as are quick to look at, and the line's residuals in them."""
+    assert line.residuals is not None
+    glanced = examples.thinned(max(_GLANCED_CELLS // len(problem.plan.inputs), 2_000), False)
+    return glanced, np.ldexp(line.residuals[glanced.origins], problem.totals.exponent)
 
 
 def _is_overfit(problem: Problem, estimate: Estimate, line: Assessment) -> bool:

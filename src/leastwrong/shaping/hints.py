@@ -12,18 +12,17 @@ from leastwrong.shaping import screening
 from leastwrong.shaping.examples import Examples
 from leastwrong.shaping.screening import Joints, Pulls
 
-# Evidence beyond what picking the best of many would give. Noise has this much about once in a
-# hundred tables, for each kind of pattern. A few rows cannot give so much, however plain it is.
-_TELLING, _TELLING_IN_FEW, _FEW_ROWS = 3.5, 2.0, 60
-_WILD = 2.0  # times the size of four residuals in five: a larger one would drown a pattern
+_CLIPPED = 2.0  # times the size of four residuals in five: a larger one would drown a pattern
 
 
-def shows_pattern(examples: Examples, residuals: Array) -> bool:
-    """A bend in one feature or in the prediction, numbers that act as labels, or a pair."""
+def shows_pattern(examples: Examples, residuals: Array, telling: float) -> bool:
+    """A bend in one feature or in the prediction, numbers that act as labels, or a pair.
+
+    It must have `telling` evidence, beyond what picking the best of many would give.
+    """
     evened = np.abs(residuals) * np.sqrt(examples.weights)
-    limit = _WILD * np.quantile(evened, 0.8) / np.sqrt(examples.weights)
+    limit = _CLIPPED * np.quantile(evened, 0.8) / np.sqrt(examples.weights)
     pulls, locator = Pulls.of(residuals.clip(-limit, limit), examples.weights), examples.locator
-    telling = _TELLING if examples.size > _FEW_ROWS else _TELLING_IN_FEW
     if _bend(examples.actual - residuals, pulls) > telling:
         return True
     curves = [axis for axis in examples.axes if isinstance(axis, Knots)]

@@ -18,7 +18,7 @@ from leastwrong.terms.target import TargetExtent
 
 # How far past the target's ends a prediction may go, in its spans. The more curved a scale, the
 # sooner it runs away with an odd row. A trend in time may rightly carry it much further.
-_MARGINS = {"plain": 0.5, "root": 0.5, "log": 0.1}
+_MARGINS = {"plain": 2.0, "root": 0.5, "log": 0.1}
 _TIME_MARGIN = 3.0
 
 

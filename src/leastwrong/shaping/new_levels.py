@@ -1,4 +1,4 @@
-"""Make room in a shape for the levels that a table has and it does not."""
+"""Make room in a shape for the levels, and the blanks, that a table has and it does not."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ from functools import partial
 
 import numpy as np
 
-from leastwrong.moments.moments import Array
-from leastwrong.shapes.axes import UNKNOWN, Labels
+from leastwrong.moments.moments import Array, Indices
+from leastwrong.shapes.axes import UNKNOWN, Axis, Labels
 from leastwrong.shapes.shape import Piece
 from leastwrong.shaping.absorbing import Hold, Start, usable
+from leastwrong.shaping.basis import Block
 from leastwrong.shaping.crowds import MOST_LEVELS
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.table import Table
@@ -20,44 +21,33 @@ from leastwrong.terms.inputs import BLANK_LEVEL, Inputs
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.spellings import level_names
 
+_TRACE = 1e-12  # of the known rows: enough for a blank to have a column, and to move no other
+
 
 def with_new_levels(start: Start, plan: Plan, table: Table) -> Start:
-    """A new level starts as an average one, held there as its category's levels are."""
-    pieces = list(start.shape.pieces)
-    axes = {
-        k: axis
-        for k, (axis, *others) in enumerate(piece.axes for piece in pieces)
-        if isinstance(axis, Labels) and not others
-    }
-    if not axes:
+    """Each starts as an average one. A level is held there as its category's levels are."""
+    own = {k: p.axes[0] for k, p in enumerate(start.shape.pieces) if len(p.axes) == 1}
+    for k, axis in own.items():
+        if not isinstance(axis, Labels) and axis.name in plan.fills and not axis.usage[UNKNOWN]:
+            start = _with_blank(start, k, axis)
+    if not (categories := {k: axis for k, axis in own.items() if isinstance(axis, Labels)}):
         return start
-    names = [*(axis.name for axis in axes.values()), plan.target.predicted.label, plan.weights]
-    task = partial(_unknown_spellings, plan, list(axes.values()))
+    names = [
+        *(axis.name for axis in categories.values()),
+        plan.target.predicted.label,
+        plan.weights,
+    ]
+    task = partial(_unknown_spellings, plan, list(categories.values()))
     found = table.reduce(
         list(dict.fromkeys(filter(None, names))), task, lambda a, b: list(map(operator.iadd, a, b))
     )
-    kept, holds = list(start.memory.kept), list(start.holds)
-    # From the last, so that the places of the earlier columns stay as they are.
-    for (k, axis), spellings in reversed(list(zip(axes.items(), found, strict=True))):
-        if k < len(kept):  # a matrix has room for only so many
-            spellings = Counter(dict(spellings.most_common(max(0, 2 * MOST_LEVELS - len(kept[k])))))
-        if not (labels := level_names(axis.name, spellings, plan.by_name)):
-            continue
-        precisions = np.full(len(labels), start.noise / pieces[k].errors[UNKNOWN] ** 2)
-        if k < len(kept):
-            holds[0] = _widened(holds[0], start.columns.spans[1 + k].stop, precisions)
-            kept[k] = np.append(kept[k], len(axis.labels) + np.arange(len(labels)))
-        else:
-            hold = holds[1 + k - len(kept)]
-            holds[1 + k - len(kept)] = Hold(
-                np.append(hold.precision, precisions), np.append(hold.pull, 0 * precisions)
-            )
-        pieces[k] = _with_labels(pieces[k], axis, labels)
-    shape, memory = (
-        replace(start.shape, pieces=tuple(pieces)),
-        replace(start.memory, kept=tuple(kept)),
-    )
-    return Start(shape, memory, start.noise, holds)
+    for (k, axis), spellings in zip(categories.items(), found, strict=True):
+        if k < len(start.memory.kept):  # a matrix has room for only so many
+            room = max(0, 2 * MOST_LEVELS - len(start.memory.kept[k]))
+            spellings = Counter(dict(spellings.most_common(room)))
+        if labels := level_names(axis.name, spellings, plan.by_name):
+            start = _with_labels(start, k, axis, labels)
+    return start
 
 
 def _unknown_spellings(plan: Plan, axes: list[Labels], batch: Batch) -> list[Counter[str]]:
@@ -72,17 +62,35 @@ def _unknown_spellings(plan: Plan, axes: list[Labels], batch: Batch) -> list[Cou
     return found
 
 
-def _widened(hold: Hold, place: int, precisions: Array) -> Hold:
-    """With new columns at this place."""
-    places = np.full(len(precisions), place)
-    matrix = np.insert(np.insert(hold.precision, places, 0, axis=0), places, 0, axis=1)
-    new = place + np.arange(len(precisions))
-    matrix[new, new] = precisions
-    return Hold(matrix, np.insert(hold.pull, places, 0))
+def _with_blank(start: Start, k: int, axis: Axis) -> Start:
+    """It may differ by as much as the target does, which is about one on the shape's scale."""
+    axis = replace(axis, usage=np.append(_TRACE, axis.usage[1:]))
+    piece = replace(start.shape.pieces[k], axes=(axis,))
+    return _widened(start, k, piece, Block.whole(axis).kept[-1:], np.full(1, start.noise))
 
 
-def _with_labels(piece: Piece, axis: Labels, labels: tuple[str, ...]) -> Piece:
-    heights = np.append(piece.heights, np.zeros(len(labels)))
-    errors = np.append(piece.errors, np.full(len(labels), piece.errors[UNKNOWN]))
-    axis = axis.with_labels(labels)
-    return replace(piece, axes=(axis,), heights=heights, errors=errors, usage=axis.usage)
+def _with_labels(start: Start, k: int, axis: Labels, labels: tuple[str, ...]) -> Start:
+    old, count, wider = start.shape.pieces[k], len(labels), axis.with_labels(labels)
+    heights = np.append(old.heights, np.zeros(count))
+    errors = np.append(old.errors, np.full(count, old.errors[UNKNOWN]))
+    piece = replace(old, axes=(wider,), heights=heights, errors=errors, usage=wider.usage)
+    precisions = start.noise / errors[-count:] ** 2
+    return _widened(start, k, piece, len(axis.labels) + np.arange(count), precisions)
+
+
+def _widened(start: Start, k: int, piece: Piece, columns: Indices, precisions: Array) -> Start:
+    """With this piece in place of the k-th, and these further columns of it."""
+    pieces, kept, holds = list(start.shape.pieces), list(start.memory.kept), list(start.holds)
+    pieces[k] = piece
+    if k < len(kept):
+        kept[k], (matrix, pull) = np.append(kept[k], columns), holds[0]
+        places = np.full(len(columns), start.columns.spans[1 + k].stop)
+        matrix = np.insert(np.insert(matrix, places, 0, axis=0), places, 0, axis=1)
+        new = places + np.arange(len(columns))
+        matrix[new, new] = precisions
+        holds[0] = Hold(matrix, np.insert(pull, places, 0))
+    else:
+        precision, pull = holds[crowd := 1 + k - len(kept)]
+        holds[crowd] = Hold(np.append(precision, precisions), np.append(pull, 0 * precisions))
+    shape = replace(start.shape, pieces=tuple(pieces))
+    return Start(shape, replace(start.memory, kept=tuple(kept)), start.noise, holds)

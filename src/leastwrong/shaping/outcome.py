@@ -17,6 +17,7 @@ from leastwrong.problems.problem import Problem
 from leastwrong.shapes.shape import Shape
 from leastwrong.shaping import verdict
 from leastwrong.shaping.absorbing import Hold, Start, absorb
+from leastwrong.shaping.basis import Block
 from leastwrong.shaping.draft import Draft
 from leastwrong.shaping.finishing import finished
 from leastwrong.shaping.ground import Ground
@@ -27,6 +28,7 @@ from leastwrong.shaping.trials import Tested, tests
 
 _FEWEST_FOR_QUANTILES = 100  # residuals, and in each bin
 _FEWEST_UNSEEN = 0.2  # rows, for each that the search saw, to judge by those alone
+_FREE = 1e6  # the variance of a slope that its rows alone are to settle
 
 
 class Shaped(NamedTuple):
@@ -47,9 +49,9 @@ def better_shape(problem: Problem, line: HeldOut, ground: Ground) -> Shaped | No
         rival = verdict.line_misses(test, problem, line, ground)
         line_rmse = None if rival is None else test.rms(rival)
         if not ground.examples.whole:
-            # A sample has too few rows of each of a crowd's levels to show what all of them will.
-            may_yet_win = bool(test.draft.crowds) and test.method != "forward"
-            if not (may_yet_win or verdict.is_clearly_better(test, rival, ground)):
+            if not (
+                verdict.may_yet_win(test, rival) or verdict.is_clearly_better(test, rival, ground)
+            ):
                 return None
             if test.method != "forward":
                 line_rmse = verdict.line_rmse(problem, line)
@@ -65,7 +67,7 @@ def better_shape(problem: Problem, line: HeldOut, ground: Ground) -> Shaped | No
 
 
 def _as_it_is(test: Tested, problem: Problem, line_rmse: float | None) -> Shaped:
-    shape, memory = finished(test.draft, test.learning.lift(test.draft), problem.totals.mean_weight)
+    shape, memory = finished(test.draft, test.learning.lift(test.draft))
     predictor, examples = _predictor(shape, test, problem), test.learning.examples
     fitted = shape.rows(examples.locator).times(shape.heights)
     rmse = test.rms(examples.actual - predictor.predicted(fitted))
@@ -75,8 +77,9 @@ def _as_it_is(test: Tested, problem: Problem, line_rmse: float | None) -> Shaped
 def _with_the_other_rows(test: Tested, problem: Problem, line_rmse: float | None) -> Shaped:
     assert problem.passes is not None
     plan, totals, table = problem.plan, problem.totals, problem.passes.table
-    learning, draft, rows = test.learning, test.draft, totals.observations
-    shape, memory = finished(draft, learning.lift(draft), totals.mean_weight)
+    learning, draft = test.learning, _with_rare_numbers(test, problem)
+    rows = totals.weight / learning.examples.mean_weight
+    shape, memory = finished(draft, learning.lift(draft))
     start = with_new_levels(Start(shape, memory, draft.noise, _penalties(draft)), plan, table)
     shape, memory, squares, _, dof = absorb(start, plan, totals.extent, table)
 
@@ -93,11 +96,27 @@ def _with_the_other_rows(test: Tested, problem: Problem, line_rmse: float | None
     return Shaped(_predictor(shape, test, problem), memory, test, rmse, line_rmse)
 
 
+def _with_rare_numbers(test: Tested, problem: Problem) -> Draft:
+    """A slope for each unused number that varies far more in the table than the search saw."""
+    draft, examples, moments = test.draft, test.learning.examples, problem.moments
+    assert moments is not None
+    used, blocks = {axis.name for block in draft.columns.blocks for axis in block.axes}, []
+    deviations = np.ldexp(np.sqrt(moments.variance), moments.shift.exponent)
+    for term, deviation in zip(problem.plan.features, deviations, strict=False):
+        if (name := term.column) is not None and name not in used:
+            values = examples.batch.numbers(name)[test.learning.weights > 0]
+            if len(known := values[~np.isnan(values)]) and known.std() < deviation / 2:
+                blocks.append(Block((examples.straight_axis(name),), np.arange(1)))
+    return draft.with_blocks(blocks, np.full(len(blocks), _FREE)).all_solved() if blocks else draft
+
+
 def _penalties(draft: Draft) -> list[Hold]:
     precisions = 1 / draft.variances
     holds = [Hold(np.diag(precisions), -precisions * draft.coefficients)]
     for crowd in draft.crowds:
-        holds.append(Hold(np.full(crowd.axis.size, 1 / crowd.size), -crowd.heights / crowd.size))
+        holds.append(
+            Hold(np.full(crowd.axis.size, 1 / crowd.variance), -crowd.heights / crowd.variance)
+        )
     return holds
 
 
@@ -108,8 +127,9 @@ def _predictor(shape: Shape, test: Tested, problem: Problem) -> ShapedPredictor:
     bounds, ends = bounds_for(plan, problem.totals.extent, scale), problem.feature_ends
     bare = ShapedPredictor(plan, shape, ends, test.draft.noise, float(doubts.mean()), bounds=bounds)
     held = scale.fitted(test.learning.predicted(scale, test.fitted))
-    residuals = test.misses / scale.slope(held) * np.sqrt(examples.weights) / bare.widening(doubts)
-    return replace(bare, ranges=_ranges(held, residuals))
+    residuals = test.misses / scale.slope(held) * np.sqrt(examples.precisions)
+    widening = replace(bare, ranges=_ranges(held, residuals)).widening(doubts)
+    return replace(bare, ranges=_ranges(held, residuals / widening))
 
 
 def _ranges(fitted: Array, residuals: Array) -> Ranges | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from leastwrong.shaping.basis import JOINT, LEVELS, WAVES, Block, joint_profile
 from leastwrong.shaping.draft import Draft
 from leastwrong.shaping.learning import Learning
 from leastwrong.shaping.penalties import FAINT, MOST_COLUMNS
-from leastwrong.shaping.screening import Evidence, Joints, Pulls
+from leastwrong.shaping.screening import Evidence, Joints, Pulls, for_levels
 
 STEPS = 4
 _ROUNDS = (6, 18)  # the most pieces that each adds
@@ -25,7 +26,7 @@ _FREE_CHOICE = 2.0
 _TRIO_CAUTION = 1.4
 _TRIFLE = 4e-4  # of the squared miss: a piece that gains less is not worth reading, however sure
 _WORTHWHILE = 0.02  # of the squared miss: a round that gains less is the last
-_MOST_NODES = 8_000  # in all, since the cross-products cost their square
+_NODES_IN_ALL = 8_000  # in all, since the cross-products cost their square
 _MOST_TRIO_NODES = 1_000
 _PROOF = 0.5
 _BY_CHANCE = 4.0  # variances of the noise, which any group may add to the squares of the fit
@@ -42,7 +43,7 @@ def search(learning: Learning, stepped: Callable[[], None] = lambda: None) -> Dr
     stepped()
     if draft is not start and not draft.scale.is_plain:
         draft = _plain_after_all(learning, draft)
-    return _pruned(draft)
+    return _pruned(_without_idle_crowds(draft))
 
 
 def _plain_after_all(learning: Learning, draft: Draft) -> Draft:
@@ -61,7 +62,7 @@ def _with_joints(learning: Learning, draft: Draft) -> Draft:
     for most in _ROUNDS:
         found = _candidates(joints, draft)
         ranked = sorted((axes for axes in found if axes not in tried), key=found.__getitem__)[::-1]
-        room = _MOST_NODES - draft.columns.nodes
+        room = _NODES_IN_ALL - draft.columns.nodes
         if not (chosen := [axes for axes in ranked[:most] if (room := room - _nodes(axes)) >= 0]):
             break
         tried.update(chosen)
@@ -110,6 +111,21 @@ def _blocks(chosen: dict[Axes, Evidence], draft: Draft) -> list[Block]:
     return blocks
 
 
+def _without_idle_crowds(draft: Draft) -> Draft:
+    """One that is in a pair stays, and so does one whose levels hardly repeat in a sample."""
+    paired = draft.columns.paired
+    for crowd in draft.crowds:
+        is_thin = not draft.examples.whole and draft.count < 3 * crowd.axis.size
+        if is_thin or crowd.axis.name in paired:
+            continue
+        added = crowd.heights[crowd.nodes]
+        pulls = Pulls.of(draft.residuals + added, draft.weights)
+        if for_levels(crowd.axis, draft.examples.locator, pulls).strength < _PAIR_EVIDENCE:
+            others = tuple(other for other in draft.crowds if other is not crowd)
+            draft = replace(draft, crowds=others, fitted=draft.fitted - added)
+    return draft
+
+
 def _pruned(draft: Draft) -> Draft:
     """Without what shows no more than noise would, so that a straight effect is straight."""
     columns, solution = draft.columns, draft.solution
@@ -123,7 +139,7 @@ def _pruned(draft: Draft) -> Draft:
         is_trifle | (signal < _NO_SIGNAL) | (is_unproven & np.isin(columns.kinds, (WAVES, JOINT)))
     )
     # A category in a pair stays, since its own piece is what knows all its levels.
-    paired = {axis.name for block in columns.blocks if block.axes[1:] for axis in block.axes}
+    paired = columns.paired
     is_paired = np.array([any(a.name in paired for a in block.axes) for block in columns.blocks])
     dropped &= ~((columns.kinds == LEVELS) & is_paired[columns.owners]) & (columns.owners > 0)
     kept = np.isin(np.arange(columns.size), solution.active) & ~dropped

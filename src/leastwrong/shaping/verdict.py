@@ -13,6 +13,7 @@ from leastwrong.shaping.ground import Ground
 from leastwrong.shaping.trials import Tested
 
 _LEAST_GAIN, _CLEAR_GAIN = 0.003, 0.02  # of the line's miss
+_FEW_ROWS_GAIN = 0.15  # over the root of their number
 _SURE = 2.0  # standard errors
 _CLIPPED = 4.0  # typical misses: a larger one counts as this in those
 # With this many rows, a shape that has this share of the line's miss owes nothing to luck.
@@ -23,7 +24,7 @@ def line_misses(test: Tested, problem: Problem, line: HeldOut, ground: Ground) -
     """In the examples that judge both, and otherwise NaN. A refusal counts as the average."""
     if line.residuals is None or line.rmse is None:
         return None
-    misses = np.ldexp(line.residuals[ground.places], problem.totals.exponent)
+    misses = np.ldexp(line.residuals[ground.examples.origins], problem.totals.exponent)
     if ground.examples.whole and not np.isnan(misses).all():
         misses *= line.rmse / (test.rms(misses) or 1.0)  # made for ranges, they lack leverage
     misses = np.where(np.isnan(misses), test.flat_misses, misses)
@@ -47,11 +48,19 @@ def has_evidence(test: Tested, ground: Ground) -> bool:
 
 
 def least_gain(test: Tested, ground: Ground) -> float:
-    return _LEAST_GAIN if has_evidence(test, ground) else _CLEAR_GAIN
+    if not has_evidence(test, ground):
+        return _CLEAR_GAIN
+    return max(_LEAST_GAIN, _FEW_ROWS_GAIN / math.sqrt(ground.examples.size))
 
 
 def is_clearly_better(test: Tested, line: Array | None, ground: Ground) -> bool:
     return _beats_the_average(test, ground) and (line is None or _beats(test, line, ground))
+
+
+def may_yet_win(test: Tested, line: Array | None) -> bool:
+    """On all the rows of a table, which show a crowd's levels and rare values as no sample does."""
+    is_mostly_ahead = line is not None and _lead(test, line) > _SURE
+    return test.method != "forward" and (bool(test.draft.crowds) or is_mostly_ahead)
 
 
 def _beats_the_average(test: Tested, ground: Ground) -> bool:

@@ -18,6 +18,7 @@ _MOST_CORNERS = 24  # that are tried
 _CLOSE_ENOUGH = (0.03, 0.05, 0.2)
 _FLAT = 0.08  # of the curve's whole rise
 _TURN = 0.15
+_YEARS = 1_500, 2_200
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,13 @@ class Curve:
     def _at(self, place: int) -> str:
         low, high = np.interp([0.1, 0.9], self.usage.cumsum() / self.usage.sum(), self.x)
         value = self.measure.value(float(self.x[place]), (high - low) / 4 or None)
+        if _YEARS[0] <= self.x[0] and self.x[-1] <= _YEARS[1] and not self.measure.unit:
+            value = value.replace(",", "")
         return f"{value} {self.measure.word}".rstrip()
 
     def _slope(self, start: int, end: int) -> str:
         slope = float((self.y[end] - self.y[start]) / (self.x[end] - self.x[start]))
         size, step = self.measure.step(float(self.x[-1] - self.x[0]), slope)
+        if self.x[end] - self.x[start] < size <= (self.x[-1] - self.x[0]) / 2:  # a jump
+            return f"{self.change(float(self.y[end] - self.y[start]))} in all"
         return f"{self.change(slope * size)} per {step}"

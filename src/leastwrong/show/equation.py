@@ -83,7 +83,7 @@ def _shape_text(predictor: ShapedPredictor, intercept: float | None, most: int) 
     from leastwrong.show.shape_words import left_side, sum_of_pieces
 
     pieces = [f"+ f({printable(', '.join(names))})" for names in sum_of_pieces(predictor.shape)]
-    if len(pieces) > most:
+    if len(pieces) > most + 1:
         pieces[most:] = [f"+ {len(pieces) - most:,} more"]
     together = (piece.replace(" ", "\xa0") for piece in pieces)
     return f"{left_side(predictor)} = {figure(intercept)} {' '.join(together)}"

@@ -19,7 +19,7 @@ from leastwrong.wording import listed, printable, shortened
 
 Change = Callable[[float], str]
 
-_SURE = 1.3  # standard errors, of an effect that is already shrunk
+_SHOWN = 1.3  # standard errors, of an effect that is already shrunk
 
 
 def ranked(shape: Shape) -> list[Piece]:
@@ -66,7 +66,7 @@ def _own_words(shape: Shape, piece: Piece, change: Change) -> Iterator[str]:
     profile, _, _ = own_profile(shape, piece)
     blank = when_blank(shape, piece)
     if np.ptp(profile.values) > 0 or blank is None:
-        is_sure = piece.deviation**2 > _SURE**2 * float(piece.usage @ piece.errors**2)
+        is_sure = piece.deviation**2 > _SHOWN**2 * float(piece.usage @ piece.errors**2)
         yield _along(profile, change) + ", which may be chance" * (not is_sure)
     if blank is not None and abs(blank) > np.ptp(profile.values) / 20:
         yield f"{change(blank)} when blank"
@@ -110,7 +110,7 @@ def _pair_words(profiles: list[Profile], change: Change) -> str | None:
     [(axis, node)], [(_, other)] = steep.given, gentle.given
     return (
         f"{printable(steep.axis.name)}, when {printable(axis.name)} is {node_name(axis, node)}: "
-        f"{first}. When it is {node_name(axis, other)}: {second}"
+        f"{first}. When {printable(axis.name)} is {node_name(axis, other)}: {second}"
     )
 
 

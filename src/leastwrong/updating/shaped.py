@@ -7,11 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from leastwrong.errors import LeastwrongError
 from leastwrong.notes.shaped import shaped_notes
 from leastwrong.prediction.shaped import ShapedPredictor
 from leastwrong.problems.extension import Extension
 from leastwrong.results.result import History, Remarks, Result, StoredResult
-from leastwrong.results.shaped import shaped_figures
+from leastwrong.results.shaped import kept_moments, shaped_figures
 from leastwrong.shapes.axes import Knots
 from leastwrong.shaping.absorbing import Hold, Start, absorb
 from leastwrong.shaping.learning import bounds_for
@@ -27,6 +28,11 @@ def updated_shape(
     problem, before, memory = extension.problem, model.figures, model.memory
     assert memory is not None and problem.moments is not None
     plan, totals = problem.plan, problem.totals
+    if totals.extent.low < 0 and not old.shape.scale.is_plain:
+        raise LeastwrongError(
+            f"The new rows have a negative {quoted(before.target)}, which this model's "
+            f"{old.shape.scale.tag} scale cannot give. Correct them, or fit again on all the rows."
+        )
     bounds = bounds_for(plan, totals.extent, old.shape.scale)
     with np.errstate(all="ignore"):
         start = Start(old.shape, memory, old.noise, _earlier_rows(old, memory))
@@ -52,7 +58,7 @@ def updated_shape(
         predictor=predictor,
         covariance_factors=None,
         remarks=Remarks(notes, [], None),
-        moments=problem.moments.pooled(),
+        moments=kept_moments(problem.moments),
         tilted=None,
         memory=absorbed.memory,
         history=history,
@@ -69,15 +75,12 @@ def _earlier_rows(predictor: ShapedPredictor, memory: Memory) -> list[Hold]:
 
 
 def _on_strays(predictor: ShapedPredictor) -> list[str]:
-    strays = [
-        quoted(axis.name)
-        for axis in predictor.own_axes
-        if isinstance(axis, Knots)
-        and not axis.knots[0]
-        <= min(ends := predictor.ends[axis.name])
-        <= max(ends)
-        <= axis.knots[-1]
-    ]
+    strays = []
+    for axis in predictor.own_axes:
+        if isinstance(axis, Knots):
+            low, high = predictor.ends[axis.name]
+            if low < axis.knots[0] or high > axis.knots[-1]:
+                strays.append(quoted(axis.name))
     if not strays:
         return []
     return [

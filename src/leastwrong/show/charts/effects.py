@@ -26,7 +26,7 @@ _ALL_DOTS = 16_000  # in all the charts together, which keeps a page small
 _MOST_DOTS = 1_200
 _MOST_LEVELS = 12
 _LABEL = 16  # characters
-_WILD = 0.01  # of the dots at each end, which may leave the chart
+_OUT_OF_VIEW = 0.01  # of the dots at each end, which may leave the chart
 
 
 def effect_charts(model: Result, data: Any, most: int) -> list[Chart]:
@@ -112,7 +112,11 @@ def _along(title: str, caption: str, axis: Knots, target: Measure, marks: list[M
     if len(x) > 8:
         ends = np.clip(ends, 2 * x[1] - x[-2], 2 * x[-2] - x[1])
     in_view = [np.interp(line.x.clip(*ends), line.x, line.y) for line in lines]
-    in_view += [np.quantile(mark.y, [_WILD, 1 - _WILD]) for mark in marks if mark.kind == "dots"]
+    in_view += [
+        np.quantile(mark.y, [_OUT_OF_VIEW, 1 - _OUT_OF_VIEW])
+        for mark in marks
+        if mark.kind == "dots"
+    ]
     across = Axis.around(feature.name, ends, unit=feature.unit)
     return Chart(
         title, caption, across, Axis.around(target.name, *in_view, unit=target.unit), marks

@@ -14,7 +14,7 @@ from leastwrong.caching import cached
 from leastwrong.errors import LeastwrongError
 from leastwrong.show.export.dialect import FLAGS, Dialect, literal
 from leastwrong.tables.column import Column
-from leastwrong.wording import listed, quoted
+from leastwrong.wording import listed, quoted, spelt
 
 _EPOCH = 25569  # Excel's number for 1970-01-01
 # From Excel's specifications and limits.
@@ -121,9 +121,9 @@ class Excel(Dialect):
     def interpolated(self, value: str, knots: Sequence[float], heights: Sequence[float]) -> str:
         """As a sum of distances from the knots, which names each number once."""
         slopes = np.diff(heights) / np.diff(knots)
-        bends = ",".join(map(repr, (np.diff(slopes, prepend=0, append=0) / 2).tolist()))
+        bends = ",".join(f"{bend:.13g}" for bend in np.diff(slopes, prepend=0, append=0) / 2)
         held = f"MEDIAN({knots[0]!r},{value},{knots[-1]!r})"
-        distances = f"ABS({held}-{{{','.join(map(repr, knots))}}})"
+        distances = f"ABS({held}-{{{','.join(map(spelt, knots))}}})"
         return f"({(heights[0] + heights[-1]) / 2!r}+SUMPRODUCT({{{bends}}}*{distances}))"
 
     def total(self, terms: list[str]) -> str:

@@ -114,5 +114,5 @@ def _best_fit(y: Array, design: Array) -> float:
             math.e * min(residuals.max(), -residuals.min()),  # one long tail
             np.ptp(residuals),  # even
         )
-        scores.append(-len(y) * math.log(min(widths) + 1e-300) - stretch)
+        scores.append(-len(y) * math.log(max(min(widths), 1e-300)) - stretch)
     return max(scores)
