@@ -77,10 +77,10 @@ class Scatter:
             and bias < max(0.2, 4 * chance)
         )
 
-    def by_size(self, fewest_bins: int = 5) -> tuple[Array, Array]:
+    def by_size(self) -> tuple[Array, Array]:
         """The centre of each bin of predictions, and the quantiles of its residuals."""
         count = len(self.residuals)
-        bins = min(_MOST_BINS, max(fewest_bins, count // _PER_BIN))
+        bins = min(_MOST_BINS, max(5, count // _PER_BIN))
         # Equal predictions share a bin, or their order would decide their ranges.
         marks = self.predictions[np.arange(1, bins) * count // bins]
         cuts = [np.searchsorted(self.predictions, marks, side) for side in ("left", "right")]
@@ -91,11 +91,11 @@ class Scatter:
         centres, quantiles = [], []
         for start, stop in zip(edges, [*edges[1:], count], strict=True):
             centres.append(self.predictions[start:stop].mean())
-            quantiles.append(_quantiles(np.sort(self.residuals[start:stop])))
+            quantiles.append(quantiles_of(np.sort(self.residuals[start:stop])))
         return np.array(centres), np.array(quantiles)
 
 
-def _quantiles(ordered: Array) -> Array:
+def quantiles_of(ordered: Array) -> Array:
     """A new residual falls below the k-th of m with chance k / (m + 1), whatever their shape.
 
     Beyond the second most extreme, which is no row's own value, tails fall off exponentially.

@@ -24,6 +24,9 @@ class Locator:
         self.inputs, self.compiled, self.size = inputs, compiled, inputs.batch.size
         self._found: dict[Axis, Located] = {}
 
+    def remember(self, axis: Axis, located: Located) -> None:
+        self._found[axis] = located
+
     def on(self, axes: Axes) -> Located:
         if not axes:
             return Located(np.zeros((1, self.size), np.int64), np.ones((1, self.size)))

@@ -94,6 +94,11 @@ class Examples:
             searched=searched,
         )
 
+    def settle_axes(self) -> None:
+        """Axes are known by identity, so searches on several threads must not each make them."""
+        for name in ("locator", "axes", "label_axes", "pair_axes", "trio_axes"):
+            getattr(self, name)
+
     @property
     def precisions(self) -> Array:
         """A row is no more precise for being copied."""
@@ -206,7 +211,10 @@ class Examples:
         return self._used(Labels(self.plan.by_name[name], np.zeros(1 + len(labels)), labels))
 
     def _used(self, axis: A) -> A:
-        return axis.used_by(axis.located(self.inputs, self.locator.compiled), self.weights)
+        located = axis.located(self.inputs, self.locator.compiled)
+        axis = axis.used_by(located, self.weights)
+        self.locator.remember(axis, located)
+        return axis
 
 
 def _bits(cells: Array | Levels, plan: Plan, name: str) -> NDArray[np.uint64]:

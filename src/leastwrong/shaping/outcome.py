@@ -9,9 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwrong.holdout.held_out import HeldOut
-from leastwrong.inference.scatter import Scatter
-from leastwrong.moments.moments import Array
-from leastwrong.prediction.ranges import Ranges
 from leastwrong.prediction.shaped import ShapedPredictor
 from leastwrong.problems.problem import Problem
 from leastwrong.shapes.shape import Shape
@@ -24,9 +21,9 @@ from leastwrong.shaping.ground import Ground
 from leastwrong.shaping.learning import bounds_for
 from leastwrong.shaping.memory import Memory
 from leastwrong.shaping.new_levels import with_new_levels
+from leastwrong.shaping.ranges import ranges_by_size
 from leastwrong.shaping.trials import Tested, tests
 
-_FEWEST_FOR_QUANTILES = 100  # residuals, and in each bin
 _FEWEST_UNSEEN = 0.2  # rows, for each that the search saw, to judge by those alone
 _FREE = 1e6  # the variance of a slope that its rows alone are to settle
 
@@ -128,17 +125,5 @@ def _predictor(shape: Shape, test: Tested, problem: Problem) -> ShapedPredictor:
     bare = ShapedPredictor(plan, shape, ends, test.draft.noise, float(doubts.mean()), bounds=bounds)
     held = scale.fitted(test.learning.predicted(scale, test.fitted))
     residuals = test.misses / scale.slope(held) * np.sqrt(examples.precisions)
-    widening = replace(bare, ranges=_ranges(held, residuals)).widening(doubts)
-    return replace(bare, ranges=_ranges(held, residuals / widening))
-
-
-def _ranges(fitted: Array, residuals: Array) -> Ranges | None:
-    known = np.flatnonzero(~np.isnan(residuals))
-    order = known[np.argsort(fitted[known], kind="stable")]
-    if (count := len(order)) < 2:
-        return None
-    sigma = math.sqrt(residuals[order] @ residuals[order] / count)
-    if count < _FEWEST_FOR_QUANTILES:
-        return Ranges("scaled", sigma, count)
-    scatter, bins = Scatter(fitted[order], residuals[order]), min(5, count // _FEWEST_FOR_QUANTILES)
-    return Ranges("by_size", sigma, count, 1.0, *scatter.by_size(bins))
+    widening = replace(bare, ranges=ranges_by_size(held, residuals)).widening(doubts)
+    return replace(bare, ranges=ranges_by_size(held, residuals / widening))

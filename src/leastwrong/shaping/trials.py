@@ -22,6 +22,7 @@ from leastwrong.tables.progress import progress
 
 _FOLDS = 5
 _FEWEST_JUDGED = 100  # rows, if there are so many
+_THREADED_ROWS = 750  # a smaller search is mostly Python, in which threads only queue
 _EVEN_ROWS = 30  # for each degree of freedom: with more, one leverage will do for them all
 
 
@@ -58,6 +59,7 @@ class Tested(NamedTuple):
 def tests(problem: Problem, ground: Ground) -> Iterator[Tested]:
     """A search and how it will do on new rows: by a few trials and then, if asked again, by all."""
     examples = ground.examples
+    examples.settle_axes()
     everything = Trial(np.ones(examples.size, bool), np.zeros(examples.size, bool))
     if not problem.split.exchangeable:
         if trials := _forward(problem, ground):
@@ -97,14 +99,14 @@ def _run(
     trials, held_out = [*kept, *others], np.full(examples.size, np.nan)
     drafts: list[tuple[Learning, Draft]] = []
     with progress("Choosing the shape", STEPS * len(trials)) as advance:
-        steps = itertools.count(1)
+        steps, each = itertools.count(1), in_order if examples.size > _THREADED_ROWS else map
 
         def searched(trial: Trial) -> tuple[Learning, Draft]:
             learning = Learning(examples, examples.weights * trial.learned)
             with np.errstate(all="ignore"):
                 return learning, search(learning, lambda: advance(next(steps)))
 
-        for trial, (learning, draft) in zip(trials, in_order(searched, trials), strict=True):
+        for trial, (learning, draft) in zip(trials, each(searched, trials), strict=True):
             fitted = learning.left_out(draft, 0.0)[trial.judged]
             held_out[trial.judged] = learning.predicted(draft.scale, fitted)
             if len(drafts) < len(kept):  # a draft holds its rows
