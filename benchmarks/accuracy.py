@@ -27,7 +27,8 @@ BOOSTERS = (
     partial(LGBMRegressor, verbose=-1),
 )
 MOST_LEVELS = 250  # scikit-learn's boosting takes no more
-# Tables that played no part in settling the method. Each has its target, and the columns to drop.
+# Tables that played no part in settling the method. Each has its target, and the columns to drop:
+# names, leaks, and two columns of numbers with a word among them, which leastwrong refuses.
 FRESH = [
     ("AER", "CollegeDistance", "score", []),
     ("AER", "TeachingRatings", "eval", []),
@@ -40,7 +41,7 @@ FRESH = [
     ("MASS", "Cars93", "MPG.city", ["Model", "Make", "MPG.highway", "Cylinders"]),
     ("modeldata", "crickets", "rate", []),
     ("modeldata", "credit_data", "Price", []),
-    ("mosaicData", "Galton", "height", []),
+    ("mosaicData", "Galton", "height", ["family"]),
     ("mosaicData", "RailTrail", "volume", []),
     ("openintro", "babies", "bwt", ["case"]),
     ("palmerpenguins", "penguins", "body_mass_g", []),

@@ -47,8 +47,9 @@ class Piece:
         return locator.rows([self.axes]).times(self.heights.ravel()) - self.mean
 
     def written(self, language: Language) -> str:
-        """Levels are looked up first, since a curve of formulas is longer than one of numbers."""
-        order = sorted(range(len(self.axes)), key=lambda k: isinstance(self.axes[k], Knots))
+        """The finest curve is innermost, as a curve of formulas is longer than one of numbers."""
+        lengths = [axis.size if isinstance(axis, Knots) else 0 for axis in self.axes]
+        order = sorted(range(len(lengths)), key=lengths.__getitem__)
         return _written(language, [self.axes[k] for k in order], self.heights.transpose(order))
 
 

@@ -16,6 +16,7 @@ from leastwrong.shaping.hints import shows_pattern
 _MOST_FEATURES = 500
 _FEWEST_ROWS = 10
 _MOST_CELLS = 2_500_000  # in a search
+_SAMPLED_CELLS = 800_000  # if the other rows of the table are to be added in any case
 _GLANCED_CELLS = 400_000
 # Noise has this much evidence for each kind of pattern about once in a hundred tables. A few rows
 # cannot give so much, however plain the pattern is.
@@ -59,7 +60,8 @@ def ground_for_search(problem: Problem, estimate: Estimate, line: Assessment) ->
     patterned = not is_exact and shows_pattern(*_glance(problem, line, examples), telling)
     if not (patterned or _is_overfit(problem, estimate, line)):
         return None
-    examples = examples.thinned(max(_MOST_CELLS // len(plan.inputs), 4_000), searched=True)
+    cells = _MOST_CELLS if examples.whole else _SAMPLED_CELLS
+    examples = examples.thinned(max(cells // len(plan.inputs), 10_000), searched=True)
     folds = passes.sampled().folds
     return Ground(examples, None if folds is None else folds[examples.origins], patterned)
 
