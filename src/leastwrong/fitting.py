@@ -12,7 +12,7 @@ from leastwrong.errors import LeastwrongError
 from leastwrong.holdout.assessment import assess
 from leastwrong.holdout.tuning import tune
 from leastwrong.model import Model
-from leastwrong.parallel import blas_for
+from leastwrong.parallel import blas_for, blas_threads
 from leastwrong.problems.gather import gather
 from leastwrong.problems.options import (
     Amount,
@@ -161,7 +161,8 @@ def _shaped(line: LazyResult, ground: Ground) -> StoredResult | None:
     from leastwrong.results.shaped import shaped_result
     from leastwrong.shaping.outcome import better_shape
 
-    shaped = better_shape(line.problem, line.assessment.held_out, ground)
+    with blas_threads(1):  # its matrices are too small to share, and trials run side by side
+        shaped = better_shape(line.problem, line.assessment.held_out, ground)
     return shaped and shaped_result(line, ground, shaped)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -27,6 +28,7 @@ class _Shared:
         self.lock = threading.RLock()
         self.blas_wishes: list[int] = []  # the most threads that each running job allows BLAS
         self.blas_limit: Any = None
+        self.limits_scipy = False
 
     def limit_blas(self) -> None:
         """The limit is process-wide, so the strictest wish holds, and none restores it."""
@@ -34,7 +36,9 @@ class _Shared:
             self.blas_limit.restore_original_limits()
             self.blas_limit = None
         if self.blas_wishes:
-            self.blas_limit = _blas().limit(limits=min(self.blas_wishes), user_api="blas")
+            self.limits_scipy = _has_scipy()
+            blas = _blas(self.limits_scipy)
+            self.blas_limit = blas.limit(limits=min(self.blas_wishes), user_api="blas")
 
     def leave_parent(self) -> None:
         """A forked child has none of the threads that held the lock or BLAS."""
@@ -92,8 +96,13 @@ def _words_in(path: Path) -> list[str]:
         return []
 
 
+def _has_scipy() -> bool:
+    return "scipy.linalg" in sys.modules
+
+
 @cache
-def _blas() -> Any:
+def _blas(has_scipy: bool) -> Any:
+    """It knows the libraries that are loaded, and SciPy brings a BLAS of its own."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
@@ -104,7 +113,7 @@ def blas_threads(most: int) -> Iterator[None]:
     with shared.lock:
         stricter = all(most < wish for wish in shared.blas_wishes)
         shared.blas_wishes.append(most)
-        if stricter:
+        if stricter or shared.limits_scipy != _has_scipy():
             shared.limit_blas()
     try:
         yield

@@ -41,11 +41,11 @@ def level_of(shape: Shape, piece: Piece) -> float:
     On a curved scale that is more than the sum of their averages.
     """
     scale, [axis] = shape.scale, piece.axes
-    level = shape.typical - piece.mean
+    level, used = shape.typical - piece.mean, axis.usage > 0
+    usage, heights = axis.usage[used], piece.heights[used]
     for _ in range(0 if scale.is_plain else 8):
-        fitted = level + piece.heights
-        excess = axis.usage @ scale.predicted(fitted) - scale.unit  # which is the target's mean
-        level -= float(np.clip(excess / (axis.usage @ scale.slope(fitted)), -1, 1))
+        excess = usage @ scale.predicted(level + heights) - scale.unit  # the target's mean
+        level -= float(np.clip(excess / (usage @ scale.slope(level + heights)), -1, 1))
     return level
 
 
@@ -63,8 +63,9 @@ def when_blank(shape: Shape, piece: Piece) -> float | None:
     [axis] = piece.axes
     if not isinstance(axis, Knots) or not axis.usage[UNKNOWN]:
         return None
-    values = shape.scale.predicted(level_of(shape, piece) + piece.heights)
-    return float(values[UNKNOWN] - np.average(values[1:], weights=axis.usage[1:]))
+    nodes = np.append(UNKNOWN, used_nodes(axis))
+    blank, *values = shape.scale.predicted(level_of(shape, piece) + piece.heights[nodes])
+    return float(blank - np.average(values, weights=axis.usage[nodes[1:]]))
 
 
 def slices(predictor: ShapedPredictor, piece: Piece) -> list[Profile]:
