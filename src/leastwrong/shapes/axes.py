@@ -21,7 +21,7 @@ from leastwrong.terms.inputs import BLANK_LEVEL, Inputs
 from leastwrong.terms.language import Language
 
 UNKNOWN = 0  # the node of a blank number, or of a level that is not on the axis
-_DOUBT_BEYOND = 0.3
+_DOUBT_BEYOND = 0.5
 
 
 class Located(NamedTuple):
