@@ -80,7 +80,7 @@ def test_a_hundred_thousand_levels():
     table = panel(400_000, 110_000)
     within = table[["a", "b", "y"]] - table.groupby("shop")[["a", "b", "y"]].transform("mean")
     slopes, rss = np.linalg.lstsq(within[["a", "b"]], within.y, rcond=None)[:2]
-    model = lw.fit(table, "y")
+    model = lw.fit(table, "y", shape="line")
     np.testing.assert_allclose(
         [model.coefficients["a"], model.coefficients["b"], model.rss], [*slopes, *rss], rtol=1e-10
     )

@@ -509,3 +509,14 @@ def test_large_categories_that_do_nothing_are_left_out(tmp_path):
     assert list(model.why(table[:1]).iloc[0, 3:]) == [0, 0, 0]
     model.save(tmp_path / "model.json")
     assert (tmp_path / "model.json").stat().st_size < 1e6
+
+
+def test_the_promise_holds_where_many_levels_have_one_row():
+    generator = np.random.default_rng(0)
+    effects, level = generator.normal(0, 4, 50_000), generator.integers(0, 50_000, 120_000)
+    table = bowl(120_000, 0).assign(maker=[f"m{k}" for k in level])
+    table["y"] += effects[level] + generator.normal(size=120_000)
+    model = lw.fit(table[20_000:], "y")
+    score = model.score(table[:20_000])
+    assert model.holdout_rmse == pytest.approx(score.rmse, rel=0.05)
+    assert score.coverage == pytest.approx(0.95, abs=0.02)

@@ -157,8 +157,10 @@ class Problem(ABC):
     def feature_ends(self) -> dict[str, tuple[float, float]]:
         """The lowest and highest value of each feature that is a column of numbers."""
         assert self.moments is not None
-        ends = zip(self.plan.features, self.moments.low, self.moments.high, strict=False)
-        return {term.column: (float(low), float(high)) for term, low, high in ends if term.column}
+        inputs, moments = set(self.plan.inputs), self.moments
+        columns = (term.column for term in self.plan.dense)
+        ends = zip(columns, moments.low.tolist(), moments.high.tolist(), strict=True)
+        return {name: (low, high) for name, low, high in ends if name and name in inputs}
 
     def coefficients(self, estimate: Estimate, target: int = 0) -> Array:
         """The intercept and slopes, in the data's units."""

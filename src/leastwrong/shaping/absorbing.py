@@ -70,7 +70,6 @@ class Absorbed(NamedTuple):
     memory: Memory
     squares: float  # of the table's misses, by their weights, over the scale's unit
     growth: float  # of the squared residuals of the rows that held it
-    dof: float
 
 
 class _Sums(NamedTuple):
@@ -123,15 +122,11 @@ def absorb(start: Start, plan: Plan, extent: TargetExtent, table: Table) -> Abso
 
     errors = errors_of(columns, factor, start.noise)
     errors += [np.sqrt(start.noise / precision) for precision in precisions]
-    dof = columns.size + sum(
-        float((first.weights[n] / p).sum()) for (n, _), p in zip(crowds, precisions, strict=True)
-    )
     return Absorbed(
         _with_heights(start.shape, heights, errors, first.weights),
         replace(start.memory, lower=factor.lower.astype(np.float32)),
         sums.misses,
         sum(float(move @ _times(hold, move)) for hold, move in zip(holds, moves, strict=True)),
-        dof,
     )
 
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwrong.holdout.held_out import HeldOut
+from leastwrong.moments.moments import Array
 from leastwrong.prediction.shaped import ShapedPredictor
 from leastwrong.problems.problem import Problem
 from leastwrong.shapes.shape import Shape
@@ -78,19 +80,40 @@ def _with_the_other_rows(test: Tested, problem: Problem, line_rmse: float | None
     rows = totals.weight / learning.examples.mean_weight
     shape, memory = finished(draft, learning.lift(draft))
     start = with_new_levels(Start(shape, memory, draft.noise, _penalties(draft)), plan, table)
-    shape, memory, squares, _, dof = absorb(start, plan, totals.extent, table)
+    shape, memory, squares, _ = absorb(start, plan, totals.extent, table)
 
     unit, seen = shape.scale.unit, float(learning.weights.sum())
     if test.method != "forward":
-        promised = test.rms(test.misses)
-        test = test._replace(fitted=shape.rows(learning.examples.locator).times(shape.heights))
+        fitted = shape.rows(learning.examples.locator).times(shape.heights)
+        known, by_the_trial = test._replace(fitted=fitted), test.rms(test.misses)
+        test = test._replace(fitted=_left_out(shape, memory, known, rows))
         # The rows that the search never saw judge it, allowing for their part in the last fit.
-        unseen_squares = squares - learning.weights @ (test.misses / unit) ** 2
+        unseen_squares = squares - learning.weights @ (known.misses / unit) ** 2
         if unseen_squares > 0 and rows - seen > _FEWEST_UNSEEN * seen:
-            promised = unit * math.sqrt(unseen_squares / (rows - seen)) / (1 - dof / rows)
-        test = test._replace(flattery=promised / (test.rms(test.misses) or 1.0))
+            unseen = unit * math.sqrt(unseen_squares / (rows - seen))
+            test = test._replace(flattery=unseen / (known.rms(known.misses) or unseen))
+        else:
+            test = test._replace(flattery=by_the_trial / (test.rms(test.misses) or 1.0))
     rmse = unit * math.sqrt(squares / rows)
     return Shaped(_predictor(shape, test, problem), memory, test, rmse, line_rmse)
+
+
+def _left_out(shape: Shape, memory: Memory, known: Tested, rows: float) -> Array:
+    """Each example's fitted value without it. Its leverage is mostly that on its own levels."""
+    kept = np.full(len(known.fitted), 1 - min(len(memory.lower) / rows, 0.5))
+    for _, leverage in _in_crowds(shape, known):
+        kept *= 1 - leverage
+    residuals = shape.scale.residuals(known.learning.examples.actual, known.fitted)
+    return np.asarray(known.fitted - residuals * (1 / kept - 1))
+
+
+def _in_crowds(shape: Shape, test: Tested) -> Iterator[tuple[Array, Array]]:
+    """For each crowd: the variance of each example's level, and the example's leverage on it."""
+    examples = test.learning.examples
+    weights = examples.weights * shape.scale.emphasis(test.draft.fitted)
+    for crowd in shape.pieces[len(shape.pieces) - len(test.draft.crowds) :]:
+        variances = crowd.errors[examples.locator.on(crowd.axes).nodes[0]] ** 2
+        yield variances, np.minimum(weights * variances / test.draft.noise, 0.999)
 
 
 def _with_rare_numbers(test: Tested, problem: Problem) -> Draft:
@@ -121,6 +144,8 @@ def _predictor(shape: Shape, test: Tested, problem: Problem) -> ShapedPredictor:
     """With ranges from the held-out misses, as they would be for rows of usual weight and doubt."""
     plan, examples, scale = problem.plan, test.learning.examples, shape.scale
     doubts = shape.rows(examples.locator).times(shape.doubts)
+    for variances, leverage in _in_crowds(shape, test):  # as they are without the example
+        doubts += variances * leverage / (1 - leverage)
     bounds, ends = bounds_for(plan, problem.totals.extent, scale), problem.feature_ends
     bare = ShapedPredictor(plan, shape, ends, test.draft.noise, float(doubts.mean()), bounds=bounds)
     held = scale.fitted(test.learning.predicted(scale, test.fitted))
