@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import compress, repeat
+from itertools import accumulate, compress, repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +17,12 @@ Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
 Labels: TypeAlias = tuple[tuple[str, ...], ...]  # the levels of each group of sparse columns
+
+
+def spans_of(sizes: Iterable[int], start: int = 0) -> list[slice]:
+    """Where parts of these sizes lie when they are laid end to end."""
+    ends = list(accumulate(sizes, initial=start))
+    return list(map(slice, ends, ends[1:]))
 
 
 def finite(value: float) -> float | None:
@@ -88,8 +95,7 @@ class LevelSums:
     @property
     def spans(self) -> list[slice]:
         """Where each group's labels are among them all."""
-        ends = np.cumsum([0, *map(len, self.labels)]).tolist()
-        return list(map(slice, ends, ends[1:]))
+        return spans_of(map(len, self.labels))
 
     def merge(self, other: LevelSums) -> LevelSums:
         labels = self.labels

@@ -45,7 +45,7 @@ class ShapedPredictor(Predictor):
         return np.full(rows, np.nan)
 
     def locator(self, batch: Batch) -> Locator:
-        return Locator(Inputs(batch, self.plan.by_name, {}, strict=False), batch.large)
+        return Locator(self.plan.reading_unfilled(batch), batch.large)
 
     def fitted(self, batch: Batch) -> Array:
         shape, parts = self.shape, batch.split(ROWS_AT_A_TIME)

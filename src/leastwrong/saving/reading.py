@@ -22,6 +22,7 @@ from leastwrong.prediction.ranges import SHARES, Ranges
 from leastwrong.results.figures import DescentFigures, Figures
 from leastwrong.results.result import Addition, History, Remarks, StoredResult
 from leastwrong.saving import schema
+from leastwrong.saving.schema import check_parts
 from leastwrong.solvers.system import InverseGram
 from leastwrong.tables.column import Column
 from leastwrong.terms import registry
@@ -43,7 +44,7 @@ def result_of(file: schema.File) -> StoredResult:
         predictor, memory = restored_shape(file.shaped, plan)
     else:
         raise ValueError("it has no coefficients")
-    _check((file.shape == "line") == (memory is None))
+    check_parts((file.shape == "line") == (memory is None))
     ranges = _ranges(file.ranges) if file.ranges else None
     return StoredResult(
         figures=_figures(file),
@@ -57,19 +58,14 @@ def result_of(file: schema.File) -> StoredResult:
     )
 
 
-def _check(parts_match: object) -> None:
-    if not parts_match:
-        raise ValueError("its parts do not match")
-
-
 def _vector(values: Sequence[Any], length: int) -> Array:
-    _check(len(values) == length)
+    check_parts(len(values) == length)
     return np.array(values, float)
 
 
 def _indices(values: Sequence[int], limit: int) -> Indices:
     indices = np.array(values, np.int64)
-    _check(((indices >= 0) & (indices < limit)).all())
+    check_parts(((indices >= 0) & (indices < limit)).all())
     return indices
 
 
@@ -81,18 +77,18 @@ def _matrix(columns: schema.Matrix, height: int) -> Array:
 
 
 def _symmetric(columns: schema.Matrix, size: int) -> Array:
-    _check(len(columns) == size)
+    check_parts(len(columns) == size)
     upper = _matrix(columns, size)
     return upper + np.triu(upper, 1).T
 
 
 def _shift(saved: schema.Shift, plan: Plan) -> Shift:
-    _check(len(saved.exponent) == len(plan.dense))
+    check_parts(len(saved.exponent) == len(plan.dense))
     return Shift(_vector(saved.origin, len(plan.dense)), np.array(saved.exponent, np.int64))
 
 
 def _figures(file: schema.File) -> Figures:
-    _check(list(file.std_errors) == ["intercept", *file.coefficients])
+    check_parts(list(file.std_errors) == ["intercept", *file.coefficients])
     flat = {key: getattr(file, key) for key in schema.Figures.__struct_fields__}
     nested: dict[str, Any] = {
         "degrees": tuple(DegreeTried(**asdict(tried)) for tried in file.degrees),
@@ -116,8 +112,8 @@ def _design(saved: schema.Design) -> Design:
         keeps_blanks=saved.keeps_blanks,
         sparse=saved.sparse,
     )
-    _check(plan.by_name.keys() >= {*plan.inputs, *inputs_of(plan.fitted)})
-    _check(len(saved.levels) == len(plan.grouped))
+    check_parts(plan.by_name.keys() >= {*plan.inputs, *inputs_of(plan.fitted)})
+    check_parts(len(saved.levels) == len(plan.grouped))
     return Design(plan, saved.levels, saved.first_levels)
 
 
@@ -156,7 +152,7 @@ def _ranges(saved: schema.Ranges) -> Ranges:
 
 def _domain(saved: schema.Domain, design: Design) -> Domain:
     count = len(design.plan.dense)
-    _check(len(saved.relations or ()) == len(saved.related))
+    check_parts(len(saved.relations or ()) == len(saved.related))
     return Domain(
         low=_vector(saved.low, count),
         high=_vector(saved.high, count),
@@ -187,7 +183,7 @@ def _covariance(saved: schema.Covariance, inverse_gram: InverseGram | None) -> C
 
 def _moments(saved: schema.Sums, plan: Plan) -> Moments:
     count = len(plan.dense)
-    _check(len(saved.levels.labels if saved.levels else ()) == len(plan.grouped))
+    check_parts(len(saved.levels.labels if saved.levels else ()) == len(plan.grouped))
     return Moments(
         shift=_shift(saved.shift, plan),
         cross=_symmetric(saved.cross, 1 + count)[None],
@@ -201,8 +197,8 @@ def _moments(saved: schema.Sums, plan: Plan) -> Moments:
 
 def _level_sums(saved: schema.LevelSums, width: int) -> LevelSums:
     count = sum(map(len, saved.labels))
-    _check(len(saved.rows) == count and len(saved.mixed) == width)
-    _check(len(saved.first) == len(saved.second))
+    check_parts(len(saved.rows) == count and len(saved.mixed) == width)
+    check_parts(len(saved.first) == len(saved.second))
     every, first, second = (
         np.arange(count),
         _indices(saved.first, count),

@@ -16,6 +16,12 @@ Matrix: TypeAlias = list[Vector]
 Term: TypeAlias = list[Any]  # its kind's tag, then that kind's fields, among which may be terms
 
 
+def check_parts(they_match: object) -> None:
+    """For what the types of the records cannot say, such as that two lists are as long."""
+    if not they_match:
+        raise ValueError("its parts do not match")
+
+
 class Column(Struct, omit_defaults=True):
     name: str
     kind: Literal["number", "date", "flag", "category", "empty"] = "number"

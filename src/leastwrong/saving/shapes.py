@@ -8,6 +8,7 @@ import numpy as np
 
 from leastwrong.prediction.shaped import ShapedPredictor
 from leastwrong.saving import schema
+from leastwrong.saving.schema import check_parts
 from leastwrong.shapes.axes import Axis, Knots, Labels
 from leastwrong.shapes.scales import SCALES
 from leastwrong.shapes.shape import Piece, Shape
@@ -64,19 +65,14 @@ def restored_shape(saved: schema.Shaped, plan: Plan) -> tuple[ShapedPredictor, M
         pieces.append(Piece(own, heights, errors, usage, piece.mean, piece.deviation))
     shape = Shape(SCALES[saved.scale](saved.origin, saved.unit), saved.intercept, tuple(pieces))
     numbers = {axis.name for axis in axes if isinstance(axis, Knots)}
-    if not (all(piece.axes for piece in pieces) and numbers <= saved.ends.keys()):
-        raise ValueError("its parts do not match")
+    check_parts(all(piece.axes for piece in pieces) and numbers <= saved.ends.keys())
 
     kept = tuple(np.array(p.columns, np.int64) for p in saved.pieces if p.columns is not None)
     size, triangle = 1 + sum(map(len, kept)), np.frombuffer(saved.factor, _SINGLE)
-    if (
-        len(triangle) != math.comb(size + 1, 2)
-        or min(saved.unit, saved.noise, saved.mean_weight) <= 0
-    ):
-        raise ValueError("its parts do not match")
+    check_parts(len(triangle) == math.comb(size + 1, 2))
+    check_parts(min(saved.unit, saved.noise, saved.mean_weight) > 0)
     for restored, columns in zip(pieces, kept, strict=False):
-        if not all(0 <= column < restored.heights.size for column in columns):
-            raise ValueError("its parts do not match")
+        check_parts(all(0 <= column < restored.heights.size for column in columns))
     lower = np.zeros((size, size), np.float32)
     lower[np.tril_indices(size)] = triangle
     predictor = ShapedPredictor(plan, shape, saved.ends, saved.noise, saved.usual_doubt)
@@ -86,8 +82,8 @@ def restored_shape(saved: schema.Shaped, plan: Plan) -> tuple[ShapedPredictor, M
 def _axis(saved: schema.Axis, plan: Plan) -> Axis:
     """A compiled search trusts the number and order of the knots."""
     column, usage = plan.by_name[saved.name], np.array(saved.usage)
-    if saved.name not in plan.inputs or len(usage) != 1 + len(saved.knots or saved.labels or ()):
-        raise ValueError("its parts do not match")
+    check_parts(saved.name in plan.inputs)
+    check_parts(len(usage) == 1 + len(saved.knots or saved.labels or ()))
     if saved.labels is not None and saved.knots is None:
         return Labels(column, usage, saved.labels)
     knots = np.array(saved.knots or ())

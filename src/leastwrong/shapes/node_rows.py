@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from leastwrong.moments.moments import Array, Indices
+from leastwrong.moments.moments import Array, Indices, spans_of
 from leastwrong.shapes.axes import Axis, Located, crossed
 from leastwrong.terms.inputs import Inputs
 
@@ -37,17 +36,13 @@ class Locator:
 
     def rows(self, pieces: Sequence[Axes]) -> NodeRows:
         each = list(map(self.on, pieces))
-        slots = _spans([len(located.nodes) for located in each])
-        spans = _spans([math.prod(axis.size for axis in axes) for axes in pieces])
+        slots = spans_of(len(located.nodes) for located in each)
+        spans = spans_of(math.prod(axis.size for axis in axes) for axes in pieces)
         nodes = np.empty((slots[-1].stop, self.size), np.int64)
         for located, own, span in zip(each, slots, spans, strict=True):
             np.add(located.nodes, span.start, out=nodes[own])
         shares = np.concatenate([located.shares for located in each])
         return NodeRows(nodes, shares, slots, spans, self.compiled)
-
-
-def _spans(sizes: Sequence[int]) -> list[slice]:
-    return [slice(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,13 +10,12 @@ import math
 import operator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwrong.caching import cached
-from leastwrong.moments.moments import Array, Mask
+from leastwrong.moments.moments import Array, Mask, spans_of
 from leastwrong.prediction.bounds import Bounds
 from leastwrong.prediction.shaped import ROWS_AT_A_TIME
 from leastwrong.shapes.axes import UNKNOWN, levels_of
@@ -31,7 +30,6 @@ from leastwrong.shaping.penalties import Factor
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.table import Table
 from leastwrong.terms.blocks import weights_of
-from leastwrong.terms.inputs import Inputs
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.target import TargetExtent
 
@@ -61,8 +59,7 @@ class Start:
     @cached
     def crowd_nodes(self) -> list[slice]:
         sizes = [piece.heights.size for piece in self.shape.pieces[len(self.memory.kept) :]]
-        ends = list(accumulate(sizes, initial=self.columns.nodes))
-        return list(map(slice, ends, ends[1:]))
+        return spans_of(sizes, self.columns.nodes)
 
 
 class Absorbed(NamedTuple):
@@ -135,9 +132,9 @@ def _times(hold: Hold, move: Array) -> Array:
 
 
 def _with_heights(shape: Shape, heights: Array, errors: list[Array], weights: Array) -> Shape:
-    pieces, at = [], 1
-    for piece, own_errors in zip(shape.pieces, errors, strict=True):
-        nodes, sizes = slice(at, at := at + piece.heights.size), piece.heights.shape
+    pieces, spans = [], spans_of((piece.heights.size for piece in shape.pieces), start=1)
+    for piece, nodes, own_errors in zip(shape.pieces, spans, errors, strict=True):
+        sizes = piece.heights.shape
         own, own_errors = heights[nodes].reshape(sizes), own_errors.reshape(sizes)
         if levels_of(piece.axes):
             own_errors[UNKNOWN] = piece.errors[UNKNOWN]
@@ -167,7 +164,7 @@ def _sums(
     for part in batch.split(ROWS_AT_A_TIME):
         known, weights = usable(plan, part)
         weights = np.where(known, weights / start.memory.mean_weight, 0)
-        rows = shape.rows(Locator(Inputs(part, plan.by_name, {}, strict=False), part.large))
+        rows = shape.rows(Locator(plan.reading_unfilled(part), part.large))
         fitted = rows.times(heights)
         predicted = scale.predicted(fitted)
         actual = np.where(known, part.numbers(plan.target.predicted.label), predicted)

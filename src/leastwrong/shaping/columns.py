@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 
 import numpy as np
 
 from leastwrong.caching import cached
-from leastwrong.moments.moments import Array, Indices, Mask
+from leastwrong.moments.moments import Array, Indices, Mask, spans_of
 from leastwrong.shapes.node_rows import Locator, NodeRows
 from leastwrong.shaping.basis import JOINT, Block
 
@@ -22,13 +21,11 @@ class Columns:
 
     @cached
     def spans(self) -> list[slice]:
-        ends = accumulate((len(block.kept) for block in self.blocks), initial=0)
-        return [slice(start, stop) for start, stop in pairwise(ends)]
+        return spans_of(len(block.kept) for block in self.blocks)
 
     @cached
     def _node_spans(self) -> list[slice]:
-        ends = accumulate((len(block.basis.values) for block in self.blocks), initial=0)
-        return [slice(start, stop) for start, stop in pairwise(ends)]
+        return spans_of(len(block.basis.values) for block in self.blocks)
 
     @cached
     def _parts(self) -> list[tuple[Array, slice, slice]]:

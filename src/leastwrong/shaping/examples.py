@@ -110,7 +110,7 @@ class Examples:
 
     @cached
     def inputs(self) -> Inputs:
-        return Inputs(self.batch, self.plan.by_name, {}, strict=False)
+        return self.plan.reading_unfilled(self.batch)
 
     @cached
     def locator(self) -> Locator:

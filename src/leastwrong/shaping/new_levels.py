@@ -17,7 +17,7 @@ from leastwrong.shaping.basis import Block
 from leastwrong.shaping.crowds import MOST_LEVELS
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.table import Table
-from leastwrong.terms.inputs import BLANK_LEVEL, Inputs
+from leastwrong.terms.inputs import BLANK_LEVEL
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.spellings import level_names
 
@@ -51,7 +51,7 @@ def with_new_levels(start: Start, plan: Plan, table: Table) -> Start:
 
 
 def _unknown_spellings(plan: Plan, axes: list[Labels], batch: Batch) -> list[Counter[str]]:
-    inputs, (known, _) = Inputs(batch, plan.by_name, {}, strict=False), usable(plan, batch)
+    inputs, (known, _) = plan.reading_unfilled(batch), usable(plan, batch)
     found = []
     for axis in axes:
         levels = inputs.levels(axis.name)

@@ -33,7 +33,8 @@ def dusted(model: Result) -> dict[str, float | None]:
     values = {"intercept": model.figures.intercept} | model.figures.coefficients
     if shaped_of(model) is not None:
         return values
-    design, domain, reach = line_of(model).design, line_of(model).domain, reaches(line_of(model))
+    line = line_of(model)
+    design, domain, reach = line.design, line.domain, reaches(line)
     if domain is None or reach is None:
         return values
     floor = DUST * domain.sd[-1]

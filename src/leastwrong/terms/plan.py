@@ -109,6 +109,10 @@ class Plan:
     def reading(self, batch: Batch, strict: bool = True) -> Inputs:
         return Inputs(batch, self.by_name, self.fills, strict)
 
+    def reading_unfilled(self, batch: Batch) -> Inputs:
+        """For a shape, which has its own rule for a blank."""
+        return Inputs(batch, self.by_name, {}, strict=False)
+
     def up_to(self, degree: int) -> Plan:
         return replace(self, terms=tuple(term for term in self.terms if term.degree <= degree))
 

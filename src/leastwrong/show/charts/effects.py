@@ -54,7 +54,7 @@ def _of_own(predictor: ShapedPredictor, piece: Piece, dots: Dots | None, count: 
     (profile, low, high), title = own_profile(shape, piece), subject(shape, piece)
     if not _is_curve(axis := profile.axis):
         shown, levels, caption = _levels(axis, profile.nodes, profile.values)
-        marks = [_whiskers(low[shown], high[shown]), _level_dots(profile.values[shown], "model")]
+        marks = [_whiskers(low[shown], high[shown]), _level_dots(profile.values[shown])]
         across = Axis.around(target.name, low[shown], high[shown], unit=target.unit)
         return Chart(
             title, f"Each level's prediction, with its 95% band.{caption}", across, levels, marks
@@ -81,21 +81,22 @@ def _of_joint(predictor: ShapedPredictor, piece: Piece) -> Chart | None:
     title, axis = subject(predictor.shape, piece), profiles[0].axis
     others = " and ".join(printable(other.name) for other, _ in profiles[0].given)
     caption, marks = f"The prediction at a few values of {others}, where there are rows.", []
+    series = [
+        (profile, f"series{k % SERIES}", ", ".join(_held(*given) for given in profile.given))
+        for k, profile in enumerate(profiles)
+    ]
+    if isinstance(axis, Knots) and _is_curve(axis):
+        for profile, colour, name in series:
+            x = axis.knots[profile.nodes - 1]
+            marks.append(Mark("line", colour, x, profile.values, label=name))
+        return _along(title, caption, axis, target, marks)
+
     used = np.unique(np.concatenate([profile.nodes for profile in profiles]))
     means = [np.mean([v for p in profiles for v in p.values[p.nodes == node]]) for node in used]
     shown, levels, more = _levels(axis, used, np.array(means))
-    for k, profile in enumerate(profiles):
-        colour, name = f"series{k % SERIES}", ", ".join(_held(*given) for given in profile.given)
-        if isinstance(axis, Knots) and _is_curve(axis):
-            x = axis.knots[profile.nodes - 1]
-            marks.append(Mark("line", colour, x, profile.values, label=name))
-        else:
-            own, places = np.nonzero(profile.nodes[:, None] == used[shown])
-            marks.append(
-                Mark("dots", colour, profile.values[own], places.astype(float), label=name)
-            )
-    if isinstance(axis, Knots) and _is_curve(axis):
-        return _along(title, caption, axis, target, marks)
+    for profile, colour, name in series:
+        own, places = np.nonzero(profile.nodes[:, None] == used[shown])
+        marks.append(Mark("dots", colour, profile.values[own], places.astype(float), label=name))
     across = Axis.around(target.name, *(mark.x for mark in marks), unit=target.unit)
     return Chart(title, caption + more, across, levels, marks)
 
@@ -132,8 +133,8 @@ def _levels(axis: FeatureAxis, nodes: Indices, values: Array) -> tuple[Indices, 
     return shown, Axis.of_levels(printable(axis.name), names), caption * (len(shown) < len(nodes))
 
 
-def _level_dots(values: Array, colour: str, label: str = "") -> Mark:
-    return Mark("dots", colour, values, np.arange(float(len(values))), label=label)
+def _level_dots(values: Array) -> Mark:
+    return Mark("dots", "model", values, np.arange(float(len(values))))
 
 
 def _whiskers(low: Array, high: Array) -> Mark:
@@ -161,7 +162,7 @@ def _of_line(dots: Dots) -> list[Chart]:
             rows, places = np.nonzero(levels.codes[:, None] == codes)
             marks = [
                 Mark("dots", "rows", (own + dots.misses)[rows], places.astype(float)),
-                _level_dots(means, "model"),
+                _level_dots(means),
             ]
             names = [shortened(printable(levels.labels[code]), _LABEL) for code in codes]
             charts.append(
