@@ -46,5 +46,11 @@ def prices(rows, seed=0):
     return pd.DataFrame({"size": size, "age": age, "grade": grade, "price": price}), mean
 
 
+def bowl(rows, seed):
+    generator = np.random.default_rng(seed)
+    x, z = generator.uniform(-2, 2, (2, rows))
+    return pd.DataFrame({"x": x, "z": z, "y": x**2 + z + generator.normal(0, 0.3, rows)})
+
+
 def rms(values):
     return float(np.sqrt(np.mean(np.square(values))))
