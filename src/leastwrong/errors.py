@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Rational, Real
+from numbers import Integral, Rational, Real
 from typing import Any
 
 
@@ -68,4 +68,11 @@ def check_share(option: str, value: float) -> None:
     if not (is_float and 0 < value < 1):
         raise LeastwrongError(
             f"{option} cannot be {value!r}. Give a share between 0 and 1, such as 0.9."
+        )
+
+
+def check_count(option: str, value: object) -> None:
+    if isinstance(value, bool) or not (isinstance(value, Integral) and int(value) >= 1):
+        raise LeastwrongError(
+            f"{option} cannot be {value!r}. Give a whole number of steps, from 1."
         )

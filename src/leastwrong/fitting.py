@@ -32,10 +32,13 @@ from leastwrong.tables.column import reading_of
 from leastwrong.tables.forms import is_array
 from leastwrong.tables.opening import open_table, reading_from
 from leastwrong.tables.table import Table
+from leastwrong.terms.clocks import NO_SERIES, clock_of
+from leastwrong.terms.plan import Plan
 from leastwrong.terms.planning import Request, make_plan
 from leastwrong.terms.syntax import MOST_DEGREE
 
 if TYPE_CHECKING:
+    from leastwrong.forecasting.dated import Dated
     from leastwrong.shaping.ground import Ground
 
 _DESCENT_OPTIONS = ("method", "rate", "steps", "scale", "start", "batch_size")
@@ -58,6 +61,8 @@ def fit(
     lasso: Amount | None = None,
     holdout: Holdout = "auto",
     time: str | None = None,
+    horizon: int | None = None,
+    holidays: str | None = None,
     errors: Errors | None = None,
     interval: Interval | None = None,
     scheduler: str | None = None,
@@ -81,6 +86,8 @@ def fit(
     solver: "exact", "descent", or a `Descent`.
     ridge, lasso: the size of each penalty, or "auto".
     holdout, time: how to test on unseen rows, and the column that orders them.
+    horizon: for series in time, how many steps ahead the forecast is needed.
+    holidays: a country whose public holidays may matter, such as "US", or a region: "DE-BY".
     errors: the kind of standard error. interval: "classical" forces the t interval.
     scheduler: the address of a Dask scheduler to spread files over.
     more: `Descent`'s method, rate, steps, scale, start and batch_size, and the reading options
@@ -99,9 +106,11 @@ def fit(
         holdout,
         errors or "classical",
         interval or "auto",
-        shape or "line",
+        shape or ("line" if horizon is None and holidays is None else "auto"),
         bool(intercept),
         has_formula=formula is not None,
+        horizon=horizon,
+        holidays=holidays,
     )
     _check(target, features, formula, degree, weights, counts, time, options)
     beside = Beside(data)
@@ -134,12 +143,21 @@ def fit(
 def _fit_table(request: Request, options: Options, table: Table) -> Model:
     with blas_for(table.rows, len(table.columns)):
         planned = make_plan(table, request)
-        problem, intake = gather(table, planned, options)
+        is_forward = options.shape == "auto" and options.holdout == "auto"
+        dated = _dated(table, planned.plan, request, options) if is_forward else None
+        if dated is not None:
+            planned = replace(planned, plan=dated.rows.plan)
+        problem, intake = gather(table, planned, options, split=dated and dated.split)
         problem, tuning = tune(problem, options)
         estimate = problem.solve(tuning.method)
         assessment = assess(problem, estimate, tuning, options)
         history = History(files=tuple(digest for _, digest in table.digests()))
         result = LazyResult(problem, estimate, assessment, intake, options, history, tuning.degrees)
+        if dated is not None:
+            from leastwrong.results.dated import dated_result
+
+            with blas_threads(1):
+                return Model(dated_result(result, *dated))
         if options.shape == "auto" and (ground := _ground(result)):
             if shaped := _shaped(result, ground):
                 return Model(shaped)
@@ -147,6 +165,21 @@ def _fit_table(request: Request, options: Options, table: Table) -> Model:
         # A part that waited to be read would keep a large table alive, and might read it again.
         is_small = problem.passes is not None and problem.passes.all_sampled
         return Model(result if is_small else StoredResult.of(result))
+
+
+def _dated(table: Table, plan: Plan, request: Request, options: Options) -> Dated | None:
+    """None unless the rows are series in time."""
+    found = None
+    if clock := clock_of(plan, table, named=request.time is not None):
+        from leastwrong.forecasting.dated import dated_table
+
+        found = dated_table(table, plan, clock, options)
+    if found is None and options.for_a_forecast:
+        raise LeastwrongError(
+            f"{options.for_a_forecast[0]} is for series in time, and {table.name} has none. "
+            + NO_SERIES
+        )
+    return found
 
 
 def _ground(line: LazyResult) -> Ground | None:

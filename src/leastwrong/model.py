@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 import numpy as np
 
 from leastwrong.atomic import PathLike
-from leastwrong.errors import check_share
+from leastwrong.errors import LeastwrongError, check_share
 from leastwrong.holdout.held_out import DegreeTried
 from leastwrong.inference.covariance import Covariance
 from leastwrong.moments.moments import Array, Moments
 from leastwrong.prediction.line import LinePredictor
 from leastwrong.prediction.new_rows import (
+    beside_inputs,
     check_shares,
     frame_of,
     is_small_matrix,
@@ -34,6 +35,7 @@ from leastwrong.tables.table import Table
 from leastwrong.terms.units import Units
 
 if TYPE_CHECKING:
+    from leastwrong.forecasting.past import Past
     from leastwrong.problems.trace import Trace
     from leastwrong.results.score import Score
     from leastwrong.shaping.memory import Memory
@@ -45,7 +47,7 @@ _REPORTED = (
     *("target", "features", "rows", "rows_dropped", "intercept", "coefficients"),
     *("std_errors", "t_values", "p_values", "errors", "rss", "mse", "rmse", "r2", "flat_rmse"),
     *("holdout_rmse", "holdout_method", "holdout_refused", "baseline_rmse", "line_rmse"),
-    *("shape", "interval", "degree", "ridge", "lasso"),
+    *("naive_rmse", "horizon", "shape", "interval", "degree", "ridge", "lasso"),
     *("dof", "sigma", "adjusted_r2", "f_statistic", "f_p_value", "aic", "bic"),
     *("descent", "notes", "findings"),
 )
@@ -80,7 +82,7 @@ class Model:
     remarks = _From[Remarks]("_result")
     moments = _From[Moments | None]("_result")
     tilted = _From[Moments | None]("_result")
-    memory: ClassVar[_From[Memory | None]] = _From("_result")
+    memory: ClassVar[_From[Memory | Past | None]] = _From("_result")
     history = _From[History]("_result")
     sample = _From[Batch | None]("_result")
     trace: ClassVar[_From[Trace | None]] = _From("_result")
@@ -104,6 +106,8 @@ class Model:
     holdout_refused = _From[int | None]("figures")
     baseline_rmse = _From[float | None]("figures")
     line_rmse = _From[float | None]("figures")
+    naive_rmse = _From[float | None]("figures")
+    horizon = _From[int | None]("figures")
     shape = _From[str]("figures")
     degree = _From[int]("figures")
     degrees = _From[tuple[DegreeTried, ...]]("figures")
@@ -173,18 +177,40 @@ class Model:
         return reading_from(open_new(predictor, new, reading_of(reading)), run)
 
     def forecast(
-        self, new: Any, level: float = 0.95, enough: float | None = None, **reading: Any
+        self,
+        new: Any = None,
+        level: float = 0.95,
+        enough: float | None = None,
+        *,
+        ahead: int | None = None,
+        total: bool = False,
+        **reading: Any,
     ) -> Any:
         """A frame of prediction, low, high and note: pandas for pandas rows, otherwise Polars.
 
         A share `level` of new rows should fall from low to high. With `enough`, a column of that
-        name holds the amount that suffices for that share of rows.
+        name holds the amount that suffices for that share of rows. `total` adds a row: the sum.
+
+        `ahead` makes the next so many times of every series, in a Polars frame that starts with
+        their columns. `new` may then give features, once or for each time, or pick a series.
         """
         from leastwrong.prediction.forecast import forecast
+        from leastwrong.results.totalling import totalling
 
         check_shares(level, enough)
-        make = partial(forecast, self.predictor, level=level, enough=enough)
-        return frame_of(self.predictor, new, reading_of(reading), make)
+        predictor, options = self.predictor, reading_of(reading)
+        make = partial(forecast, predictor, level=level, enough=enough)
+        last = totalling(self, level, enough) if total else None
+        if ahead is None:
+            if new is None:
+                raise LeastwrongError("There are no rows to forecast. Pass some, or ahead=N.")
+            return frame_of(predictor, new, options, make, last)
+        import polars as pl
+
+        from leastwrong.prediction.ahead import rows_ahead
+
+        given = None if new is None else open_new(predictor, new, options)
+        return pl.concat(beside_inputs(predictor, rows_ahead(predictor, ahead, given), make, last))
 
     def why(self, new: Any, **reading: Any) -> Any:
         """A frame of what each feature adds to each row's prediction, in the target's units.
@@ -197,13 +223,24 @@ class Model:
         make = partial(why, self.predictor, self.moments)
         return frame_of(self.predictor, new, reading_of(reading), make)
 
-    def score(self, new: Any, target: Any = None, level: float = 0.95, **reading: Any) -> Score:
-        """The miss, bias and coverage on rows with known answers. Pass `target` beside an array."""
+    def score(
+        self,
+        new: Any,
+        target: Any = None,
+        level: float = 0.95,
+        *,
+        by: str | None = None,
+        **reading: Any,
+    ) -> Score:
+        """The miss, bias and coverage on rows with known answers. Pass `target` beside an array.
+
+        `by` names a column, for each of whose values they are given too.
+        """
         from leastwrong.results.score import score
 
         check_share("level", level)
         table = open_new(self.predictor, new, reading_of(reading), answers=True, target=target)
-        return reading_from(table, partial(score, self.predictor, self.figures, level))
+        return reading_from(table, partial(score, self.predictor, self.figures, level, by))
 
     def update(
         self,
@@ -244,7 +281,7 @@ class Model:
         return equation(self)
 
     def plot(self, kind: str = "fit", ax: Any = None, data: Any = None) -> Any:
-        """A matplotlib figure: "fit", "effects", "misses", "loss" or "contours".
+        """A matplotlib figure: "fit", "forecast", "effects", "misses", "loss" or "contours".
 
         A saved model holds no rows, so a loaded one needs the table as `data` to plot them.
         """

@@ -118,6 +118,10 @@ def _choice(*choices: str) -> click.Choice[str]:
     help="How to test on unseen rows.",
 )
 @click.option("--time", metavar="COLUMN", help="Test forward in the order of this column.")
+@click.option("--horizon", type=int, metavar="N", help="How many steps ahead a forecast is needed.")
+@click.option(
+    "--holidays", metavar="COUNTRY", help="Allow for its public holidays: US, GB-SCT, Germany."
+)
 @click.option(
     "--errors",
     type=_choice("classical", "hc1", "hc3"),

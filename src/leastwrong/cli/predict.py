@@ -17,11 +17,14 @@ from leastwrong.errors import LeastwrongError
 if TYPE_CHECKING:
     from leastwrong.model import Model
     from leastwrong.tables.batch import Batch
+    from leastwrong.tables.table import Table
 
 
 @click.command(short_help="Predict new rows, each with its range.")
 @click.argument("path", metavar="MODEL.json")
-@click.argument("rows", nargs=-1, required=True, metavar="(TABLE | NAME=VALUE...)")
+@click.argument("rows", nargs=-1, metavar="[TABLE | NAME=VALUE...]")
+@click.option("--ahead", type=int, metavar="N", help="Predict the next N times of every series.")
+@click.option("--total", is_flag=True, help="End with the sum of the rows, and its own range.")
 @level_option
 @click.option(
     "--enough",
@@ -41,6 +44,8 @@ if TYPE_CHECKING:
 def predict(
     path: str,
     rows: tuple[str, ...],
+    ahead: int | None,
+    total: bool,
     level: float,
     enough: float | None,
     why: bool,
@@ -57,31 +62,45 @@ def predict(
     \b
     Example:
       leastwrong predict model.json temp=30
+      leastwrong predict model.json --ahead 7 --total
       leastwrong predict model.json next_week.csv -o forecast.xlsx
     """
     from leastwrong.model import load
     from leastwrong.prediction.new_rows import beside_inputs, check_shares, known_columns
+    from leastwrong.results.totalling import totalling
     from leastwrong.tables.column import reading_of
     from leastwrong.tables.files import open_files
     from leastwrong.tables.pairs import open_pairs
 
     if bool(output) + words + as_json > 1:
         raise LeastwrongError("-o, --words and --json each choose the output. Give one of them.")
+    if not rows and ahead is None:
+        raise LeastwrongError("There is nothing to predict. Give a TABLE, NAME=VALUE or --ahead N.")
     model, reading = load(path), reading_of(options)
     typed = all("=" in row and not os.path.exists(row) for row in rows)
     known = known_columns(model.predictor, answers=False)
     with working_on(() if typed else rows, [output], also=[path]):
-        table = (
-            open_pairs(rows, reading, known) if typed else open_files(rows, reading, known, True)
-        )
+        table: Table | None = None
+        if rows:
+            table = (
+                open_pairs(rows, reading, known)
+                if typed
+                else open_files(rows, reading, known, True)
+            )
+        if ahead is not None:
+            from leastwrong.prediction.ahead import rows_ahead
+
+            table = rows_ahead(model.predictor, ahead, table)
         check_shares(level, enough)
-        frames = beside_inputs(model.predictor, table, partial(_made, model, level, enough, why))
+        make = partial(_made, model, level, enough, why)
+        last = totalling(model, level, enough) if total else None
+        frames = beside_inputs(model.predictor, table, make, last)
         if as_json:
             _print_rows(frames)
         elif words or (not output and sys.stdout.isatty()):
             from leastwrong.show.forecasts import forecast_lines
 
-            for line in forecast_lines(model, frames, level, enough, why):
+            for line in forecast_lines(model, frames, level, enough, why, total):
                 click.echo(line)
         else:
             from leastwrong.tables.writing import write_table

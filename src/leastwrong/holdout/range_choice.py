@@ -24,7 +24,7 @@ def ranges_of(
     order: SampleOrder | None,
 ) -> Ranges | None:
     """The t interval if theory and the held-out residuals allow it, or else one from those."""
-    totals, classical = problem.totals, _classical(problem, estimate)
+    totals, classical = problem.totals, classical_ranges(problem, estimate)
     trusted = classical is not None and (held_out.split is None or held_out.split.exchangeable)
     if order is None or held_out.residuals is None or (classical and interval == "classical"):
         return classical
@@ -50,7 +50,7 @@ def ranges_of(
     return Ranges("scaled", sigma, count)
 
 
-def _classical(problem: Problem, estimate: Estimate) -> Ranges | None:
+def classical_ranges(problem: Problem, estimate: Estimate) -> Ranges | None:
     dof, mean_weight = problem.dof(estimate), problem.totals.mean_weight
     if not estimate.is_least_squares or dof <= 0:
         return None

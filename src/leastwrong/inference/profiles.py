@@ -82,7 +82,13 @@ def slices(predictor: ShapedPredictor, piece: Piece) -> list[Profile]:
     along = own[coarse.name].axes[0] if isinstance(coarse, Knots) and coarse.name in own else coarse
     joint = piece.usage.transpose([piece.axes.index(axis) for axis in (*others, coarse)])
     found = []
-    for given in product(*(_telling_nodes(axis, few=len(others) > 1) for axis in others)):
+    telling = (
+        _unusual_nodes(piece, axis, few=len(others) > 1)
+        if isinstance(axis, Labels) and axis.name in predictor.plan.derived
+        else _telling_nodes(axis, few=len(others) > 1)
+        for axis in others
+    )
+    for given in product(*telling):
         nodes, usage = _where_rows_are(along, coarse, joint[given])
         if not len(nodes):
             continue
@@ -118,6 +124,14 @@ def _telling_nodes(axis: Axis, few: bool) -> list[int]:
     places = np.searchsorted(usage.cumsum() / usage.sum(), [0.15, 0.85] if few else [0.1, 0.5, 0.9])
     chosen = set(nodes[places].tolist())
     return sorted(chosen if len(chosen) > 1 else {int(nodes[0]), int(nodes[-1])})
+
+
+def _unusual_nodes(piece: Piece, axis: Axis, few: bool) -> list[int]:
+    """Of a season, whose levels are all common: the plainest, and those that differ most."""
+    nodes, place = used_nodes(axis), piece.axes.index(axis)
+    squares = np.moveaxis(piece.usage * piece.heights**2, place, 0).reshape(axis.size, -1)
+    order = nodes[np.argsort(-squares.sum(axis=1)[nodes] / (axis.usage[nodes] + 1e-300))]
+    return sorted({*order[: 1 if few else _MOST_LEVELS - 2].tolist(), int(order[-1])})
 
 
 def _cells(axis: Axis, nodes: Sequence[int] | Indices) -> Cells:

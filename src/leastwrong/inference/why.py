@@ -74,7 +74,9 @@ def added_by_feature(
 
 def _of_shape(predictor: ShapedPredictor, batch: Batch) -> tuple[float, Shares]:
     shape, locator = predictor.shape, predictor.locator(batch)
-    return shape.typical, ((piece.names, piece.added(locator)) for piece in shape.pieces)
+    sources = (predictor.plan.sources(*piece.reads) for piece in shape.pieces)
+    added = (piece.added(locator) for piece in shape.pieces)
+    return shape.typical, zip(sources, added, strict=True)
 
 
 def _of_line(line: LinePredictor, moments: Moments | None, batch: Batch) -> tuple[float, Shares]:

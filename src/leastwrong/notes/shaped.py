@@ -9,6 +9,7 @@ import numpy as np
 from leastwrong.inference.scatter import Scatter
 from leastwrong.notes import patterns
 from leastwrong.notes.rows import named_rows, on_dropped, on_levels
+from leastwrong.prediction.shaped import ShapedPredictor
 from leastwrong.problems.gather import Intake
 from leastwrong.problems.problem import Problem
 from leastwrong.shapes.axes import Knots, Labels
@@ -16,6 +17,7 @@ from leastwrong.shapes.shape import Shape
 from leastwrong.shaping.ground import Ground
 from leastwrong.shaping.outcome import Shaped
 from leastwrong.splits.split import HoldoutMethod
+from leastwrong.tables.table import Table
 from leastwrong.terms.measure import Measure
 from leastwrong.terms.term import inputs_of
 from leastwrong.wording import counted, listed, quoted
@@ -28,8 +30,9 @@ _FAR, _FEWEST_VALUES = 4, 20  # spans of the other values
 
 
 def shaped_notes(
-    problem: Problem, intake: Intake, shape: Shape, method: HoldoutMethod | None
+    problem: Problem, intake: Intake, predictor: ShapedPredictor, method: HoldoutMethod | None
 ) -> Iterator[str]:
+    shape = predictor.shape
     plan, levels = problem.plan, problem.moments and problem.moments.levels
     yield from intake.notes
     yield from on_dropped(plan, intake)
@@ -38,14 +41,15 @@ def shaped_notes(
         yield f"Kept the rows with a blank in {names}, and learned how they differ."
     yield from on_levels(plan, levels) if levels else ()
     labelled = [a for piece in shape.pieces for a in piece.axes if isinstance(a, Labels)]
-    numbers = {a.name: a.labels for a in labelled if a.name not in inputs_of(plan.grouped)}
+    amounts = set(plan.inputs).difference(inputs_of(plan.grouped))
+    numbers = {axis.name: axis.labels for axis in labelled if axis.name in amounts}
     fractions = {name for name, labels in numbers.items() if any("." in text for text in labels)}
     if whole := sorted(numbers.keys() - fractions):
         yield f"The values of {listed(map(quoted, whole))} act as labels: each has its own effect."
     if fractions:
         names = listed(map(quoted, sorted(fractions)))
         yield f"Rows with exactly the same value of {names} are alike, beyond what a curve gives."
-    if unused := [name for name in plan.inputs if name not in shape.names]:
+    if unused := [name for name in plan.inputs if name not in predictor.needed]:
         yield f"Found no use for {listed(map(quoted, unused), 12)}, given the other features."
     if method == "forward":
         yield from problem.split.notes(problem.totals.fold_rows)
@@ -55,16 +59,10 @@ def shaped_findings(problem: Problem, ground: Ground, shaped: Shaped) -> Iterato
     passes, plan = problem.passes, problem.plan
     assert passes is not None
     rows, draft = passes.sampled(), shaped.test.draft
-    if len(wild := np.flatnonzero(draft.trust < _DISTRUSTED)):
-        wildest = wild[np.argsort(draft.trust[wild], kind="stable")]
-        positions = list(dict.fromkeys(rows.positions[ground.examples.origins[wildest]].tolist()))
-        named = named_rows(passes.table, positions[:_MOST_NAMED])
-        named += ["others"] * (len(positions) > len(named))
-        subject = "One row lies" if len(positions) == 1 else "A few rows lie"
-        yield (
-            f"{subject} very far from what the others suggest: {listed(named)}. "
-            "Check for a typing error or a special case."
-        )
+    wild = np.flatnonzero(draft.trust < _DISTRUSTED)
+    wildest = wild[np.argsort(draft.trust[wild], kind="stable")]
+    positions = rows.positions[ground.examples.origins[wildest]].tolist()
+    yield from on_wild_rows(passes.table, list(dict.fromkeys(positions)))
     yield from _far_values(problem, ground, shaped.predictor.shape)
     yield from _too_alike(problem, shaped.predictor.shape)
     order, batch = np.argsort(draft.fitted, kind="stable"), ground.examples.batch
@@ -74,6 +72,18 @@ def shaped_findings(problem: Problem, ground: Ground, shaped: Shaped) -> Iterato
     evidence = patterns.Evidence(plan, own, draft.residuals, scatter, len(own), time)
     in_time = patterns.runs_in_time(evidence, has_errors=False) if time is not None else None
     yield from filter(None, [in_time, patterns.capped_target(evidence, *problem.totals.ends)])
+
+
+def on_wild_rows(table: Table, positions: list[int]) -> Iterator[str]:
+    """The wildest comes first."""
+    if positions:
+        named = named_rows(table, positions[:_MOST_NAMED])
+        named += ["others"] * (len(positions) > len(named))
+        subject = "One row lies" if len(positions) == 1 else "A few rows lie"
+        yield (
+            f"{subject} very far from what the others suggest: {listed(named)}. "
+            "Check for a typing error or a special case."
+        )
 
 
 def on_trust(shaped: Shaped) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from leastwrong.moments.moments import Array
+from leastwrong.moments.moments import Array, Mask
 from leastwrong.prediction.bounds import Bounds
 from leastwrong.prediction.line import LinePredictor
 from leastwrong.prediction.line_forecast import line_forecast, rows_at_a_time
@@ -20,13 +20,18 @@ from leastwrong.wording import quoted, rounded
 _LEAST_SIDE = 0.02  # of a range's width, on each side of the prediction
 
 
+def shares_of(level: float, enough: float | None) -> dict[str, float]:
+    """For each column after the prediction, the share of rows that should stay below it."""
+    return {"low": (1 - level) / 2, "high": (1 + level) / 2} | (
+        {"enough": enough} if enough else {}
+    )
+
+
 def forecast(
     predictor: Predictor, batch: Batch, level: float, enough: float | None = None
 ) -> Batch:
     """The columns prediction, low, high, perhaps enough, and note."""
-    batch, shares = predictor.completed(batch), {"low": (1 - level) / 2, "high": (1 + level) / 2}
-    if enough:
-        shares["enough"] = enough
+    outlook, shares = predictor.outlook, shares_of(level, enough)
     make: Callable[..., dict[str, Array]]
     if isinstance(predictor, LinePredictor):
         make, step = partial(line_forecast, predictor), rows_at_a_time(predictor, batch)
@@ -36,8 +41,13 @@ def forecast(
         make, step = partial(shaped_forecast, cast(ShapedPredictor, predictor)), ROWS_AT_A_TIME
 
     def of_part(part: Batch) -> Batch:
-        notes = RowNotes.none(part.size)
-        values: dict[str, Any] = make(part, shares, notes)
+        notes, guessed = RowNotes.none(part.size), dict[str, Mask]()
+        if outlook is not None:
+            part, guessed = outlook.filled(predictor.plan, part)
+        doubts = outlook.doubts(guessed) if outlook else 0.0
+        values: dict[str, Any] = make(predictor.completed(part), shares, notes, doubts)
+        if outlook is not None:
+            outlook.note(predictor.plan.reading_unfilled(part), guessed, notes)
         if predictor.bounds is not None:
             _hold(values, predictor.bounds, quoted(predictor.plan.target.predicted.label), notes)
             if predictor.bounds.ceiling == 1 and predictor.ranges is not None:

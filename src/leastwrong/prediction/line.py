@@ -110,6 +110,11 @@ class LinePredictor(Predictor):
     def unbounded(self, fitted: Array) -> Array:
         return self.in_units(fitted, self.smear)
 
+    def slopes(self, fitted: Array) -> Array:
+        is_log = self.plan.target.transformed
+        growth = self.unbounded(fitted.copy()) if is_log else np.ones(len(fitted))
+        return np.asarray(np.ldexp(growth, self.shift.exponent[-1]))
+
     def usual_end(self, share: float, fitted: Array, rows: float) -> Array:
         assert self.ranges is not None
         rank = self.inverse_gram.factor.shape[1] if self.inverse_gram else 0

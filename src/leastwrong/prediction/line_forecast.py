@@ -15,7 +15,7 @@ from leastwrong.prediction.line import LinePredictor
 from leastwrong.prediction.row_notes import MOST_QUOTED, Causes, RowNotes
 from leastwrong.tables.batch import Batch, Levels
 from leastwrong.terms.blocks import block_to_predict, levels_of, split_label
-from leastwrong.terms.design import UNSEEN
+from leastwrong.terms.design import UNSEEN, Design
 from leastwrong.terms.target import TargetExtent
 from leastwrong.wording import listed, quoted
 
@@ -30,9 +30,16 @@ def rows_at_a_time(predictor: LinePredictor, batch: Batch) -> int:
 
 
 def line_forecast(
-    predictor: LinePredictor, batch: Batch, shares: Mapping[str, float], notes: RowNotes
+    predictor: LinePredictor,
+    batch: Batch,
+    shares: Mapping[str, float],
+    notes: RowNotes,
+    doubts: Array | float,
 ) -> dict[str, Array]:
-    """The prediction and what each of these shares of rows stay below, before any bound."""
+    """The prediction and what each of these shares of rows stay below, before any bound.
+
+    `doubts` are the variances that features add by not being given.
+    """
     fitted = predictor.fitted(batch)
     prediction = predictor.unbounded(fitted.copy())
     failed, block = np.isnan(prediction), None
@@ -52,6 +59,8 @@ def line_forecast(
     notes.add_first(failed, _causes(predictor, batch, block))
 
     values = {"prediction": prediction}
+    if predictor.outlook is not None and (ranges := predictor.ranges) and ranges.sigma:
+        leverage = leverage + doubts / ranges.sigma**2 / ranges.mean_weight
     for name, share in shares.items():
         offset = predictor.ranges.offset(share, fitted, leverage) if predictor.ranges else np.nan
         values[name] = predictor.in_units(fitted + offset)
@@ -77,12 +86,17 @@ def _note_the_impossible(predictor: LinePredictor, prediction: Array, notes: Row
             notes.add(rows, f"the line gives a number {side}, which {target} never was")
 
 
+def _clock(predictor: LinePredictor) -> list[str]:
+    """The columns that a forecast is meant to leave the range of."""
+    return predictor.plan.sources(predictor.outlook.timeline.time) if predictor.outlook else []
+
+
 def _outside(predictor: LinePredictor, block: Block, low: Array, high: Array) -> Causes:
     """The rows of each column that leave its range. `low` and `high` are the block's own."""
     (dense, _, least, most), plan, domain = predictor.checked, predictor.plan, predictor.domain
     assert domain is not None
     for j, values in block.columns(~((low >= least) & (high <= most))):
-        if (name := dense[j].column) is None:
+        if (name := dense[j].column) is None or name in _clock(predictor):
             continue
         ends = domain.low[plan.place[dense[j]]], domain.high[plan.place[dense[j]]]
         beyond = (values < least[j]) | (values > most[j])
@@ -99,19 +113,15 @@ def _question(predictor: LinePredictor, block: Block, live: Mask, notes: RowNote
     if predictor.inverse_gram is None:
         return 0.0
 
-    matrix, sparse, blank = matrix[:, : 1 + count], None, None
+    matrix, blank = matrix[:, : 1 + count], None
     if not np.isfinite(high - low).all():  # in optional columns, or in rows that failed
         blank = ~np.isfinite(matrix)
         matrix[blank] = 0
-    if block.labels:
-        places, weights = design.placed(block)
-        sparse = one_hot(places.clip(0), weights, design.size)
-    where = design.places[: 1 + count] if block.labels else slice(None)
-    rows = Rows(matrix, where, design.size, np.arange(0), sparse, large=block.large)
+    rows = _rows_of(design, block, matrix)
     if domain.relations is not None:
         broken = np.abs(rows.times(domain.relations)) > 1
         if blank is not None:
-            broken &= ~(blank @ (np.abs(domain.relations[where]) > 1e-6))
+            broken &= ~(blank @ (np.abs(domain.relations[rows.where]) > 1e-6))
         for k in np.flatnonzero(broken.any(axis=0))[:MOST_QUOTED].tolist():
             name = quoted(design.names[domain.related[k] - 1])
             notes.add(
@@ -119,13 +129,30 @@ def _question(predictor: LinePredictor, block: Block, live: Mask, notes: RowNote
                 f"{name} disagrees with the other columns, which it always followed from",
             )
     leverage = predictor.inverse_gram.leverage(rows)
-    limit = domain.leverage
+    limit = None if predictor.outlook else domain.leverage
     if limit is not None and len(predictor.plan.inputs) > 1 and leverage.max(initial=0) > limit:
         notes.add(
             (leverage > limit) & live & (notes.codes == 0),
             "this combination of values is unlike any seen",
         )
     return leverage
+
+
+def _rows_of(design: Design, block: Block, matrix: Array) -> Rows:
+    """`matrix` has the block's 1 and its dense features, shifted."""
+    if not block.labels:
+        return Rows(matrix, slice(None), design.size, np.arange(0), large=block.large)
+    places, weights = design.placed(block)
+    sparse, where = one_hot(places.clip(0), weights, design.size), design.places[: matrix.shape[1]]
+    return Rows(matrix, where, design.size, np.arange(0), sparse, large=block.large)
+
+
+def summed_terms(predictor: LinePredictor, batch: Batch, weights: Array) -> Array:
+    """The weighted sum of these rows of the design."""
+    features, shift = predictor.plan.features, predictor.shift
+    block = block_to_predict(predictor.plan, batch, features)
+    matrix = np.nan_to_num(block.shifted(shift[: len(features)])[0], posinf=0, neginf=0)
+    return np.nan_to_num(_rows_of(predictor.design, block, matrix).transposed_times(weights))
 
 
 def _causes(predictor: LinePredictor, batch: Batch, block: Block | None) -> Causes:

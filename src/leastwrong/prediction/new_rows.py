@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -20,12 +21,15 @@ from leastwrong.prediction.row_forms import (
 )
 from leastwrong.tables.batch import Batch, Levels, stack
 from leastwrong.tables.column import Column, Reading
-from leastwrong.tables.names import find_column
+from leastwrong.tables.names import find_column, nearest_name
 from leastwrong.tables.opening import open_table, reading_from
 from leastwrong.tables.table import Table
 
 if TYPE_CHECKING:
     import polars as pl
+
+Make: TypeAlias = Callable[[Batch], Batch]
+Total: TypeAlias = Callable[[Table], Batch]  # one more row, after all the others
 
 
 def one_row(predictor: LinePredictor, new: Any) -> Sequence[float] | None:
@@ -91,9 +95,15 @@ def open_new(
 def names_in(predictor: Predictor, table: Table, answers: bool = False) -> list[str]:
     """The model's columns that the table has. It is an error to lack one that is needed."""
     plan = predictor.plan
-    for name in (*predictor.needed, *(plan.target.predicted.inputs if answers else ())):
+    answered = (*predictor.needed, *plan.target.predicted.inputs) if answers else ()
+    for name in (*predictor.required, *answered):
         if name not in table.columns:
             find_column(name, table.columns, table.name)
+    if predictor.outlook is not None:  # a feature that is misspelt is not one that is not given
+        strangers = [name for name in table.columns if name not in plan.by_name]
+        for name in predictor.needed:
+            if name not in table.columns and nearest_name(name, strangers):
+                find_column(name, strangers, table.name)
     return [name for name in (plan.names if answers else plan.inputs) if name in table.columns]
 
 
@@ -117,13 +127,13 @@ def as_polars(made: Batch) -> pl.DataFrame:
 
 
 def frame_of(
-    predictor: Predictor, new: Any, reading: Reading, make: Callable[[Batch], Batch]
+    predictor: Predictor, new: Any, reading: Reading, make: Make, total: Total | None = None
 ) -> Any:
     """What is made of each new row: pandas for pandas rows, otherwise Polars."""
 
     def run(table: Table) -> Batch:
-        names = names_in(predictor, table)
-        return stack(table.reduce(names, lambda batch: [make(batch)], operator.add))
+        parts = table.reduce(names_in(predictor, table), lambda batch: [make(batch)], operator.add)
+        return stack([*parts, total(table)] if total else parts)
 
     made = reading_from(open_new(predictor, new, reading), run)
     if isinstance(new, tuple) or not type(new).__module__.startswith("pandas"):
@@ -134,13 +144,16 @@ def frame_of(
         name: np.array(cells.labels, object)[cells.codes] if isinstance(cells, Levels) else cells
         for name, cells in made.values.items()
     }
+    index = new.index
     if is_labelled_row(predictor.plan, new):
-        return pd.DataFrame(columns, index=None if new.name is None else [new.name])
-    return pd.DataFrame(columns, index=new.index if len(new.index) == made.size else None)
+        index = [] if new.name is None else [new.name]
+    if total is not None:
+        index = [*index, "total"]
+    return pd.DataFrame(columns, index=index if len(index) == made.size else None)
 
 
 def beside_inputs(
-    predictor: Predictor, table: Any, make: Callable[[Batch], Batch]
+    predictor: Predictor, table: Any, make: Make, total: Total | None = None
 ) -> Iterator[pl.DataFrame]:
     """The table's columns as they were typed, and then what is made of them, a batch at a time.
 
@@ -157,4 +170,10 @@ def beside_inputs(
         return typed.hstack(made)
 
     names = reading_from(table, lambda table: names_in(predictor, table))
-    return in_order(joined, table.typed_batches(names))
+    frames = in_order(joined, table.typed_batches(names))
+    return frames if total is None else _ending_with(as_polars(reading_from(table, total)), frames)
+
+
+def _ending_with(last: pl.DataFrame, frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    first = next(frames)
+    return chain([first], frames, [first.clear(1).with_columns(last.get_columns())])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,11 +15,15 @@ from leastwrong.prediction.ranges import Ranges
 from leastwrong.tables.batch import Batch, Cells
 from leastwrong.terms.plan import Plan
 
+if TYPE_CHECKING:
+    from leastwrong.prediction.outlook import Outlook
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Predictor(ABC):
     ranges: Ranges | None = None
     bounds: Bounds | None = None  # None for a line that was asked for, which keeps its numbers
+    outlook: Outlook | None = None  # if the rows are series in time
 
     @property
     @abstractmethod
@@ -40,16 +45,29 @@ class Predictor(ABC):
         """Predictions in the target's units. It may change `fitted`."""
 
     @abstractmethod
+    def slopes(self, fitted: Array) -> Array:
+        """Of `unbounded`."""
+
+    @abstractmethod
     def usual_end(self, share: float, fitted: Array, rows: float) -> Array:
         """What this share of ordinary rows stay below, if the fit had so many `rows`."""
 
     @cached
     def needed(self) -> list[str]:
-        """The columns without which there is no prediction. The other inputs are optional."""
+        """The columns that a prediction is made from. The other inputs are optional."""
         return self._needed()
+
+    @cached
+    def required(self) -> list[str]:
+        """Those that must be given, as there is no usual value for them."""
+        if self.outlook is None:
+            return self.needed
+        return self.outlook.timeline.own_columns(self.plan)
 
     def completed(self, batch: Batch) -> Batch:
         """`batch` with the optional columns that it lacks."""
+        if self.outlook is not None:
+            batch, _ = self.outlook.filled(self.plan, batch)
         if batch.matrix is not None or len(self.needed) == len(self.plan.inputs):
             return batch
         absent = set(self.plan.inputs) - batch.values.keys()

@@ -54,6 +54,13 @@ class Ranges:
             np.interp(predictions, self.centres, by_bin) * growth * np.sqrt(1 + leverage)
         )
 
+    def deviations(self, predictions: Array) -> Array:
+        """Of the misses of ordinary rows with these predictions."""
+        if self.centres is None or self.quantiles is None:
+            return np.full(len(predictions), self.sigma)
+        shares = np.diff([0, *(SHARES[1:] + SHARES[:-1]) / 2, 1])
+        return np.asarray(np.interp(predictions, self.centres, np.sqrt(self.quantiles**2 @ shares)))
+
 
 def _logit(share: Array) -> Array:
     return np.log(share / (1 - share))

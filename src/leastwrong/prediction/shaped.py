@@ -19,9 +19,16 @@ from leastwrong.shapes.shape import Shape
 from leastwrong.tables.batch import Batch, Cells, Levels
 from leastwrong.terms.inputs import Inputs
 from leastwrong.terms.plan import Plan
-from leastwrong.wording import quoted
+from leastwrong.wording import listed, quoted
 
 ROWS_AT_A_TIME = 8_000  # no power of two, whose slots would evict one another from the cache
+
+
+def sum_of(shape: Shape, plan: Plan, batch: Batch) -> Array:
+    """Of its pieces, for each row."""
+    parts = batch.split(ROWS_AT_A_TIME)
+    locators = (Locator(plan.reading_unfilled(part), part.large) for part in parts)
+    return np.concatenate([shape.rows(locator).times(shape.heights) for locator in locators])
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +46,8 @@ class ShapedPredictor(Predictor):
         return self.line_plan
 
     def _needed(self) -> list[str]:
-        return [name for name in self.plan.inputs if name in self.shape.names]
+        used = self.plan.sources(*self.shape.names)
+        return [name for name in self.plan.inputs if name in used]
 
     def _absent(self, name: str, rows: int) -> Cells:
         return np.full(rows, np.nan)
@@ -48,25 +56,44 @@ class ShapedPredictor(Predictor):
         return Locator(self.plan.reading_unfilled(batch), batch.large)
 
     def fitted(self, batch: Batch) -> Array:
-        shape, parts = self.shape, batch.split(ROWS_AT_A_TIME)
-        sums = [shape.rows(self.locator(part)).times(shape.heights) for part in parts]
-        return self.refusing(batch, np.concatenate(sums))
+        return self.refusing(batch, sum_of(self.shape, self.plan, batch))
 
     def refusing(self, batch: Batch, fitted: Array) -> Array:
-        """With no value for a row that has a cell which is unreadable or infinite."""
+        """With no value for a row that has a cell which is unreadable or infinite, or no time."""
         for name in self.needed:
             if not isinstance(cells := batch[name], Levels):
                 fitted[np.isinf(cells)] = np.nan
+        if self.outlook is not None:
+            times = self.plan.reading_unfilled(batch).numbers(self.outlook.timeline.time)
+            fitted[np.isnan(times)] = np.nan
         return self._blank_unreadable(batch, fitted)
 
     def unbounded(self, fitted: Array) -> Array:
         return self.shape.scale.predicted(fitted)
 
-    def usual_end(self, share: float, fitted: Array, rows: float) -> Array:
-        return self.end(share, fitted, np.ones(1))
+    def slopes(self, fitted: Array) -> Array:
+        assert self.bounds is not None
+        scale = self.shape.scale
+        return scale.slope(scale.fitted(self.bounds.held(scale.predicted(fitted))))
 
-    def widening(self, doubts: Array) -> Array:
+    def usual_end(self, share: float, fitted: Array, rows: float) -> Array:
+        spread = self.outlook and self.outlook.spread
+        usual = np.median(spread.variances[0]) * spread.factors[0] if spread else 1.0
+        return self.end(share, fitted, np.sqrt([usual]))
+
+    @cached
+    def doubts(self) -> Array:
+        """The shape's, but for those of new times and new series, which the spread has."""
+        own = {self.outlook.timeline.time, *self.outlook.timeline.keys} if self.outlook else set()
+        each = (p.doubts.ravel() * (not own.issuperset(p.reads)) for p in self.shape.pieces)
+        return np.concatenate([[0.0], *each])
+
+    def widening(self, inputs: Inputs, doubts: Array) -> Array:
         """How many times the usual range rows with these doubts need."""
+        if self.outlook is not None and (spread := self.outlook.spread) is not None:
+            timeline = self.outlook.timeline
+            variances = spread.at(timeline.places(inputs), timeline.leads(inputs))
+            return np.asarray(np.sqrt(variances + np.maximum(doubts - self.usual_doubt, 0)))
         usual = max(self.noise, self.ranges.sigma**2 if self.ranges else 0)
         return np.sqrt((usual + doubts) / (usual + self.usual_doubt))
 
@@ -82,13 +109,18 @@ class ShapedPredictor(Predictor):
         """For each feature its finest axis of each kind, which knows all that was seen of it."""
         every = sorted((a for piece in self.shape.pieces for a in piece.axes), key=lambda a: a.size)
         finest = {(axis.name, type(axis)): axis for axis in every}
-        return sorted(finest.values(), key=lambda axis: self.needed.index(axis.name))
+        places = {name: place for place, name in enumerate(self.plan.by_name)}
+        return sorted(finest.values(), key=lambda axis: places[axis.reads[-1]])
 
 
 def shaped_forecast(
-    predictor: ShapedPredictor, batch: Batch, shares: Mapping[str, float], notes: RowNotes
+    predictor: ShapedPredictor,
+    batch: Batch,
+    shares: Mapping[str, float],
+    notes: RowNotes,
+    doubts: Array | float,
 ) -> dict[str, Array]:
-    """The prediction and what each of these shares of rows stay below, before any bound."""
+    """As `line_forecast` is."""
     shape, locator = predictor.shape, predictor.locator(batch)
     rows = shape.rows(locator)
     fitted = predictor.refusing(batch, rows.times(shape.heights))
@@ -97,7 +129,8 @@ def shaped_forecast(
         if unusual.any():
             notes.add(unusual & ~failed, text)
     infinite = (row_notes.infinite(batch, name) for name in predictor.needed)
-    notes.add_first(failed, chain(row_notes.unreadable(batch), *infinite))
+    timeless = [(failed, "its time is blank, or is no time")]
+    notes.add_first(failed, chain(row_notes.unreadable(batch), *infinite, timeless))
 
     # The spread of a row far beyond the bounds is that of one at them.
     assert predictor.bounds is not None
@@ -105,7 +138,7 @@ def shaped_forecast(
     held = predictor.bounds.held(prediction.copy())
     fitted = np.where(held == prediction, fitted, shape.scale.fitted(held))
     prediction = np.where(held == prediction, held, np.nextafter(held, prediction))
-    widening = predictor.widening(rows.times(shape.doubts))
+    widening = predictor.widening(locator.inputs, rows.times(predictor.doubts) + doubts)
     ends = {name: predictor.end(share, fitted, widening) for name, share in shares.items()}
     return {"prediction": prediction} | ends
 
@@ -117,6 +150,8 @@ def _unusual(predictor: ShapedPredictor, locator: Locator) -> Causes:
         if isinstance(axis, Labels):
             yield from _unseen(axis, locator.inputs, unknown, has_curve=axis.name in numbers)
             continue
+        if axis.name not in predictor.ends:  # a time, which is meant to be a new one
+            continue
         values, (low, high) = locator.inputs.batch.numbers(axis.name), predictor.ends[axis.name]
         slack = 1e-7 * (high / 2 - low / 2)
         beyond = (values < low - slack) | (values > high + slack)
@@ -127,6 +162,10 @@ def _unusual(predictor: ShapedPredictor, locator: Locator) -> Causes:
 
 def _unseen(axis: Labels, inputs: Inputs, unknown: Mask, has_curve: bool) -> Causes:
     if not unknown.any():
+        return
+    if axis.reads[1:]:
+        names = listed(map(quoted, axis.reads))
+        yield unknown, f"the model has never seen these {names} together"
         return
     name, levels = quoted(axis.name), inputs.levels(axis.name)
     codes = np.where(unknown, levels.codes, len(levels.labels))

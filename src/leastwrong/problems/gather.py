@@ -51,21 +51,32 @@ class _Attempt(NamedTuple):
 
 
 def gather(
-    table: Table, planned: Planned, options: Options, assessed: bool = True
+    table: Table,
+    planned: Planned,
+    options: Options,
+    assessed: bool = True,
+    split: Split | None = None,
 ) -> tuple[Problem, Intake]:
-    """A problem that is only solved, and never `assessed`, needs no sample and only one row."""
-    chosen = gather_rows if keeps_rows(table, planned.plan, options) else gather_sums
-    return chosen(table, planned, options, assessed)
+    """A problem that is only solved, and never `assessed`, needs no sample and only one row.
+
+    `split` is for a caller that has already found how the rows must be tested.
+    """
+    if keeps_rows(table, planned.plan, options):
+        return gather_rows(table, planned, options, assessed)
+    return gather_sums(table, planned, options, assessed, split)
 
 
 def gather_sums(
-    table: Table, planned: Planned, options: Options, assessed: bool
+    table: Table, planned: Planned, options: Options, assessed: bool, split: Split | None = None
 ) -> tuple[Problem, Intake]:
     """A problem that has moments, to which more rows can be added, unless it is far too wide."""
     if len(planned.plan.features) > SQUARE_TERMS:
         return gather_rows(table, planned, options, assessed)
     sample = table.sample(planned.plan.names)
-    plan, asked = calibrated(planned.plan, sample), asked_split(table, planned.plan, options)
+    plan, asked = (
+        calibrated(planned.plan, sample),
+        split or asked_split(table, planned.plan, options),
+    )
     inputs = plan.reading(sample, strict=False)
     labels = tuple(tuple(levels_of(term, inputs).labels) for term in plan.grouped)
     route = choose_route(plan, size_of(plan, table.rows, labels), options, asked)

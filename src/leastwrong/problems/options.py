@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, TypeAlias
 
-from leastwrong.errors import LeastwrongError, check_choice
+from leastwrong.errors import LeastwrongError, check_choice, check_count
 from leastwrong.solvers.descent.settings import Descent
 from leastwrong.wording import listed
 
@@ -67,6 +67,8 @@ class Options:
     shape: ShapeChoice = "line"  # if chosen, even a line that is kept is held within bounds
     intercept: bool = True
     has_formula: bool = False
+    horizon: int | None = None  # this and the next are for series in time
+    holidays: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("shape", self.shape, ("auto", "line"))
@@ -87,11 +89,31 @@ class Options:
                 "A lasso or anything set to auto has no leave-one-out shortcut. "
                 "Use --holdout kfold, which repeats it in ten folds."
             )
+        if self.horizon is not None:
+            check_count("horizon", self.horizon)
+        if not isinstance(self.holidays, str | None):
+            raise LeastwrongError(f"holidays cannot be {self.holidays!r}. Give a country, as 'US'.")
+        if self.for_a_forecast and (given := self._against_a_forecast):
+            raise LeastwrongError(
+                f"{self.for_a_forecast[0]} is for a forecast, whose terms are chosen by forward "
+                f"tests, so it cannot take {listed(given)}. Drop one or the other."
+            )
         if self.shape == "auto" and self.for_a_line:
             raise LeastwrongError(
                 "--shape auto finds its own terms and penalties by testing them, so it cannot take "
                 f"{listed(self.for_a_line)}. Drop one or the other."
             )
+
+    @property
+    def for_a_forecast(self) -> list[str]:
+        given = {"--horizon": self.horizon, "--holidays": self.holidays}
+        return [name for name, value in given.items() if value is not None]
+
+    @property
+    def _against_a_forecast(self) -> list[str]:
+        given = {"--shape line": self.shape == "line"}
+        given[f"--holdout {self.holdout}"] = self.holdout in ("loo", "kfold")
+        return self.for_a_line + [name for name, is_given in given.items() if is_given]
 
     @property
     def for_a_line(self) -> list[str]:

@@ -66,6 +66,8 @@ class Figures:
     descent: DescentFigures | None
     shape: Literal["line", "shaped"]
     line_rmse: float | None  # the held-out miss of the line
+    naive_rmse: float | None = None  # and of repeating the last season, for series in time
+    horizon: int | None = None  # the steps ahead at which they were tested
 
     @property
     def stopped_short(self) -> bool:

@@ -13,6 +13,7 @@ from leastwrong.results.figures import Figures
 from leastwrong.tables.batch import Batch
 
 if TYPE_CHECKING:
+    from leastwrong.forecasting.past import Past
     from leastwrong.prediction.shaped import ShapedPredictor
     from leastwrong.problems.trace import Trace
     from leastwrong.shaping.memory import Memory
@@ -52,7 +53,7 @@ class Result(Protocol):
     @property
     def tilted(self) -> Moments | None: ...
     @property
-    def memory(self) -> Memory | None: ...
+    def memory(self) -> Memory | Past | None: ...
     @property
     def history(self) -> History: ...
     @property
@@ -71,7 +72,7 @@ class StoredResult:
     remarks: Remarks
     moments: Moments | None  # for updates
     tilted: Moments | None  # for updates of a log target's smearing factor
-    memory: Memory | None  # for updates of a shape
+    memory: Memory | Past | None  # for updates of a shape
     history: History
     sample: Batch | None = None  # this and the trace are not saved
     trace: Trace | None = None

@@ -3,22 +3,40 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from leastwrong.errors import LeastwrongError, RowError
-from leastwrong.moments.moments import finite, unscaled
-from leastwrong.moments.rows import add_up
+from leastwrong.moments.moments import Array, finite, unscaled
 from leastwrong.prediction.forecast import forecast
 from leastwrong.prediction.new_rows import names_in
 from leastwrong.prediction.predictor import Predictor
 from leastwrong.results.figures import Figures, Record
 from leastwrong.tables.batch import Batch
+from leastwrong.tables.column import Column
+from leastwrong.tables.names import find_column
 from leastwrong.tables.table import Table
 from leastwrong.terms.blocks import weights_of
+from leastwrong.terms.inputs import BLANK_LEVEL
 from leastwrong.wording import counted, quoted
+
+_BROKEN_MISS = 1.15  # times the promise, beyond what so few rows would give by chance
+_BROKEN_TAIL = 2.0  # times the share that the ranges should have missed, likewise
+_SURE = 2.5  # standard errors
+MOST_GROUPS = 100_000
+
+
+class GroupScore(Record):
+    value: str
+    rows: int
+    rmse: float | None
+    bias: float | None
+    coverage: float | None
+    naive_rmse: float | None
 
 
 class Score(Record):
@@ -34,14 +52,18 @@ class Score(Record):
     level: float
     coverage: float | None
     promised_rmse: float | None
+    promise_broken: bool  # by the miss or by the coverage
+    naive: str | None  # what the baseline repeats, for later rows of series in time
+    naive_rmse: float | None
+    by: str | None
+    groups: list[GroupScore]  # the largest miss first
     notes: list[str]
 
 
 class _Sums(NamedTuple):
     """Weighted, and over a power of two that keeps the squares from overflowing."""
 
-    read: int
-    scored: int
+    scored: float
     inside: float  # their ranges
     weight: float
     excess: float  # of the predictions over the answers
@@ -49,63 +71,168 @@ class _Sums(NamedTuple):
     sizes: float
     answers: float  # less a typical prediction
     answer_squares: float
+    naive_squares: float
+    earlier: float  # rows that are no later than the model's own
+    beyond: float  # and those that are further ahead than it was tested
 
 
-def score(predictor: Predictor, figures: Figures, level: float, table: Table) -> Score:
+class _Scoring(NamedTuple):
+    predictor: Predictor
+    level: float
+    weighted: bool
+    exponent: int
+    by: Column | None
+
+    def coverage(self, sums: _Sums) -> float | None:
+        observations = sums.weight if self.predictor.plan.counts else sums.scored
+        return sums.inside / observations if self.predictor.ranges else None
+
+    def figures(self, sums: _Sums) -> dict[str, Any]:
+        """Those that a group has too."""
+        naive = unscaled(math.sqrt(sums.naive_squares / sums.weight), self.exponent)
+        return {
+            "rows": int(sums.scored),
+            "rmse": unscaled(math.sqrt(sums.squares / sums.weight), self.exponent),
+            "bias": unscaled(sums.excess / sums.weight, self.exponent),
+            "coverage": self.coverage(sums),
+            "naive_rmse": naive if self.predictor.outlook and not sums.earlier else None,
+        }
+
+
+class _Scored(NamedTuple):
+    read: int
+    sums: dict[str, Array]  # for each spelling of a group
+
+
+def score(
+    predictor: Predictor, figures: Figures, level: float, by: str | None, table: Table
+) -> Score:
     plan, names = predictor.plan, names_in(predictor, table, answers=True)
-    weighted = plan.weights in names
     exponent = math.frexp(figures.flat_rmse or abs(figures.intercept or 1))[1]
-    task = partial(_sums, predictor, level, weighted, exponent)
-    sums = _Sums(*table.reduce(names, task, add_up))
-    if not sums.scored:
+    columns = {name: plan.by_name[name] for name in plan.derived} | dict(table.columns)
+    column = None if by is None else columns[find_column(by, columns, table.name)]
+    scoring = _Scoring(predictor, level, plan.weights in names, exponent, column)
+    if column and column.name in table.columns and column.name not in names:
+        names = [*names, column.name]
+    read, spellings = table.reduce(names, partial(_scored, scoring), _merged)
+    if not spellings:
         raise LeastwrongError(
-            f"None of the {counted(sums.read, 'row')} in {table.name} has both a prediction and a "
+            f"None of the {counted(read, 'row')} in {table.name} has both a prediction and a "
             f"known {quoted(figures.target)}. Run predict to see each row's note."
         )
-    notes = table.notes(names)
-    if dropped := sums.read - sums.scored:
-        notes.append(
-            f"Left out {counted(dropped, 'row')} with a blank, an unseen level or no weight."
-        )
-    if plan.weights and not weighted:
-        notes.append(f"There is no column {quoted(plan.weights)}, so every row counts the same.")
+    sums = _Sums(*np.sum(list(spellings.values()), axis=0).tolist())
+    own, dropped = scoring.figures(sums), read - int(sums.scored)
     total = sums.answer_squares - sums.answers * sums.answers / sums.weight
-    observations = sums.weight if plan.counts else sums.scored
+    has_naive = predictor.outlook is not None and own["naive_rmse"] is not None
     return Score(
         target=figures.target,
-        rows=sums.scored,
+        rows=own["rows"],
         rows_dropped=dropped,
         rss=unscaled(sums.squares, 2 * exponent),
         mse=unscaled(sums.squares / sums.weight, 2 * exponent),
-        rmse=unscaled(math.sqrt(sums.squares / sums.weight), exponent),
+        rmse=own["rmse"],
         mae=unscaled(sums.sizes / sums.weight, exponent),
-        bias=unscaled(sums.excess / sums.weight, exponent),
+        bias=own["bias"],
         r2=finite(1 - sums.squares / total) if total > 1e-14 * sums.answer_squares else None,
         level=level,
-        coverage=sums.inside / observations if predictor.ranges else None,
+        coverage=own["coverage"],
         promised_rmse=figures.holdout_rmse,
-        notes=notes,
+        promise_broken=_is_broken(figures, level, own["rows"], own["rmse"], own["coverage"]),
+        naive=predictor.outlook.timeline.repeated if predictor.outlook and has_naive else None,
+        naive_rmse=own["naive_rmse"],
+        by=column and column.name,
+        groups=_groups(scoring, spellings),
+        notes=[*table.notes(names), *_notes(scoring, sums, dropped)],
     )
 
 
-def _sums(predictor: Predictor, level: float, weighted: bool, exponent: int, batch: Batch) -> _Sums:
+def _is_broken(
+    figures: Figures, level: float, rows: int, rmse: float | None, coverage: float | None
+) -> bool:
+    most = (figures.holdout_rmse or math.inf) * (_BROKEN_MISS + _SURE / math.sqrt(2 * rows))
+    missed = min(1.0, _BROKEN_TAIL * (1 - level))
+    least = 1 - missed - _SURE * math.sqrt(missed * (1 - missed) / rows)
+    is_rounding = (rmse or 0) < 1e-10 * (figures.flat_rmse or 0)
+    return not is_rounding and ((rmse or 0) > most or (coverage is not None and coverage < least))
+
+
+def _groups(scoring: _Scoring, spellings: dict[str, Array]) -> list[GroupScore]:
+    if scoring.by is None:
+        return []
+    labels: dict[str, str] = {}
+    merged: dict[str, Array] = {}
+    for spelling in sorted(spellings, key=lambda text: -spellings[text][0]):  # the commonest first
+        label = labels.setdefault(scoring.by.key(spelling), spelling.strip())
+        merged[label] = merged.get(label, 0) + spellings[spelling]
+    groups = [
+        GroupScore(value=label, **scoring.figures(_Sums(*sums.tolist())))
+        for label, sums in sorted(merged.items())
+    ]
+    return sorted(groups, key=lambda group: -(group.rmse or 0))
+
+
+def _notes(scoring: _Scoring, sums: _Sums, dropped: int) -> Iterator[str]:
+    plan, outlook = scoring.predictor.plan, scoring.predictor.outlook
+    if dropped:
+        yield f"Left out {counted(dropped, 'row')} with a blank, an unseen level or no weight."
+    if plan.weights and not scoring.weighted:
+        yield f"There is no column {quoted(plan.weights)}, so every row counts the same."
+    if sums.earlier:
+        yield (
+            f"The model already knew the times of {counted(int(sums.earlier), 'row')}, "
+            "so this is no test of a forecast."
+        )
+    if sums.beyond and outlook:
+        tested = outlook.timeline.step.spoken(outlook.timeline.horizon)
+        yield (
+            f"The promise was for up to {tested} ahead, which leaves out "
+            f"{counted(int(sums.beyond), 'row')} of these."
+        )
+
+
+def _merged(ours: _Scored, theirs: _Scored) -> _Scored:
+    added = {label: ours.sums.get(label, 0) + own for label, own in theirs.sums.items()}
+    ours.sums.update(added)
+    _check_groups(len(ours.sums))
+    return _Scored(ours.read + theirs.read, ours.sums)
+
+
+def _check_groups(count: int) -> None:
+    if count > MOST_GROUPS:
+        raise LeastwrongError(f"--by has over {MOST_GROUPS:,} values. Choose a column with fewer.")
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _scored(scoring: _Scoring, batch: Batch) -> _Scored:
+    predictor, level, weighted, exponent, by = scoring
     plan, target = predictor.plan, predictor.plan.target.predicted
     actual = target.values(plan.reading(batch))
     if (weights := weights_of(plan, batch) if weighted else None) is None:
         weights = np.ones(batch.size)
     if (infinite := np.isinf(actual)).any():
         raise RowError.infinite(quoted(target.label), batch.start + int(infinite.argmax()))
-    made = forecast(predictor, batch, level)
+    made, inputs = forecast(predictor, batch, level), plan.reading_unfilled(batch)
     prediction, low, high = map(made.numbers, ("prediction", "low", "high"))
     inside = ((low <= actual) & (actual <= high)) * (weights if plan.counts else 1.0)
+    excess = np.ldexp(prediction - actual, -exponent)
+    answers = np.ldexp(actual - float(predictor.unbounded(np.zeros(1))[0]), -exponent)
+    weighed_excess, weighed_answers = weights * excess, weights * answers
+    each = [np.ones(batch.size), inside, weights, weighed_excess, weighed_excess * excess]
+    each += [np.abs(weighed_excess), weighed_answers, weighed_answers * answers]
+    if (outlook := predictor.outlook) is not None:
+        # A new series has nothing to repeat, and so the baseline ties with the model there.
+        naive, leads = outlook.repeated(inputs), outlook.timeline.leads(inputs)
+        naive = np.ldexp(np.where(np.isnan(naive), prediction, naive) - actual, -exponent)
+        each += [weights * naive**2, 1.0 * (leads < 1), 1.0 * (leads > outlook.timeline.horizon)]
+
     kept = ~np.isnan(actual) & ~np.isnan(prediction) & (weights > 0)
-    if not kept.all():
-        actual, prediction = actual[kept], prediction[kept]
-        weights, inside = weights[kept], inside[kept]
-    typical = float(predictor.unbounded(np.zeros(1))[0])
-    with np.errstate(over="ignore", invalid="ignore"):
-        excess = np.ldexp(prediction - actual, -exponent)
-        answers = np.ldexp(actual - typical, -exponent)
-        summed = excess, excess**2, np.abs(excess), answers, answers**2
-        sums = [float(weights @ values) for values in summed]
-    return _Sums(batch.size, len(actual), float(inside.sum()), float(weights.sum()), *sums)
+    each = each if kept.all() else [values[kept] for values in each]
+    if by is None:
+        labels, sums = [""], np.array([[values.sum() for values in each]])
+    else:
+        levels = inputs._replace(columns={by.name: by, **plan.by_name}).levels(by.name)
+        labels, codes = [BLANK_LEVEL, *levels.labels], 1 + levels.codes[kept]
+        sums = np.column_stack([np.bincount(codes, values, len(labels)) for values in each])
+    sums, used = np.pad(sums, ((0, 0), (0, len(_Sums._fields) - len(each)))), sums[:, 0] > 0
+    _check_groups(int(used.sum()))
+    return _Scored(batch.size, dict(zip(compress(labels, used), sums[used], strict=True)))

@@ -19,7 +19,7 @@ from leastwrong.shapes.axes import UNKNOWN, Knots, Labels, corners
 from leastwrong.shapes.shape import Piece, Shape
 from leastwrong.shaping.ground import Ground
 from leastwrong.shaping.outcome import Shaped
-from leastwrong.wording import spelt
+from leastwrong.wording import as_date, spelt
 
 
 def shaped_result(line: LazyResult, ground: Ground, shaped: Shaped) -> StoredResult:
@@ -36,7 +36,7 @@ def shaped_result(line: LazyResult, ground: Ground, shaped: Shaped) -> StoredRes
     )
     findings = list(shaped_findings(problem, ground, shaped))
     notes = [
-        *shaped_notes(problem, line.intake, shape, shaped.test.method),
+        *shaped_notes(problem, line.intake, shaped.predictor, shaped.test.method),
         *on_trust(shaped),
         *findings,
     ]
@@ -108,7 +108,8 @@ def _named(piece: Piece) -> Iterator[tuple[str, float]]:
         slope = (heights[-1] - heights[1]) / (axis.knots[-1] - axis.knots[0])
         yield axis.name + "[yes]" * (axis.column.kind == "flag"), slope
     else:
+        spell = as_date if axis.column.kind == "date" else spelt
         for node in used_nodes(axis):
-            yield f"{axis.name}[at {spelt(axis.knots[node - 1])}]", heights[node]
+            yield f"{axis.name}[at {spell(axis.knots[node - 1])}]", heights[node]
     if axis.usage[UNKNOWN]:
         yield f"{axis.name}[blank]", heights[UNKNOWN]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from msgspec.structs import asdict, astuple
@@ -30,20 +30,33 @@ from leastwrong.terms.design import Design
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.term import inputs_of, numeric
 
+if TYPE_CHECKING:
+    from leastwrong.forecasting.past import Past
+    from leastwrong.shaping.memory import Memory
+
 
 def result_of(file: schema.File) -> StoredResult:
-    design, memory, covariance = _design(file.design), None, None
+    design, covariance = _design(file.design), None
+    memory: Memory | Past | None = None
     plan = design.plan
     predictor: Predictor
     if file.solution is not None:
         predictor = line = _line(file.solution, file.domain, design)
         covariance = _covariance(file.covariance, line.inverse_gram) if file.covariance else None
     elif file.shaped and file.bounds and file.sums:
-        from leastwrong.saving.shapes import restored_shape
+        from leastwrong.saving.shapes import restored_memory, restored_shaped
 
-        predictor, memory = restored_shape(file.shaped, plan)
+        predictor = restored_shaped(file.shaped, plan)
+        memory = None if file.outlook else restored_memory(file.shaped)
     else:
         raise ValueError("it has no coefficients")
+    if file.outlook is not None:
+        from leastwrong.saving.dated import restored_outlook, restored_past
+
+        outlook = restored_outlook(file.outlook, plan)
+        predictor = replace(predictor, outlook=outlook)
+        if file.shaped and file.past and outlook.spread:
+            memory = restored_past(file.past, plan, outlook.timeline, file.shaped.mean_weight)
     check_parts((file.shape == "line") == (memory is None))
     ranges = _ranges(file.ranges) if file.ranges else None
     return StoredResult(
@@ -111,8 +124,10 @@ def _design(saved: schema.Design) -> Design:
         fills=saved.fills,
         keeps_blanks=saved.keeps_blanks,
         sparse=saved.sparse,
+        derived={name: registry.restored(term) for name, term in saved.derived.items()},
     )
     check_parts(plan.by_name.keys() >= {*plan.inputs, *inputs_of(plan.fitted)})
+    check_parts(set(plan.inputs) >= set(inputs_of(plan.derived.values())))
     check_parts(len(saved.levels) == len(plan.grouped))
     return Design(plan, saved.levels, saved.first_levels)
 

@@ -14,6 +14,7 @@ Vector: TypeAlias = list[float | None]  # null where a number is not finite
 # A list of columns, each without its trailing zeros. A symmetric one has only its upper triangle.
 Matrix: TypeAlias = list[Vector]
 Term: TypeAlias = list[Any]  # its kind's tag, then that kind's fields, among which may be terms
+Grid: TypeAlias = bytes  # little-endian doubles, line by line, with a column for each series
 
 
 def check_parts(they_match: object) -> None:
@@ -58,6 +59,7 @@ class Design(Struct):
     sparse: bool
     levels: tuple[tuple[str, ...], ...]
     first_levels: dict[str, str]
+    derived: dict[str, Term] = {}
 
 
 class Shift(Struct):
@@ -168,6 +170,10 @@ class Axis(Struct, omit_defaults=True):
     knots: list[float] | None = None
     seen: tuple[float, float] | None = None
     labels: tuple[str, ...] | None = None
+    cycle: bool = False  # whether its last knot is its first again
+    # Its labels may be combinations of several categories: those, and their crossing in each.
+    parts: list[Axis] | None = None
+    crossings: list[int] | None = None
 
 
 class Piece(Struct):
@@ -180,18 +186,79 @@ class Piece(Struct):
     columns: list[int] | None  # that its heights are made of; null for a very large category
 
 
-class Shaped(Struct):
+class Shape(Struct):
     scale: str
     origin: float
     unit: float
     intercept: float
     axes: list[Axis]
     pieces: list[Piece]
+
+
+class Shaped(Shape):
     ends: dict[str, tuple[float, float]]
     noise: float
     usual_doubt: float
     mean_weight: float
     factor: bytes  # a lower triangle, row by row, in little-endian single precision
+
+
+class Step(Struct):
+    unit: Literal["day", "month", "number"]
+    length: float
+    origin: float
+    offset: float
+    working: tuple[int, ...]
+
+
+class Timeline(Struct):
+    time: str
+    step: Step
+    series: Axis | None
+    end: int
+    horizon: int
+    period: int
+    seasons: tuple[str, ...]
+
+
+class Usual(Struct):
+    start: float
+    tables: list[tuple[Axis, list[float]]]
+    labels: tuple[str, ...] | None
+    lasting: float
+    excess: list[float] | None
+    doubt: float
+    persistence: float
+    together: float
+
+
+class Spread(Struct):
+    leads: list[float]
+    variances: Grid
+    factors: list[float]
+    total_factor: float
+    together: float
+
+
+class Tried(Struct):
+    places: tuple[int, ...]
+    starts: tuple[int, ...]
+    predictions: Grid
+
+
+class Outlook(Struct):
+    timeline: Timeline
+    recent: Grid
+    usual: dict[str, Usual]
+    spread: Spread | None
+    tried: Tried | None
+
+
+class Past(Struct):
+    pattern: Shape
+    season: Axis | None
+    left: Grid  # this and the next are in single precision
+    weights: Grid
 
 
 class Bounds(Struct):
@@ -228,6 +295,8 @@ class Figures(Struct, kw_only=True):
     descent: Descent | None
     shape: Literal["line", "shaped"] = "line"
     line_rmse: float | None = None
+    naive_rmse: float | None = None
+    horizon: int | None = None
 
 
 class Readable(Figures, kw_only=True):
@@ -242,6 +311,8 @@ class File(Readable, kw_only=True):
     design: Design
     solution: Solution | None  # of a line
     shaped: Shaped | None = None
+    outlook: Outlook | None = None  # of series in time
+    past: Past | None = None  # if they are shaped
     bounds: Bounds | None = None
     ranges: Ranges | None
     domain: Domain | None

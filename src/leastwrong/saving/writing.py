@@ -30,11 +30,12 @@ def file_of(model: Result) -> schema.File:
         line = line_of(model)
         design, solution, domain = line.design, _solution(line), line.domain
     else:
-        from leastwrong.saving.shapes import saved_shape
+        from leastwrong.saving.shapes import saved_shaped
 
         assert model.memory is not None
         design = Design(shaped.plan, ((),) * len(shaped.plan.grouped))
-        shape = saved_shape(shaped, model.memory)
+        shape = saved_shaped(shaped, model.memory)
+    outlook, past = _dated(model)
     return schema.File(
         **_keys(schema.Figures, figures) | nested,
         notes=remarks.notes,
@@ -43,6 +44,8 @@ def file_of(model: Result) -> schema.File:
         design=_design(design),
         solution=solution,
         shaped=shape,
+        outlook=outlook,
+        past=past,
         bounds=schema.Bounds(*predictor.bounds) if predictor.bounds else None,
         ranges=_ranges(predictor.ranges) if predictor.ranges else None,
         domain=_domain(domain) if domain else None,
@@ -52,6 +55,16 @@ def file_of(model: Result) -> schema.File:
         files=model.history.files,
         additions=[(rows, fingerprint) for rows, fingerprint in model.history.additions],
     )
+
+
+def _dated(model: Result) -> tuple[schema.Outlook | None, schema.Past | None]:
+    if (outlook := model.predictor.outlook) is None:
+        return None, None
+    from leastwrong.forecasting.past import Past
+    from leastwrong.saving.dated import saved_outlook, saved_past
+
+    past = saved_past(model.memory) if isinstance(model.memory, Past) else None
+    return saved_outlook(outlook), past
 
 
 def _keys(record: type[Struct], source: object) -> dict[str, Any]:
@@ -89,6 +102,7 @@ def _design(design: Design) -> schema.Design:
         sparse=plan.sparse,
         levels=design.levels,
         first_levels=design.firsts,
+        derived={name: registry.saved(term) for name, term in plan.derived.items()},
     )
 
 

@@ -7,9 +7,10 @@ each node, and a pair's is a height at each crossing of two features' nodes.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import repeat
+from itertools import compress, repeat
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from leastwrong.moments.moments import Array, Indices, Mask
 from leastwrong.tables.column import Column
 from leastwrong.terms.inputs import BLANK_LEVEL, Inputs
 from leastwrong.terms.language import Language
+from leastwrong.terms.spellings import level_names, spellings_in
 
 UNKNOWN = 0  # the node of a blank number, or of a level that is not on the axis
 _DOUBT_BEYOND = 0.5
@@ -39,6 +41,11 @@ class Axis(ABC):
     @property
     def name(self) -> str:
         return self.column.name
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The columns that locate a row."""
+        return (self.name,)
 
     @property
     def size(self) -> int:
@@ -82,7 +89,7 @@ class Knots(Axis):
         return np.append(self.knots, np.full(last + 1, np.inf)), last, steps, len(steps)
 
     def located(self, inputs: Inputs, compiled: bool) -> Located:
-        return self.at(inputs.batch.numbers(self.name), compiled)
+        return self.at(inputs.numbers(self.name), compiled)
 
     def at(self, values: Array, compiled: bool = False) -> Located:
         knots = self.knots
@@ -120,6 +127,11 @@ class Knots(Axis):
         return language.unless_blank(self.name, curve, blank)
 
 
+@dataclass(frozen=True, eq=False)
+class Cycle(Knots):
+    """A number that comes round: its evenly spaced knots end with the first again."""
+
+
 def corners(knots: Array, heights: Array) -> Mask:
     """The knots without which the curve would differ by more than rounding."""
     past = (knots[1:-1] - knots[:-2]) / (knots[2:] - knots[:-2])
@@ -138,6 +150,13 @@ class Labels(Axis):
     """A category, or numbers that are taken as one."""
 
     labels: tuple[str, ...]  # of the nodes after UNKNOWN
+
+    @staticmethod
+    def of(inputs: Inputs, name: str, weights: Array) -> Labels:
+        """With the levels that these rows have, each in its commonest spelling."""
+        labels = level_names(name, spellings_in(inputs.levels(name)), inputs.columns)
+        axis = Labels(inputs.columns[name], np.zeros(1 + len(labels)), labels)
+        return axis.used_by(axis.located(inputs, compiled=False), weights)
 
     @cached
     def _by_key(self) -> Mapping[str, int]:
@@ -170,9 +189,58 @@ class Labels(Axis):
         unknown, *known = (c if isinstance(c, str) else language.constant(c) for c in cases)
         return language.by_level(self.name, dict(zip(self.labels, known, strict=True)), unknown)
 
+    def unknown(self, spellings: Counter[str]) -> Counter[str]:
+        """Those that have no node."""
+        new = compress(spellings, self.nodes_of(list(spellings)) == UNKNOWN)
+        return Counter({label: spellings[label] for label in new})
+
     def with_labels(self, more: Sequence[str]) -> Labels:
         usage = np.append(self.usage, np.zeros(len(more)))
         return replace(self, usage=usage, labels=(*self.labels, *more))
+
+
+@dataclass(frozen=True, eq=False)
+class Combinations(Labels):
+    """The levels of several categories that have occurred together."""
+
+    parts: tuple[Labels, ...]
+    crossings: Indices  # among the parts' nodes, for each label
+
+    @classmethod
+    def among(cls, parts: Sequence[Labels], crossings: Indices, usage: Array) -> Combinations:
+        nodes = np.unravel_index(crossings, [part.size for part in parts])
+        each = ([part.labels[k - 1] for k in own] for part, own in zip(parts, nodes, strict=True))
+        labels = tuple(map(", ".join, zip(*each, strict=True)))
+        column = Column(" and ".join(part.name for part in parts), "category")
+        return cls(column, usage, labels, tuple(parts), crossings)
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return tuple(part.name for part in self.parts)
+
+    @property
+    def part_nodes(self) -> tuple[Indices, ...]:
+        """For each part, its node in each label."""
+        return np.unravel_index(self.crossings, [part.size for part in self.parts])
+
+    def located(self, inputs: Inputs, compiled: bool) -> Located:
+        crossings, shares = crossed(self.parts, [p.located(inputs, compiled) for p in self.parts])
+        order = np.argsort(self.crossings)
+        nearest = order[np.searchsorted(self.crossings[order[:-1]], crossings)]
+        return Located(np.where(self.crossings[nearest] == crossings, 1 + nearest, UNKNOWN), shares)
+
+    def written(self, language: Language, cases: Sequence[float] | Sequence[str]) -> str:
+        unknown, *known = (c if isinstance(c, str) else language.constant(c) for c in cases)
+        part_nodes = self.part_nodes
+
+        def nested(depth: int, places: Indices) -> str:
+            if depth == len(self.parts):
+                return known[int(places[0])]
+            part, nodes = self.parts[depth], part_nodes[depth][places]
+            inner = {part.labels[k - 1]: nested(depth + 1, places[nodes == k]) for k in set(nodes)}
+            return language.by_level(part.name, inner, unknown)
+
+        return nested(0, np.arange(len(known)))
 
 
 def crossed(axes: Sequence[Axis], each: Sequence[Located]) -> Located:

@@ -31,9 +31,21 @@ class Piece:
     mean: float  # of what it adds to the known rows
     deviation: float
 
+    @classmethod
+    def of(cls, axes: Axes, heights: Array, errors: Array, usage: Array) -> Piece:
+        """For rows that are taken to lie on the nodes."""
+        mean = float(np.vdot(usage, heights))
+        deviation = float(np.sqrt(np.vdot(usage, (heights - mean) ** 2)))
+        return cls(axes, heights, errors, usage, mean, deviation)
+
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(axis.name for axis in self.axes)
+
+    @property
+    def reads(self) -> list[str]:
+        """The columns that locate a row."""
+        return [name for axis in self.axes for name in axis.reads]
 
     @cached
     def doubts(self) -> Array:
@@ -69,17 +81,13 @@ class Shape:
 
     @cached
     def names(self) -> set[str]:
-        """Of the features that it uses."""
-        return {name for piece in self.pieces for name in piece.names}
+        """Of the columns that it uses."""
+        return {name for piece in self.pieces for name in piece.reads}
 
     @cached
     def heights(self) -> Array:
         """Of all the nodes, as `rows` numbers them."""
         return np.concatenate([[self.intercept], *(piece.heights.ravel() for piece in self.pieces)])
-
-    @cached
-    def doubts(self) -> Array:
-        return np.concatenate([[0.0], *(piece.doubts.ravel() for piece in self.pieces)])
 
     @cached
     def typical(self) -> float:

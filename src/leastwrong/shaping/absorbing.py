@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwrong.caching import cached
-from leastwrong.moments.moments import Array, Mask, spans_of
+from leastwrong.moments.moments import Array, spans_of
 from leastwrong.prediction.bounds import Bounds
 from leastwrong.prediction.shaped import ROWS_AT_A_TIME
 from leastwrong.shapes.axes import UNKNOWN, levels_of
@@ -29,7 +29,7 @@ from leastwrong.shaping.memory import Memory
 from leastwrong.shaping.penalties import Factor
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.table import Table
-from leastwrong.terms.blocks import weights_of
+from leastwrong.terms.blocks import usable
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.target import TargetExtent
 
@@ -145,13 +145,6 @@ def _with_heights(shape: Shape, heights: Array, errors: list[Array], weights: Ar
         mean = float(np.vdot(piece.usage, own))
         pieces.append(replace(piece, heights=own, errors=own_errors, mean=mean))
     return Shape(shape.scale, float(heights[0]), tuple(pieces))
-
-
-def usable(plan: Plan, batch: Batch) -> tuple[Mask, Array]:
-    """Which rows have a target and a weight, and the weights."""
-    weights = weights_of(plan, batch)
-    weights = np.ones(batch.size) if weights is None else weights
-    return ~np.isnan(batch.numbers(plan.target.predicted.label)) & (weights > 0), weights
 
 
 def _sums(

@@ -18,7 +18,7 @@ import numpy as np
 
 from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Indices
-from leastwrong.shapes.axes import UNKNOWN, Axis, Knots
+from leastwrong.shapes.axes import UNKNOWN, Axis, Cycle, Knots
 from leastwrong.shapes.node_rows import Axes
 
 # The columns of one kind in one piece share a penalty.
@@ -49,8 +49,24 @@ _CENTRED: WeakKeyDictionary[Axis, Basis] = WeakKeyDictionary()
 def centred_basis(axis: Axis) -> Basis:
     """Each column averages to nothing over the known rows."""
     if (basis := _CENTRED.get(axis)) is None:
-        basis = _CENTRED[axis] = _curve(axis) if isinstance(axis, Knots) else _contrasts(axis)
+        if isinstance(axis, Cycle):
+            basis = _harmonics(axis)
+        else:
+            basis = _curve(axis) if isinstance(axis, Knots) else _contrasts(axis)
+        _CENTRED[axis] = basis
     return basis
+
+
+def _harmonics(axis: Cycle) -> Basis:
+    """A random walk that comes round. Its slowest two waves take the place of a straight part."""
+    count, usage = len(axis.knots) - 1, axis.usage[1:]
+    frequencies = 1 + np.arange(count - 1) // 2
+    turns = np.outer(np.arange(count + 1) / count, frequencies) - np.arange(count - 1) % 2 / 4
+    waves = np.sqrt(2) * np.cos(2 * np.pi * turns)
+    values = np.vstack([np.zeros(count - 1), waves - usage @ waves])
+    is_slowest = frequencies == 1
+    profile = np.where(is_slowest, 1.0, 1 / frequencies**2)
+    return Basis(values, profile, np.where(is_slowest, STRAIGHT, WAVES))
 
 
 def _contrasts(axis: Axis) -> Basis:

@@ -7,29 +7,28 @@ table cannot matter. Axes are made from the features alone, and never see the ta
 from __future__ import annotations
 
 import zlib
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from types import MappingProxyType
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from leastwrong.caching import cached
-from leastwrong.moments.moments import Array, Indices
+from leastwrong.moments.moments import Array, Indices, Mask
 from leastwrong.problems.problem import Problem
-from leastwrong.shapes.axes import Axis, Knots, Labels
+from leastwrong.shapes.axes import Axis, Cycle, Knots, Labels
 from leastwrong.shapes.node_rows import Locator
 from leastwrong.shaping.repeats import distinct
 from leastwrong.tables.batch import Batch, Levels
-from leastwrong.terms.inputs import BLANK_LEVEL, Inputs
+from leastwrong.terms.inputs import Inputs
 from leastwrong.terms.plan import Plan
-from leastwrong.terms.spellings import level_names
 from leastwrong.terms.term import inputs_of
 
 _REACH = 0.5  # of the span of a feature: how far past its ends a straight part is followed
 _TIME_REACH = 10.0  # the same for the time, whose new values all lie past its end
-_MOST_KNOTS = 63
+_MOST_KNOTS, _FEWEST_IN_CYCLE = 63, 6
 # How often the values of a number must repeat, on average, if they may be labels.
 _WHOLE_REPEATS, _OTHER_REPEATS = 1.33, 10
 _CURVE_NODES = 2_000  # for the curves of all the features together
@@ -38,6 +37,19 @@ _COARSE = {2: (20, 48), 3: (7, 12)}
 _COMPILED_CELLS = 3_000
 
 A = TypeVar("A", bound=Axis)
+
+
+class Roles(NamedTuple):
+    """What a series in time asks of the search, beyond what it does for any table."""
+
+    level: str | None = None  # the time, whose curve takes up the drift and is in no pair
+    level_knots: int = 2  # the most: with more, it could follow a season too
+    cycles: Mapping[str, float] = MappingProxyType({})  # numbers that come round, by their period
+    straight: frozenset[str] = frozenset()  # numbers so slow that a bend would only mark a time
+    apart: frozenset[str] = frozenset()  # two features that are not to be a pair
+    # Rows that are near in time miss alike, which passes for evidence. So a pair must show in each
+    # of two halves, which are made of long stretches. This marks the rows of one.
+    half: Mask | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +64,7 @@ class Examples:
     ends: Mapping[str, tuple[float, float]]  # of each number, in all the rows of the table
     whole: bool  # whether they are all the rows of the table
     searched: bool = True  # and so worth compiling kernels for
+    roles: Roles = Roles()  # noqa: RUF009  (it is a tuple)
 
     @classmethod
     def of(cls, problem: Problem) -> Examples:
@@ -122,18 +135,25 @@ class Examples:
 
     @cached
     def _categories(self) -> list[str]:
-        return sorted(inputs_of(self.plan.grouped))
+        texts = {name for name, cells in self.batch.values.items() if isinstance(cells, Levels)}
+        return sorted(texts | (self.batch.values.keys() & inputs_of(self.plan.grouped)))
 
     @cached
     def _sorted(self) -> dict[str, Array]:
         """The values of each number that varies."""
         found = {}
         for name, cells in self.batch.values.items():
-            if not isinstance(cells, Levels) and name not in self._categories:
+            if not (isinstance(cells, Levels) or name in self._categories):
                 ordered = np.sort(cells[~np.isnan(cells)].astype(float))
                 if len(ordered) and (ordered[0] < ordered[-1] or len(ordered) < self.size):
                     found[name] = ordered
         return found
+
+    @cached
+    def _free(self) -> list[str]:
+        """The numbers that may be in pairs, or be labels."""
+        bound = {self.plan.time, self.roles.level, *self.roles.straight}
+        return [name for name in self._sorted if name not in bound]
 
     @cached
     def _levels(self) -> dict[str, Labels]:
@@ -158,9 +178,7 @@ class Examples:
 
     def _coarse(self, most_knots: int, levels: int) -> dict[str, Axis]:
         knots = max(3, min(most_knots, round(self.size**0.38)))
-        found: list[Axis] = [
-            self._knots(name, knots, 0.0) for name in self._sorted if name != self.plan.time
-        ]
+        found: list[Axis] = [self._knots(name, knots, 0.0) for name in self._free]
         for axis in self._levels.values():
             if len(axis.labels) > levels:
                 commonest = np.sort(np.argsort(-axis.usage[1:], kind="stable")[:levels])
@@ -173,9 +191,10 @@ class Examples:
     def label_axes(self) -> list[Labels]:
         """For the numbers that repeat enough to be labels."""
         found = []
-        for name, ordered in self._sorted.items():
+        for name in self._free:
+            ordered = self._sorted[name]
             values, column = 1 + np.count_nonzero(np.diff(ordered)), self.plan.by_name[name]
-            plain = column.kind == "number" and not column.unit and name != self.plan.time
+            plain = column.kind == "number" and not column.unit
             repeats = _OTHER_REPEATS if (ordered % 1).any() else _WHOLE_REPEATS
             if plain and 3 < values < len(ordered) / repeats:
                 found.append(self._labels(name))
@@ -183,8 +202,16 @@ class Examples:
 
     def _knots(self, name: str, count: int, reach: float) -> Knots:
         ordered = self._sorted[name]
-        if name == self.plan.time:  # a bend in time says little of the times to come
+        if period := self.roles.cycles.get(name):
+            knots = np.linspace(0, period, 1 + max(count, _FEWEST_IN_CYCLE))
+            cycle = Cycle(self.plan.by_name[name], np.zeros(1 + len(knots)), knots, (0, period))
+            return self._used(cycle)
+        if name == self.roles.level:
+            count, reach = min(count, self.roles.level_knots), 0.0
+        elif name == self.plan.time:  # a bend in time says little of the times to come
             count, reach = 2, _TIME_REACH
+        elif name in self.roles.straight:
+            count = 2
         knots = _quantiles(ordered, count)
         low, high = float(knots[0]), float(knots[-1])
         if low == high:  # only its blanks differ
@@ -202,13 +229,7 @@ class Examples:
         return self._used(Knots(self.plan.by_name[name], np.zeros(3), np.array(ends), ends))
 
     def _labels(self, name: str) -> Labels:
-        levels = self.inputs.levels(name)
-        counts = np.bincount(levels.codes + 1, minlength=1 + len(levels.labels)).tolist()
-        spellings = Counter[str]()
-        for label, count in zip([BLANK_LEVEL, *levels.labels], counts, strict=True):
-            spellings[label] += count
-        labels = level_names(name, +spellings, self.plan.by_name)
-        return self._used(Labels(self.plan.by_name[name], np.zeros(1 + len(labels)), labels))
+        return Labels.of(self.inputs, name, self.weights)
 
     def _used(self, axis: A) -> A:
         located = axis.located(self.inputs, self.locator.compiled)

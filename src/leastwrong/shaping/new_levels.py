@@ -12,14 +12,14 @@ import numpy as np
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.shapes.axes import UNKNOWN, Axis, Labels
 from leastwrong.shapes.shape import Piece
-from leastwrong.shaping.absorbing import Hold, Start, usable
+from leastwrong.shaping.absorbing import Hold, Start
 from leastwrong.shaping.basis import Block
 from leastwrong.shaping.crowds import MOST_LEVELS
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.table import Table
-from leastwrong.terms.inputs import BLANK_LEVEL
+from leastwrong.terms.blocks import usable
 from leastwrong.terms.plan import Plan
-from leastwrong.terms.spellings import level_names
+from leastwrong.terms.spellings import level_names, spellings_in
 
 _TRACE = 1e-12  # of the known rows: enough for a blank to have a column, and to move no other
 
@@ -52,14 +52,7 @@ def with_new_levels(start: Start, plan: Plan, table: Table) -> Start:
 
 def _unknown_spellings(plan: Plan, axes: list[Labels], batch: Batch) -> list[Counter[str]]:
     inputs, (known, _) = plan.reading_unfilled(batch), usable(plan, batch)
-    found = []
-    for axis in axes:
-        levels = inputs.levels(axis.name)
-        labels = [BLANK_LEVEL, *levels.labels]
-        counts = np.bincount(levels.codes[known] + 1, minlength=len(labels))
-        new = np.flatnonzero((axis.nodes_of(labels) == UNKNOWN) & (counts > 0)).tolist()
-        found.append(Counter({labels[k]: int(counts[k]) for k in new}))
-    return found
+    return [axis.unknown(spellings_in(inputs.levels(axis.name)[known])) for axis in axes]
 
 
 def _with_blank(start: Start, k: int, axis: Axis) -> Start:

@@ -143,12 +143,15 @@ def _penalties(draft: Draft) -> list[Hold]:
 def _predictor(shape: Shape, test: Tested, problem: Problem) -> ShapedPredictor:
     """With ranges from the held-out misses, as they would be for rows of usual weight and doubt."""
     plan, examples, scale = problem.plan, test.learning.examples, shape.scale
-    doubts = shape.rows(examples.locator).times(shape.doubts)
+    bounds, ends = bounds_for(plan, problem.totals.extent, scale), problem.feature_ends
+    bare = ShapedPredictor(plan, shape, ends, test.draft.noise, 0.0, bounds=bounds)
+    doubts = shape.rows(examples.locator).times(bare.doubts)
     for variances, leverage in _in_crowds(shape, test):  # as they are without the example
         doubts += variances * leverage / (1 - leverage)
-    bounds, ends = bounds_for(plan, problem.totals.extent, scale), problem.feature_ends
-    bare = ShapedPredictor(plan, shape, ends, test.draft.noise, float(doubts.mean()), bounds=bounds)
+    bare = replace(bare, usual_doubt=float(doubts.mean()))
     held = scale.fitted(test.learning.predicted(scale, test.fitted))
     residuals = test.misses / scale.slope(held) * np.sqrt(examples.precisions)
-    widening = replace(bare, ranges=ranges_by_size(held, residuals)).widening(doubts)
+    widening = replace(bare, ranges=ranges_by_size(held, residuals)).widening(
+        examples.inputs, doubts
+    )
     return replace(bare, ranges=ranges_by_size(held, residuals / widening))

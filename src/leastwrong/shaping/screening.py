@@ -10,13 +10,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwrong.caching import cached
-from leastwrong.moments.moments import Array, Indices
-from leastwrong.shapes.axes import Axis, Knots
+from leastwrong.moments.moments import Array, Indices, Mask
+from leastwrong.shapes.axes import Axis, Cycle, Knots
 from leastwrong.shapes.node_rows import Axes, Locator
 from leastwrong.shaping.basis import STRAIGHT, WAVES, centred_basis
 from leastwrong.shaping.examples import Examples
@@ -122,6 +123,19 @@ class Joints:
         for j, k in np.argwhere(np.triu(found.max(axis=0) > least, 1)).tolist():
             yield (self.axes[j], self.axes[k]), _best(found[:, j, k], rows)
 
+    def agreements(self, pulls: Pulls, half: Mask) -> dict[Axes, float]:
+        """For each pair, how far these rows and the others pull one way: 1 at most, 0 by chance."""
+        sides = (np.where(own, pulls.values, 0).astype(np.float32) for own in (half, ~half))
+        ours, theirs = ((self.lines * side) @ self.lines.T for side in sides)
+        noise = (self._squares * pulls.variances.astype(np.float32)) @ self._squares.T + 1e-30
+
+        def by_pair(products: Array) -> Array:
+            sums = np.add.reduceat(products / noise, self.ends[:-1], axis=0)
+            return np.asarray(np.add.reduceat(sums, self.ends[:-1], axis=1))
+
+        found = by_pair(ours * theirs) / (np.sqrt(by_pair(ours**2) * by_pair(theirs**2)) + 1e-30)
+        return dict(zip(product(self.axes, repeat=2), found.ravel().tolist(), strict=True))
+
     def trios(
         self, pairs: Sequence[Axes], pulls: Pulls, least: float
     ) -> Iterator[tuple[list[str], Evidence]]:
@@ -162,7 +176,7 @@ def _screened(axis: Axis) -> Indices:
     places = np.arange(len(kinds))
     if not isinstance(axis, Knots):
         return np.sort(np.argsort(-axis.usage[1 + places], kind="stable")[:_SCREENED_LEVELS])
-    if WAVES not in kinds:
-        return places
+    if WAVES not in kinds or isinstance(axis, Cycle):
+        return places[: 1 + _SCREENED_WAVES]
     # The first wave stands for the straight part, and is not swayed by a wild value.
     return np.flatnonzero((kinds != STRAIGHT) & ((kinds != WAVES) | (places <= _SCREENED_WAVES)))

@@ -23,6 +23,7 @@ _ROUNDS = (6, 18)  # the most pieces that each adds
 # will do for a pair, since one that does not help is shrunk to nothing.
 _PAIR_EVIDENCE, _TRIO_EVIDENCE = 1.5, 4.0
 _FREE_CHOICE = 2.0
+_AGREEMENT = 0.25  # between two halves of the time
 _TRIO_CAUTION = 1.4
 _TRIFLE = 4e-4  # of the squared miss: a piece that gains less is not worth reading, however sure
 _WORTHWHILE = 0.02  # of the squared miss: a round that gains less is the last
@@ -78,13 +79,17 @@ def _with_joints(learning: Learning, draft: Draft) -> Draft:
 
 
 def _candidates(joints: Joints, draft: Draft) -> dict[Axes, Evidence]:
-    """Any pair, and any trio that holds a pair which the draft has."""
+    """Any pair, and any trio that holds a pair which the draft has. Series have no trios."""
     pulls = Pulls.of(draft.residuals, draft.weights)
     pairs = [block.axes for block in draft.columns.blocks if len(block.axes) == 2]
     count, trifle = len(joints.axes), _TRIFLE * draft.count / 2
     for_pair = max(_PAIR_EVIDENCE, math.log(math.comb(count, 2)) - _FREE_CHOICE) + trifle
     for_trio = max(_TRIO_EVIDENCE, _TRIO_CAUTION * math.log1p(len(pairs) * count)) + trifle
     found = dict(joints.pairs(pulls, for_pair))
+    if (half := draft.examples.roles.half) is not None:
+        agreed, apart = joints.agreements(pulls, half), draft.examples.roles.apart
+        allowed = (axes for axes in found if {axis.name for axis in axes} != apart)
+        return {axes: found[axes] for axes in allowed if agreed[axes] > _AGREEMENT}
     for names, evidence in joints.trios(pairs, pulls, for_trio):
         trio = tuple(draft.examples.trio_axes[name] for name in names)
         if _nodes(trio) <= _MOST_TRIO_NODES:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from leastwrong.results.figures import Figures
-from leastwrong.results.result import Result
+from leastwrong.results.result import Result, shaped_of
 from leastwrong.show.effects import Effect, effects
 from leastwrong.terms.measure import Measure, figure
 from leastwrong.terms.plan import Plan
@@ -35,6 +38,7 @@ class Comparison(NamedTuple):
     model: float
     baseline: float | None
     line: float | None = None  # beside a shaped model
+    naive: float | None = None  # of repeating the last season
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,8 @@ class Content:
     rows: str
     warning: str | None  # a descent that stopped short, or a fit that is no prediction
     answer: list[str]
+    pattern: str | None  # of series in time
+    repeated: str | None  # what their baseline repeats
     comparisons: list[Comparison]
     effects: list[Effect]
     effects_title: str
@@ -81,6 +87,8 @@ def describe(model: Result, most_effects: int) -> Content:
         rows,
         " ".join(warnings) or None,
         _answer(model, target, shape),
+        _pattern(model),
+        outlook.timeline.repeated if (outlook := model.predictor.outlook) else None,
         _comparisons(model),
         found,
         heading,
@@ -108,7 +116,9 @@ def _comparisons(model: Result) -> list[Comparison]:
     if figures.holdout_rmse is not None and figures.holdout_method and not model.remarks.identity:
         miss, test = _cleaned(figures, figures.holdout_rmse), _TESTS[figures.holdout_method]
         line = figures.line_rmse if figures.shape == "shaped" else None
-        found.append(Comparison("new rows", test, miss, figures.baseline_rmse, line))
+        found.append(
+            Comparison("new rows", test, miss, figures.baseline_rmse, line, figures.naive_rmse)
+        )
     if figures.rmse is not None:
         found.append(
             Comparison("known rows", "", _cleaned(figures, figures.rmse), figures.flat_rmse)
@@ -118,19 +128,10 @@ def _comparisons(model: Result) -> list[Comparison]:
 
 def _answer(model: Result, target: Measure, shape: str) -> list[str]:
     """The error on unseen rows first, since that is what tomorrow will be like."""
-    figures, has_features, said = model.figures, bool(model.predictor.plan.inputs), []
+    figures, has_features = model.figures, bool(model.predictor.plan.inputs)
+    said: list[str] = []
     if figures.holdout_rmse is not None and not model.remarks.identity:
-        miss, baseline = _cleaned(figures, figures.holdout_rmse), figures.baseline_rmse
-        rows = "a later row" if figures.holdout_method == "forward" else "a new row"
-        sentence = f"On {rows}, this {shape} typically misses by {target.amount(miss)}"
-        against = []
-        if figures.shape == "shaped" and figures.line_rmse:
-            against.append(_against(miss, figures.line_rmse, "a straight line", target, least=0.0))
-        if baseline and has_features:
-            against.append(_against(miss, baseline, "guessing the average", target, least=0.02))
-            if miss < 0.98 * baseline and figures.statistics.may_be_chance:
-                against[-1] += ", which may be chance"
-        said.append(f"{sentence}: {', and '.join(against)}." if against else f"{sentence}.")
+        said += _on_unseen_rows(model, _cleaned(figures, figures.holdout_rmse), target, shape)
     if figures.rmse is not None:
         miss = _cleaned(figures, figures.rmse)
         if figures.flat_rmse and has_features:
@@ -145,9 +146,43 @@ def _answer(model: Result, target: Measure, shape: str) -> list[str]:
     return said
 
 
-def _against(miss: float, rival: float, name: str, target: Measure, least: float) -> str:
+def _on_unseen_rows(model: Result, miss: float, target: Measure, shape: str) -> Iterator[str]:
+    figures, outlook, rivals = model.figures, model.predictor.outlook, []
+    rows = "a later row" if figures.holdout_method == "forward" else "a new row"
+    naive, is_shaped = figures.naive_rmse, figures.shape == "shaped"
+    if outlook is not None:
+        timeline = outlook.timeline
+        rows += (
+            f", {'up to ' * (timeline.horizon > 1)}{timeline.step.spoken(timeline.horizon)} ahead"
+        )
+        if naive is not None:
+            rivals.append(against(miss, naive, f"repeating {timeline.repeated}", target))
+    if is_shaped and figures.line_rmse:
+        rivals.append(against(miss, figures.line_rmse, "a straight line", target, least=0.0))
+    if (baseline := figures.baseline_rmse) and model.predictor.plan.inputs and len(rivals) < 2:
+        rivals.append(against(miss, baseline, "guessing the average", target))
+        if miss < 0.98 * baseline and figures.statistics.may_be_chance:
+            rivals[-1] += ", which may be chance"
+    sentence = f"On {rows}, this {shape} typically misses by {target.amount(miss)}"
+    yield f"{sentence}: {', and '.join(rivals)}." if rivals else f"{sentence}."
+    if outlook is not None and naive is not None and miss >= 0.98 * naive:
+        how = "better" if miss > 1.02 * naive else "as well"
+        yield f"Simply repeating {outlook.timeline.repeated} did {how} in these tests."
+
+
+def _pattern(model: Result) -> str | None:
+    if (shaped := shaped_of(model)) is None:
+        return None
+    from leastwrong.show.pattern_words import pattern_sentence
+
+    with np.errstate(all="ignore"):
+        return pattern_sentence(shaped)
+
+
+def against(miss: float, rival: float, name: str, target: Measure, least: float = 0.02) -> str:
     """A gain of under `least` is none."""
-    gain, name = 1 - miss / rival, f"{name} ({target.change(rival)})"
+    gain = 1 - miss / rival if rival else -float(miss > 0)
+    name = f"{name} ({target.change(rival)})"
     if gain < least:
         return f"{'worse' if gain < -0.02 else 'no better'} than {name}"
     if gain < 0.01:

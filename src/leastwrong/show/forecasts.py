@@ -21,19 +21,29 @@ _WIDEST_CELL = 24
 _MOST_SAID = 12  # inputs, in a sentence
 _MOST_REASONS = 3  # under each row of a table
 
+Row = tuple[Sequence[Any], Sequence[Any]]  # up to the note, and the parts of `why`
+
 
 def forecast_lines(
-    model: Result, frames: Iterable[pl.DataFrame], level: float, enough: float | None, why: bool
+    model: Result,
+    frames: Iterable[pl.DataFrame],
+    level: float,
+    enough: float | None,
+    why: bool,
+    total: bool = False,
 ) -> Iterator[str]:
     """`frames` have the input's columns, then prediction, low, high, perhaps enough, and note.
 
-    With `why`, they go on with the base and what each feature adds.
+    With `why`, they go on with the base and what each feature adds. With `total`, that is their
+    last row.
     """
     plan, frames = model.predictor.plan, iter(frames)
     parts = 1 + len(plan.inputs) if why else 0
     first = next(frames, None)
     rows = (row for frame in chain([first], frames) if frame is not None for row in frame.rows())
-    split = ((row[: len(row) - parts], row[len(row) - parts :]) for row in rows)
+    split: Iterator[Row] = ((row[: len(row) - parts], row[len(row) - parts :]) for row in rows)
+    last: list[Sequence[Any]] = []
+    split = _all_but_last(split, last) if total else split
     head = list(islice(split, _MEASURED))
     if first is None or not head:
         yield "There are no rows to predict."
@@ -57,19 +67,48 @@ def forecast_lines(
     kept = _fitting(widths, inputs, used)
     places = [*kept, *range(inputs, len(header))]
     widths, left = [*(widths[j] for j in places), 0], (len(places),)
-    noted = "note" * any(row[-1] for row, _ in head)
+    # A note that every row has is said once.
+    notes = {row[-1] for row, _ in head}
+    shared = notes.pop() if len(notes) == 1 and len(head) < _MEASURED else None
+    noted = "note" * any(notes)
     yield from aligned([[*(header[j] for j in places), noted]], left, widths)
     for row, added in chain(head, split):
-        yield from aligned([[*cells(row, kept), printable(row[-1] or "")]], left, widths)
+        yield from aligned(
+            [[*cells(row, kept), "" if shared else printable(row[-1] or "")]], left, widths
+        )
         if reasons := _reasons(plan, added, _MOST_REASONS):
             yield from wrapped(
                 ", ".join(f"{name}\xa0{size}" for name, size in reasons), "    why: "
             )
+    for row in last:
+        yield from ["", *_total(target, row[inputs:], level, enough)]
+    if shared:
+        yield from ["", *wrapped(f"Note: {printable(shared)}.", rest="  ")]
     said = f"Real values of {target.name} should fall from low to high {percent(level)} of the time"
     said += f", and not pass enough {percent(enough)} of the time." if enough else "."
     if hidden := inputs - len(kept):
         said += f" Not shown: {counted(hidden, 'column')}; -o FILE writes them all."
     yield from ["", *wrapped(said)]
+
+
+def _all_but_last(rows: Iterator[Row], last: list[Sequence[Any]]) -> Iterator[Row]:
+    """That one is put in `last`."""
+    before = next(rows)
+    for row in rows:
+        yield before
+        before = row
+    last.append(before[0])
+
+
+def _total(target: Measure, made: Sequence[Any], level: float, enough: float | None) -> list[str]:
+    prediction, low, high, *stock = _numbers(target, made[:-1])
+    said = f"{made[-1].capitalize()}: {prediction}{target.noun}"
+    if made[1] is not None:
+        said += f" ({percent(level)} range {low} to {high})"
+    lines = wrapped(said, rest="  ")
+    if enough and made[3] is not None:
+        lines += wrapped(f"To have enough {percent(enough)} of the time: {stock[0]}{target.noun}")
+    return lines
 
 
 def _reasons(plan: Plan, added: Sequence[float | None], most: int) -> list[tuple[str, str]]:

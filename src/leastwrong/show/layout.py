@@ -48,3 +48,8 @@ def aligned(
         padding = (" " * (width - cells_wide(c)) for c, width in zip(row, widths, strict=True))
         cells = (row[j] + pad if j in left else pad + row[j] for j, pad in enumerate(padding))
         yield "  ".join(cells).rstrip()
+
+
+def joined(blocks: list[list[str]]) -> str:
+    """With an empty line between those that have any lines."""
+    return "\n\n".join("\n".join(block) for block in blocks if block)

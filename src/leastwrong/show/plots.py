@@ -53,13 +53,20 @@ class _Ticks(Locator, Formatter):
 
 
 def plot(model: Result, kind: str = "fit", ax: Any = None, data: Any = None) -> Figure:
-    check_choice("kind", kind, (*_OF_ROWS, "effects", *_OF_LOSS))
+    check_choice("kind", kind, (*_OF_ROWS, "forecast", "effects", *_OF_LOSS))
     if ax is not None and not isinstance(ax, Axes):
         raise LeastwrongError("ax must be one matplotlib Axes. Pass the table as data=.")
-    if kind in _OF_LOSS and data is not None:
-        raise LeastwrongError(f"The {kind} plot shows no rows. Drop data=, or plot the 'fit'.")
+    if kind in (*_OF_LOSS, "forecast") and data is not None:
+        raise LeastwrongError(f"The {kind} plot takes no rows. Drop data=, or plot the 'fit'.")
     if kind == "effects":
-        return _effects(model, ax, data)
+        return _panels(_effects(model, data, _MOST_PANELS if ax is None else 1), ax)
+    if kind == "forecast":
+        from leastwrong.show.charts.forecast import forecast_charts
+
+        charts = forecast_charts(model.predictor)
+        if len(charts) == 1 and ax is None:
+            ax = Plot(figsize=(9, 4.4), layout="constrained").add_subplot()
+        return _panels(charts, ax)
     chart = _OF_ROWS[kind](Dots.of(model, data)) if kind in _OF_ROWS else _OF_LOSS[kind](model)
     if ax is None:
         ax = Plot(figsize=(7, 4.4), layout="constrained").add_subplot()
@@ -67,14 +74,18 @@ def plot(model: Result, kind: str = "fit", ax: Any = None, data: Any = None) -> 
     return ax.figure.figure  # type: ignore[no-any-return]
 
 
-def _effects(model: Result, ax: Axes | None, data: Any) -> Figure:
-    """A panel for each or, on one `ax`, the one that moves the predictions most."""
+def _effects(model: Result, data: Any, most: int) -> list[Chart]:
     from leastwrong.show.charts.effects import effect_charts
 
-    if not (charts := effect_charts(model, data, _MOST_PANELS if ax is None else 1)):
+    if not (charts := effect_charts(model, data, most)):
         raise LeastwrongError(
             "This model has no feature with an effect to plot. Plot the 'misses'."
         )
+    return charts
+
+
+def _panels(charts: list[Chart], ax: Axes | None) -> Figure:
+    """A panel for each or, on one `ax`, the first."""
     if ax is not None:
         _draw(charts[0], ax)
         return ax.figure.figure

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from contextlib import suppress
 
 from leastwrong.atomic import PathLike, replacing
@@ -30,12 +31,22 @@ def write_report(model: Result, path: PathLike) -> None:
 
 
 def report_html(model: Result) -> str:
-    effects = {f"effect {k}": chart for k, chart in enumerate(_effect_charts(model))}
+    groups = {
+        "forecast": _forecast_charts(model),
+        "season": _effect_charts(model, seasons=True),
+        "effect": _effect_charts(model, seasons=False),
+    }
+    named = {
+        group: {f"{group} {k}": chart for k, chart in enumerate(own)}
+        for group, own in groups.items()
+    }
+    charts, outlook = ChainMap(_charts(model), *named.values()), model.predictor.outlook
     return render(
         "report.html",
         content=describe(model, _EFFECTS),
-        charts={name: drawing(chart) for name, chart in (_charts(model) | effects).items()},
-        effect_charts=list(effects),
+        charts={name: drawing(chart) for name, chart in charts.items()},
+        groups={group: list(own) for group, own in named.items()},
+        series=outlook.timeline.count if outlook else 0,
         equation=typeset(model, _EQUATION_TERMS),
         statistics=statistics(model, _TERMS),
         colours=COLOURS,
@@ -43,18 +54,27 @@ def report_html(model: Result) -> str:
     )
 
 
-def _effect_charts(model: Result) -> list[Chart]:
+def _forecast_charts(model: Result) -> list[Chart]:
+    if model.predictor.outlook is None:
+        return []
+    from leastwrong.show.charts.forecast import forecast_charts, history_chart
+
+    return [*forecast_charts(model.predictor), *filter(None, [history_chart(model.predictor)])]
+
+
+def _effect_charts(model: Result, seasons: bool) -> list[Chart]:
     """A line's effects are straight, so words say all that a chart would."""
     if shaped_of(model) is None:
         return []
     from leastwrong.show.charts.effects import effect_charts
 
-    return effect_charts(model, None, _EFFECT_CHARTS)
+    return effect_charts(model, None, _EFFECT_CHARTS, seasons)
 
 
 def _charts(model: Result) -> dict[str, Chart]:
     """Those that this model has."""
-    charts, time = {}, model.predictor.plan.time
+    charts, outlook = {}, model.predictor.outlook
+    time = outlook.timeline.time if outlook else model.predictor.plan.time
     with suppress(LeastwrongError):  # it holds no rows
         dots = rows.Dots.of(model)
         charts["fit"] = rows.fit_chart(dots)

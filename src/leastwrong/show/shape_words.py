@@ -13,6 +13,7 @@ from leastwrong.prediction.shaped import ShapedPredictor
 from leastwrong.shapes.axes import Axis, Knots, Labels
 from leastwrong.shapes.shape import Piece, Shape
 from leastwrong.show.curve_words import NO_EFFECT, Curve
+from leastwrong.show.pattern_words import timed_words
 from leastwrong.terms.level_effects import LevelEffects, level_words
 from leastwrong.terms.measure import Measure
 from leastwrong.wording import listed, printable, shortened
@@ -53,9 +54,11 @@ def node_name(axis: Axis, node: int) -> str:
 
 def piece_words(predictor: ShapedPredictor, piece: Piece) -> str:
     change = partial(predictor.plan.target_measure.change, signed=True)
+    size = change(influence(predictor.shape, piece)).removeprefix("+")
+    if timed := timed_words(predictor, piece, size):
+        return timed
     if len(piece.axes) == 1:
         return ", and ".join(_own_words(predictor.shape, piece, change))
-    size = change(influence(predictor.shape, piece)).removeprefix("+")
     if len(piece.axes) > 2:
         return f"each changes how the other two act together, by about {size}"
     said = _pair_words(slices(predictor, piece), change)

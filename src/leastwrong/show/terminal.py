@@ -10,13 +10,12 @@ import numpy as np
 from leastwrong.results.result import Result
 from leastwrong.show.content import Content, Table, describe
 from leastwrong.show.equation import equation_text, legend
-from leastwrong.show.layout import aligned, cells_wide, screen_width, wrapped
-from leastwrong.terms.measure import Measure, figure, percent
-from leastwrong.wording import counted, printable, shortened
+from leastwrong.show.layout import aligned, cells_wide, joined, screen_width, wrapped
+from leastwrong.terms.measure import figure
+from leastwrong.wording import counted, shortened
 
 if TYPE_CHECKING:
     from leastwrong.problems.trace import Trace
-    from leastwrong.results.score import Score
 
 _SCREEN = 40  # lines
 _EQUATION_TERMS = 6
@@ -34,22 +33,19 @@ def fit_text(model: Result, details: bool = False) -> str:
         wrapped(content.warning or ""),
         _equation(model),
         [line for sentence in content.answer for line in wrapped(sentence)],
+        wrapped(content.pattern or ""),
         _method(model, content),
         _degrees(content),
     ]
     if details:
         rest = [_effects(content, _DETAILED), *_remarks(content, None), *_statistics(model)]
-        return _joined(opening + rest)
+        return joined(opening + rest)
     # Notes say what was assumed, so the lesser effects give way to them.
     for shown in range(_EFFECTS, _FEWEST_EFFECTS - 1, -1):
         blocks = [*opening, _effects(content, shown)]
         if _height(whole := blocks + _remarks(content, None)) <= _SCREEN:
-            return _joined(whole)
-    return _joined(blocks + _remarks(content, _SCREEN - _height(blocks)))
-
-
-def _joined(blocks: list[list[str]]) -> str:
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+            return joined(whole)
+    return joined(blocks + _remarks(content, _SCREEN - _height(blocks)))
 
 
 def _height(blocks: list[list[str]]) -> int:
@@ -140,31 +136,3 @@ def _statistics(model: Result) -> Iterator[list[str]]:
     yield ["Statistics", *_indented(found.coefficients)]
     yield ["  " + line for line in aligned(found.figures, left=(0, 1))]
     yield [line for remark in found.remarks for line in wrapped(remark, "  ")]
-
-
-def score_text(score: Score) -> str:
-    target, promised = Measure(printable(score.target)), score.promised_rmse
-    said = [
-        f"On {counted(score.rows, 'row')}, predictions of {target.name} "
-        f"typically miss by {target.amount(score.rmse)}."
-    ]
-    if promised is not None:
-        said.append(f"The model promised {target.change(promised)} on new rows.")
-    if score.bias is not None and abs(score.bias) > 1e-6 * (score.rmse or 0):
-        side = "high" if score.bias > 0 else "low"
-        said.append(f"On average they are {target.amount(abs(score.bias))} too {side} (the bias).")
-    if score.coverage is not None:
-        said.append(
-            f"The {percent(score.level)} ranges held {percent(round(score.coverage, 3))} "
-            "of the real values (the coverage)."
-        )
-    values = {"MAE": score.mae, "MSE": score.mse, "RSS": score.rss, "R²": score.r2}
-    figures = [f"{name}\xa0{figure(v, 4)}" for name, v in values.items() if v is not None]
-    notes = [line for note in score.notes for line in wrapped(printable(note), "  - ")]
-    return _joined(
-        [
-            [line for sentence in said for line in wrapped(sentence)],
-            wrapped("   ".join(figures), "  "),
-            notes and ["Notes", *notes],
-        ]
-    )

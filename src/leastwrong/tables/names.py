@@ -37,13 +37,18 @@ def find_column(wanted: str, names: Collection[str], where: str) -> str:
             f"{quoted(wanted)} could be {listed(map(quoted, alike), last='or')} in {where}. "
             "Give the name in its exact letter case."
         )
-    from difflib import get_close_matches
-
-    by_folded = {folded(name): name for name in names}
-    nearest = get_close_matches(folded(wanted), by_folded, n=1)
+    nearest = nearest_name(wanted, names)
     advice = (
-        f"Did you mean {quoted(by_folded[nearest[0]])}?"
-        if nearest
+        f"Did you mean {quoted(nearest)}?"
+        if nearest is not None
         else f"Its columns are {listed(map(quoted, names), 12)}."
     )
     raise NoSuchColumnError(f"There is no column {quoted(wanted)} in {where}. {advice}")
+
+
+def nearest_name(wanted: str, names: Collection[str]) -> str | None:
+    """One that `wanted` may be a slip for."""
+    from difflib import get_close_matches
+
+    by_folded = {folded(name): name for name in names}
+    return next((by_folded[name] for name in get_close_matches(folded(wanted), by_folded, 1)), None)

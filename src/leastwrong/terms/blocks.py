@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from leastwrong.errors import RowError
 from leastwrong.moments.block import Block
-from leastwrong.moments.moments import Array
+from leastwrong.moments.moments import Array, Mask
 from leastwrong.tables.batch import Batch, Levels
 from leastwrong.terms.inputs import Inputs
 from leastwrong.terms.kinds.number import Number
@@ -84,6 +84,13 @@ def weights_of(plan: Plan, batch: Batch, strict: bool = True) -> Array | None:
         row = int(wrong.argmax())
         raise RowError(f"{quoted(name)} is {spelt(weights[row])}", batch.start + row, fix)
     return weights
+
+
+def usable(plan: Plan, batch: Batch) -> tuple[Mask, Array]:
+    """Which rows have a target and a weight, and the weights."""
+    weights = weights_of(plan, batch)
+    weights = np.ones(batch.size) if weights is None else weights
+    return ~np.isnan(batch.numbers(plan.target.predicted.label)) & (weights > 0), weights
 
 
 def levels_of(term: Term, inputs: Inputs) -> Levels:

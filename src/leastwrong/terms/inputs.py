@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwrong.errors import RowError
 from leastwrong.moments.moments import Array, Mask
-from leastwrong.tables.batch import Batch, Levels
+from leastwrong.tables.batch import Batch, Cells, Levels
 from leastwrong.tables.column import Column
-from leastwrong.wording import as_date, quoted, spelt
+from leastwrong.wording import as_date, as_days, quoted, spelt
 
 BLANK_LEVEL = "(blank)"
 
@@ -21,14 +22,21 @@ class Inputs(NamedTuple):
     columns: Mapping[str, Column]
     fills: Mapping[str, float]  # for the columns whose blanks are kept, the number that stands in
     strict: bool  # whether a value that does not exist, such as log(0), is an error or a blank
+    # Columns that no table has, such as a date's weekday, and how to compute each.
+    derived: Mapping[str, Callable[[Inputs], Cells]] = MappingProxyType({})
+
+    def cells(self, name: str) -> Cells:
+        if name in self.derived and name not in self.batch.values:
+            return self.derived[name](self)
+        return self.batch[name]
 
     def numbers(self, name: str) -> Array:
-        values, fill = self.batch.numbers(name), self.fills.get(name)
+        values, fill = np.asarray(self.cells(name), np.float64), self.fills.get(name)
         return values if fill is None else np.where(np.isnan(values), fill, values)
 
     def levels(self, name: str) -> Levels:
         """Any column as a category. A blank that is kept is a level of its own."""
-        cells = self.batch[name]
+        cells = self.cells(name)
         if not isinstance(cells, Levels):
             cells = _as_levels(cells, self.columns[name])
         if name not in self.fills:
@@ -58,3 +66,10 @@ def _level_name(value: float, column: Column) -> str:
         return as_date(value)
     text = spelt(value)
     return text.zfill(column.width) if text.isdigit() else text
+
+
+def number_of(level: str, column: Column) -> float:
+    """The inverse of a number's name as a level."""
+    if column.kind == "flag":
+        return float(level in ("yes", "true", "1"))
+    return as_days(level) if column.kind == "date" else float(level)

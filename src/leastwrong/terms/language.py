@@ -18,7 +18,10 @@ class Language(Protocol):
         """1 if the cell is blank, and 0 if not."""
 
     def call(self, operation: str, *arguments: str) -> str:
-        """One of + - * / ^, "negate", ">" (1 or 0), "max", "min", or a function of formulas."""
+        """One of + - * / ^, "negate", ">" (1 or 0), "max", "min", or a function of formulas.
+
+        Times need "floor", "mod", the "month" of a day, and the "date" of a year and month.
+        """
 
     def moved(self, value: str, origin: float, scale: float) -> str:
         """(value - origin) * scale"""
@@ -32,5 +35,7 @@ class Language(Protocol):
     def by_level(self, name: str, cases: Mapping[str, str], otherwise: str | None = None) -> str:
         """The case for a column's level. Any other gives `otherwise`, or leaves no prediction."""
 
-    def by_number(self, number: str, cases: Mapping[float, str]) -> str:
+    def by_number(
+        self, number: str, cases: Mapping[float, str], otherwise: str | None = None
+    ) -> str:
         """The same for the value of an expression."""

@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 
 from leastwrong.tables.column import Column
+from leastwrong.terms.days import clock_time, day_and_month
 from leastwrong.wording import as_date, printable, rounded
 
 ABSENT = "–"
@@ -31,7 +32,7 @@ def digits_for(value: float, grain: float) -> int:
 
 @dataclass(frozen=True)
 class Measure:
-    """`unit` is a currency sign, "%", "time", "date" or nothing."""
+    """`unit` is a currency sign, "%", "time", "time of year", "date" or nothing."""
 
     name: str
     unit: str = ""
@@ -78,7 +79,9 @@ class Measure:
         if self.unit == "date":
             return as_date(round(value) if grain and grain > 2 else value)
         if self.unit == "time" and 0 <= value < 1:
-            return "{:02}:{:02}".format(*divmod(round(value * 1440), 60))
+            return clock_time(value)
+        if self.unit == "time of year":
+            return day_and_month(value)
         if grain and abs(value) < grain / 200:
             value = 0
         text = self.change(value, digits_for(value, grain) if grain else 4)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from leastwrong.caching import cached
-from leastwrong.tables.batch import Batch
+from leastwrong.tables.batch import Batch, Cells
 from leastwrong.tables.column import Column
 from leastwrong.terms.inputs import Inputs
 from leastwrong.terms.kinds.blank import Blank
@@ -29,14 +29,23 @@ class Plan:
     fills: dict[str, float] = field(default_factory=dict)
     keeps_blanks: bool = False  # whether any feature that turns out to have blanks joins `fills`
     sparse: bool = False  # whether the features stay one sparse matrix
+    derived: dict[str, Term] = field(default_factory=dict)  # columns that come of a row's time
 
     @cached
     def by_name(self) -> dict[str, Column]:
-        return {column.name: column for column in self.columns}
+        found = {column.name: column for column in self.columns}
+        for name, term in self.derived.items():
+            if term.groupings:
+                found[name] = Column(name, "category", order=tuple(term.groupings[0].level_names))
+            elif (unit := term.measure(found).unit) == "date":
+                found[name] = Column(name, "date")
+            else:
+                found[name] = Column(name, unit=unit)
+        return found
 
     @cached
     def names(self) -> list[str]:
-        return list(self.by_name)
+        return [column.name for column in self.columns]
 
     @property
     def target(self) -> Target:
@@ -111,7 +120,21 @@ class Plan:
 
     def reading_unfilled(self, batch: Batch) -> Inputs:
         """For a shape, which has its own rule for a blank."""
-        return Inputs(batch, self.by_name, {}, strict=False)
+        return Inputs(batch, self.by_name, {}, False, self._derivations)
+
+    @cached
+    def _derivations(self) -> dict[str, Callable[[Inputs], Cells]]:
+        return {
+            name: term.groupings[0].levels if term.groupings else term.values
+            for name, term in self.derived.items()
+        }
+
+    def term_of(self, name: str) -> Term:
+        return self.derived.get(name) or Number(name)
+
+    def sources(self, *names: str) -> list[str]:
+        """The columns of a table that these come from."""
+        return inputs_of(map(self.term_of, names))
 
     def up_to(self, degree: int) -> Plan:
         return replace(self, terms=tuple(term for term in self.terms if term.degree <= degree))

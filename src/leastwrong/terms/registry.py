@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from leastwrong.terms.days import MONDAY
 from leastwrong.terms.kinds.arithmetic import Constant, Function, Operation
 from leastwrong.terms.kinds.blank import Blank
 from leastwrong.terms.kinds.category import Category, read_category
 from leastwrong.terms.kinds.cut import Cut, read_cut
+from leastwrong.terms.kinds.moment import Later, MonthStart
 from leastwrong.terms.kinds.number import Flag, Number
+from leastwrong.terms.kinds.occasion import Occasion
 from leastwrong.terms.kinds.power import Power, read_poly
 from leastwrong.terms.kinds.product import Product
+from leastwrong.terms.kinds.season import Phase, Season, read_season
 from leastwrong.terms.log_target import LogTarget
 from leastwrong.terms.syntax import Reader
 from leastwrong.terms.target import Target
@@ -29,6 +34,11 @@ KINDS: tuple[type[Term], ...] = (
     Category,
     Cut,
     Product,
+    Season,
+    Phase,
+    Occasion,
+    MonthStart,
+    Later,
 )
 
 # Each reads what stands between the function's brackets.
@@ -38,6 +48,9 @@ CALLS: dict[str, Callable[[Reader], list[Term]]] = {
     "C": read_category,
     "factor": read_category,
     "as.factor": read_category,
+    "weekday": partial(read_season, "weekday", 7, MONDAY),
+    "month": partial(read_season, "month", 12, 0.0),
+    "hour": partial(read_season, "hour", 24, 0.0),
 }
 
 SCALES = {scale.tag: scale for scale in (Target, LogTarget)}

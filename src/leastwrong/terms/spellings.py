@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 
+import numpy as np
+
 from leastwrong.moments.moments import Labels, LevelSums
+from leastwrong.tables.batch import Levels
 from leastwrong.terms.blocks import JOINT, split_label
+from leastwrong.terms.inputs import BLANK_LEVEL
 from leastwrong.terms.kinds.category import Category
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.term import Columns, Grouping, Term
@@ -55,6 +59,15 @@ def level_keys(term: Term, labels: tuple[str, ...], columns: Columns) -> list[tu
         tuple(key(level) for key, level in zip(keys, split_label(text, len(keys)), strict=True))
         for text in labels
     ]
+
+
+def spellings_in(levels: Levels) -> Counter[str]:
+    """How many of these rows have each spelling."""
+    counts = np.bincount(levels.codes + 1, minlength=1 + len(levels.labels)).tolist()
+    found = Counter[str]()
+    for label, count in zip([BLANK_LEVEL, *levels.labels], counts, strict=True):
+        found[label] += count
+    return +found
 
 
 def level_names(name: str, counts: Counter[str], columns: Columns) -> tuple[str, ...]:

@@ -118,6 +118,11 @@ class Term(ABC):
         return self
 
     @property
+    def period(self) -> float:
+        """The days after which it comes round, or zero if it does not."""
+        return 0.0
+
+    @property
     def degree(self) -> int:
         """The least `--degree` at which a fit has it."""
         return 1
@@ -211,6 +216,11 @@ class Grouping(Term):
     @abstractmethod
     def written_cases(self, language: Language, cases: Mapping[str, str]) -> str:
         """An exported formula that gives the case for the row's level, or no prediction."""
+
+    @property
+    def level_names(self) -> list[str]:
+        """All its levels, if they are known without reading a row."""
+        raise NotImplementedError
 
     def with_reference(self, wanted: bool) -> Self:
         return replace(self, has_reference=wanted)  # type: ignore[type-var]

@@ -41,9 +41,9 @@ def _check_files(files: Sequence[tuple[str, str]], earlier: Collection[str]) -> 
     names: dict[str, str] = {}
     for name, digest in files:
         if digest in earlier:
-            raise _repeated(f"The rows of {name} are already in the model")
+            raise repeated(f"The rows of {name} are already in the model")
         if digest in names:
-            raise _repeated(f"{name} is a copy of {names[digest]}")
+            raise repeated(f"{name} is a copy of {names[digest]}")
         names[digest] = name
 
 
@@ -56,7 +56,7 @@ def _check_rows(
     if len(additions) > 1:  # all of them in one table
         prints.add(fingerprint(plan, extension.old))
     if new.fingerprint in prints:
-        raise _repeated(f"The rows of {table.name} are already in the model")
+        raise repeated(f"The rows of {table.name} are already in the model")
 
     sizes = dict.fromkeys(addition.rows for addition in (additions[0], *reversed(additions)))
     parts = [size for size in sizes if _FEWEST_IN_PART <= size < new.rows][:_MOST_SIZES]
@@ -68,7 +68,7 @@ def _check_rows(
     found = table.reduce(plan.names, task, lambda a, b: list(map(Moments.merge, a, b)))
     for end, moments in zip(ends, found, strict=True):
         if moments.count and fingerprint(plan, moments) in prints:
-            raise _repeated(f"The {end} of {table.name} are already in the model")
+            raise repeated(f"The {end} of {table.name} are already in the model")
 
 
 def _moments_in(plan: Plan, shift: Shift, spans: list[range], batch: Batch) -> list[Moments]:
@@ -79,7 +79,7 @@ def _moments_in(plan: Plan, shift: Shift, spans: list[range], batch: Batch) -> l
     return found
 
 
-def _repeated(cause: str) -> LeastwrongError:
+def repeated(cause: str) -> LeastwrongError:
     return LeastwrongError(
         f"{cause}, and rows counted twice cannot be taken out. Give only new rows, or add --again "
         "(in Python, again=True) if the same values really occurred again."

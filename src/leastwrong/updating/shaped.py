@@ -11,9 +11,11 @@ from leastwrong.errors import LeastwrongError
 from leastwrong.notes.shaped import shaped_notes
 from leastwrong.prediction.shaped import ShapedPredictor
 from leastwrong.problems.extension import Extension
+from leastwrong.problems.totals import Totals
 from leastwrong.results.result import History, Remarks, Result, StoredResult
 from leastwrong.results.shaped import kept_moments, shaped_figures
 from leastwrong.shapes.axes import Knots
+from leastwrong.shapes.scales import Scale
 from leastwrong.shaping.absorbing import Hold, Start, absorb
 from leastwrong.shaping.learning import bounds_for
 from leastwrong.shaping.memory import Memory
@@ -26,13 +28,9 @@ def updated_shape(
     model: Result, old: ShapedPredictor, extension: Extension, table: Table, history: History
 ) -> StoredResult:
     problem, before, memory = extension.problem, model.figures, model.memory
-    assert memory is not None and problem.moments is not None
+    assert isinstance(memory, Memory) and problem.moments is not None
     plan, totals = problem.plan, problem.totals
-    if totals.extent.low < 0 and not old.shape.scale.is_plain:
-        raise LeastwrongError(
-            f"The new rows have a negative {quoted(before.target)}, which this model's "
-            f"{old.shape.scale.tag} scale cannot give. Correct them, or fit again on all the rows."
-        )
+    check_scale(old.shape.scale, totals, before.target)
     bounds = bounds_for(plan, totals.extent, old.shape.scale)
     with np.errstate(all="ignore"):
         start = Start(old.shape, memory, old.noise, _earlier_rows(old, memory))
@@ -50,8 +48,8 @@ def updated_shape(
         f"Added {counted(totals.rows - before.rows, 'row')} to the {before.rows:,} before.",
         "The shape and the ranges were kept, and the typical miss is estimated. An update cannot "
         "give the held-out miss or the findings. Fit again on all the rows for those.",
-        *_on_strays(predictor),
-        *shaped_notes(problem, extension.intake, absorbed.shape, None),
+        *on_strays(predictor),
+        *shaped_notes(problem, extension.intake, predictor, None),
     ]
     return StoredResult(
         figures=shaped_figures(before.target, absorbed.shape, totals, rmse, dropped),
@@ -65,6 +63,14 @@ def updated_shape(
     )
 
 
+def check_scale(scale: Scale, totals: Totals, target: str) -> None:
+    if totals.extent.low < 0 and not scale.is_plain:
+        raise LeastwrongError(
+            f"The new rows have a negative {quoted(target)}, which this model's "
+            f"{scale.tag} scale cannot give. Correct them, or fit again on all the rows."
+        )
+
+
 def _earlier_rows(predictor: ShapedPredictor, memory: Memory) -> list[Hold]:
     """They hold the heights where they are."""
     lower = memory.lower.astype(float)
@@ -74,10 +80,10 @@ def _earlier_rows(predictor: ShapedPredictor, memory: Memory) -> list[Hold]:
     return holds
 
 
-def _on_strays(predictor: ShapedPredictor) -> list[str]:
+def on_strays(predictor: ShapedPredictor) -> list[str]:
     strays = []
     for axis in predictor.own_axes:
-        if isinstance(axis, Knots):
+        if isinstance(axis, Knots) and axis.name in predictor.ends:
             low, high = predictor.ends[axis.name]
             if low < axis.knots[0] or high > axis.knots[-1]:
                 strays.append(quoted(axis.name))

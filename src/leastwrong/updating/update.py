@@ -39,6 +39,10 @@ def update(model: Result, again: bool, table: Table) -> StoredResult:
     options = Options(method, holdout="none")
     extension = gather_more(table, model.predictor.plan, model.moments, options)
     history = recorded(model.history, before.rows + before.rows_dropped, table, extension, again)
+    if shaped is not None and shaped.outlook is not None:
+        from leastwrong.updating.dated import updated_forecaster
+
+        return updated_forecaster(model, shaped, extension, table, history, again)
     if shaped is not None:
         from leastwrong.updating.shaped import updated_shape
 
@@ -55,7 +59,13 @@ def update(model: Result, again: bool, table: Table) -> StoredResult:
     fit = StoredResult.of(lazy)
     if model.predictor.bounds is not None:
         fit = replace(fit, predictor=replace(fit.predictor, bounds=lazy.bounds))
-    figures = replace(fit.figures, rows_dropped=before.rows_dropped + fit.figures.rows_dropped)
+    if (outlook := model.predictor.outlook) is not None:
+        from leastwrong.updating.dated import later_rows, moved_outlook
+
+        outlook = moved_outlook(outlook, later_rows(table, problem.plan, outlook))
+        fit = replace(fit, predictor=replace(fit.predictor, outlook=outlook))
+    dropped = before.rows_dropped + fit.figures.rows_dropped
+    figures = replace(fit.figures, rows_dropped=dropped, horizon=before.horizon)
     return replace(fit, figures=figures, remarks=_remarks(model, fit), tilted=tilted)
 
 

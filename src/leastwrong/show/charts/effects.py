@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -14,10 +16,11 @@ from leastwrong.moments.moments import Array, Indices
 from leastwrong.prediction.shaped import ShapedPredictor
 from leastwrong.results.result import Result, shaped_of
 from leastwrong.shapes.axes import Axis as FeatureAxis
-from leastwrong.shapes.axes import Knots
+from leastwrong.shapes.axes import Knots, Labels
 from leastwrong.shapes.shape import Piece
 from leastwrong.show.charts.chart import SERIES, Axis, Chart, Mark
 from leastwrong.show.charts.rows import Dots
+from leastwrong.show.pattern_words import is_of_each_series
 from leastwrong.show.shape_words import node_name, ranked, subject
 from leastwrong.terms.measure import Measure
 from leastwrong.wording import printable, shortened
@@ -26,23 +29,44 @@ _ALL_DOTS = 16_000  # in all the charts together, which keeps a page small
 _MOST_DOTS = 1_200
 _MOST_LEVELS = 12
 _LABEL = 16  # characters
+_CHARACTERS_ACROSS = 36  # of the names under a small chart
 _OUT_OF_VIEW = 0.01  # of the dots at each end, which may leave the chart
 
 
-def effect_charts(model: Result, data: Any, most: int) -> list[Chart]:
-    """The effects that move the predictions most come first."""
+def effect_charts(model: Result, data: Any, most: int, seasons: bool | None = None) -> list[Chart]:
+    """The effects that move the predictions most come first.
+
+    `seasons` asks for only those of a season or of the holidays, or for only the others.
+    """
     if (predictor := shaped_of(model)) is None:
         return _of_line(Dots.of(model, data))[:most]
     dots = None
     with suppress(*() if data is not None else (LeastwrongError,)):  # a loaded model has no rows
         dots = Dots.of(model, data)
-    pieces = ranked(predictor.shape)[:most]
+    pieces = [p for p in ranked(predictor.shape) if not is_of_each_series(predictor, p)]
+    pieces = [p for p in pieces if seasons in (None, _is_seasonal(predictor, p))][:most]
     count = min(_MOST_DOTS, _ALL_DOTS // max(1, len(pieces)))
     charts = (
         _of_joint(predictor, piece) if piece.axes[1:] else _of_own(predictor, piece, dots, count)
         for piece in pieces
     )
     return list(filter(None, charts))
+
+
+def _is_seasonal(predictor: ShapedPredictor, piece: Piece) -> bool:
+    time = predictor.outlook and predictor.outlook.timeline.time
+    return all(name in predictor.plan.derived and name != time for name in piece.names)
+
+
+def _in_turn(predictor: ShapedPredictor, axis: FeatureAxis) -> Axis | None:
+    """The levels of a season from left to right, with as many names as have room."""
+    seasons = predictor.outlook.timeline.seasons if predictor.outlook else ()
+    if axis.name not in seasons or not isinstance(axis, Labels):
+        return None
+    labels = (label.removeprefix("the week of ") for label in axis.labels)
+    names = [re.sub(r"(?<=[A-Z][a-z]{2})[a-z]+", "", label) for label in labels]
+    each = math.ceil(len(names) * (max(map(len, names)) + 1) / _CHARACTERS_ACROSS)
+    return Axis.of_levels(axis.name, [name * (k % each == 0) for k, name in enumerate(names)])
 
 
 def _is_curve(axis: FeatureAxis) -> bool:
@@ -52,7 +76,14 @@ def _is_curve(axis: FeatureAxis) -> bool:
 def _of_own(predictor: ShapedPredictor, piece: Piece, dots: Dots | None, count: int) -> Chart:
     shape, target = predictor.shape, predictor.plan.target_measure
     (profile, low, high), title = own_profile(shape, piece), subject(shape, piece)
-    if not _is_curve(axis := profile.axis):
+    if across := _in_turn(predictor, axis := profile.axis):
+        x = profile.nodes.astype(float) - 1
+        marks = [Mark("band", "model", x, low, high), Mark("line", "model", x, profile.values)]
+        up = Axis.around(target.name, low, high, unit=target.unit)
+        return Chart(
+            title, "The prediction through the season, with its 95% band.", across, up, marks
+        )
+    if not _is_curve(axis):
         shown, levels, caption = _levels(axis, profile.nodes, profile.values)
         marks = [_whiskers(low[shown], high[shown]), _level_dots(profile.values[shown])]
         across = Axis.around(target.name, low[shown], high[shown], unit=target.unit)
@@ -69,7 +100,7 @@ def _of_own(predictor: ShapedPredictor, piece: Piece, dots: Dots | None, count: 
         own = level_of(shape, piece) + piece.mean + piece.added(predictor.locator(batch))
         residuals = scale.residuals(dots.actual[some], predictor.fitted(batch))
         y = scale.predicted(own) + residuals * scale.slope(own)
-        marks.insert(0, Mark("dots", "rows", batch.numbers(axis.name), y))
+        marks.insert(0, Mark("dots", "rows", predictor.locator(batch).inputs.numbers(axis.name), y))
         caption += " Each dot is a row, with the other effects taken out."
     return _along(title, caption, axis, target, marks)
 
@@ -85,6 +116,13 @@ def _of_joint(predictor: ShapedPredictor, piece: Piece) -> Chart | None:
         (profile, f"series{k % SERIES}", ", ".join(_held(*given) for given in profile.given))
         for k, profile in enumerate(profiles)
     ]
+    if across := _in_turn(predictor, axis):
+        marks = [
+            Mark("line", colour, p.nodes.astype(float) - 1, p.values, label=n)
+            for p, colour, n in series
+        ]
+        up = Axis.around(target.name, *(mark.y for mark in marks), unit=target.unit)
+        return Chart(title, caption, across, up, marks)
     if isinstance(axis, Knots) and _is_curve(axis):
         for profile, colour, name in series:
             x = axis.knots[profile.nodes - 1]

@@ -82,7 +82,8 @@ def _read(model: Result, data: Any) -> Batch:
 def fit_chart(dots: Dots) -> Chart:
     """The line itself where one number, and perhaps a few levels, decide it."""
     plan, moments = dots.model.predictor.plan, dots.model.moments
-    if len(plan.inputs) > 2 or len(plan.grouped) > 2:
+    has_seasons = dots.model.predictor.outlook is not None and shaped_of(dots.model) is not None
+    if len(plan.inputs) > 2 or len(plan.grouped) > 2 or has_seasons:
         return _against_actual(dots)
     if shaped_of(dots.model) is None or moments is None:
         design = line_of(dots.model).design
@@ -197,7 +198,8 @@ def misses_chart(dots: Dots, over: str | None = None) -> Chart:
             "A sound fit leaves a level, even cloud. A bend or a funnel is a pattern it lacks."
         )
     else:
-        measure, x = Measure.of(dots.model.predictor.plan.by_name[over]), dots.batch.numbers(over)
+        plan = dots.model.predictor.plan
+        measure, x = Measure.of(plan.by_name[over]), plan.reading_unfilled(dots.batch).numbers(over)
         title = "Misses over time"
         caption = "Long runs above or below zero mean that a season or a trend is missing."
     axis, typical = Axis.around(measure.name, x, unit=measure.unit), dots.model.figures.rmse or 0.0

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from leastwrong.show.charts.chart import Axis
+from leastwrong.terms.days import MONTHS, first_days
 from leastwrong.terms.measure import Measure, digits_for
 from leastwrong.wording import as_date, rounded
 
@@ -18,12 +19,15 @@ _CALENDAR = 2.9e6  # days from 1970 to about the year 9999
 def ticks(axis: Axis, most: int) -> list[tuple[float, str]]:
     """No more than about `most` of them."""
     if axis.names:
-        return [(float(k), name) for k, name in enumerate(axis.names)]
+        return [(float(k), name) for k, name in enumerate(axis.names) if name]
     if axis.log:
         low, high = math.log10(axis.low), math.log10(axis.high)
         return [(10.0**k, _power(k)) for k in _multiples(low, high, max(1, _step(low, high, most)))]
     if axis.unit == "date" and max(abs(axis.low), abs(axis.high)) < _CALENDAR:
         return _dates(axis.low, axis.high, most)
+    if axis.unit == "time of year":
+        months = range(0, 12, 2)
+        return [(float(first_days(np.array(month))), MONTHS[month][:3]) for month in months]
     if axis.unit == "time" and axis.low > -0.1 and axis.high < 1.1:
         return _dates(max(0, axis.low), min(axis.high, 0.9999), most)
     step = max(_step(axis.low, axis.high, most), axis.unit == "count")

@@ -15,9 +15,8 @@ from leastwrong.results.result import Result, line_of, shaped_of
 from leastwrong.tables.column import Column
 from leastwrong.terms.blocks import split_label
 from leastwrong.terms.design import at_levels
-from leastwrong.terms.inputs import BLANK_LEVEL
+from leastwrong.terms.inputs import BLANK_LEVEL, number_of
 from leastwrong.terms.term import Grouping
-from leastwrong.wording import as_days
 
 FLAGS = {"yes": "1", "no": "0", "true": "1", "false": "0", "1": "1", "0": "0"}
 _BLANK_NUMBER = -1e300  # stands for the blank level among levels that are numbers
@@ -142,6 +141,8 @@ class Dialect(ABC):
         return literal(value)
 
     def cell(self, name: str) -> str:
+        if name in self.plan.derived:
+            return self.plan.derived[name].written(self)
         column, fill = self.plan.by_name[name], self.fills.get(name)
         return self.number(column) if fill is None else self.filled(column, fill)
 
@@ -164,9 +165,15 @@ class Dialect(ABC):
         return f"({scaled}{signed(-origin * scale) if origin else ''})"
 
     def unless_blank(self, name: str, formula: str, otherwise: str) -> str:
+        if name not in self.fills:
+            return formula
         return self.functions["if"].format(self.is_blank(name), otherwise, formula)
 
     def by_level(self, name: str, cases: Mapping[str, str], otherwise: str | None = None) -> str:
+        if name in self.plan.derived:
+            [season] = self.plan.derived[name].groupings
+            every = {level: cases.get(level, otherwise or "0") for level in season.level_names}
+            return season.written_cases(self, every)
         column, cases = self.plan.by_name[name], dict(cases)
         blank = cases.pop(BLANK_LEVEL, None) if name in self.fills else None
         if column.kind == "category":
@@ -178,7 +185,7 @@ class Dialect(ABC):
             taken = set(map(column.key, cases))
             cases |= {text: v for text, v in others.items() if column.key(text) not in taken}
             return self.by_text(column, cases, otherwise)
-        keyed = {_as_number(level, column): value for level, value in cases.items()}
+        keyed = {number_of(level, column): value for level, value in cases.items()}
         if blank is None:
             return self.by_number(self.number(column), keyed, otherwise)
         keyed[_BLANK_NUMBER] = blank
@@ -192,9 +199,3 @@ def _aliases(level: str, column: Column) -> list[str]:
     if column.order and level in ("true", "false"):
         return [FLAGS[level]]
     return [f"{level}.0"] if column.declares_numbers and "." not in level else []
-
-
-def _as_number(level: str, column: Column) -> float:
-    if column.kind == "date":
-        return as_days(level)
-    return float(FLAGS[level] if column.kind == "flag" else level)

@@ -65,6 +65,10 @@ class Excel(Dialect):
         "if": "IF({},{},{})",
         "max": "MAX({},{})",
         "min": "MIN({},{})",
+        "floor": "INT({})",
+        "mod": "MOD({},{})",
+        "month": f"MONTH({{}}+{_EPOCH})",
+        "date": f"(DATE({{}},{{}},1)-{_EPOCH})",
     } | {name: f"{name.upper()}({{}})" for name in ("log10", "sqrt", "exp", "abs", "sin", "cos")}
 
     @cached

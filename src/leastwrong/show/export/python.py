@@ -92,6 +92,10 @@ class Python(Dialect):
         "if": "({1} if {0} else {2})",
         "max": "max({}, {})",  # which keeps a NaN that comes first
         "min": "min({}, {})",
+        "floor": "math.floor({})",
+        "mod": "({} % {})",
+        "month": "datetime.date.fromordinal(math.floor({}) + 719163).month",
+        "date": "(datetime.date(int({}), int({}), 1).toordinal() - 719163)",
     }
     blank_texts = TEXT_BLANKS
     used = frozenset({"typed", "text"})
@@ -136,8 +140,9 @@ class Python(Dialect):
         return "sum([\n" + "".join(f"{' ' * 12}{item},\n" for item in items) + " " * 8 + "])"
 
     def finished(self, prediction: str) -> str:
-        imports = "import datetime\n" * ("days" in self.used) + "import math\nimport unicodedata\n"
         helpers = [code for name, code in _HELPERS.items() if name in self.used]
+        is_dated = "days" in self.used or "datetime." in prediction
+        imports = "import datetime\n" * is_dated + "import math\nimport unicodedata\n"
         return "\n".join([imports, *helpers, _PREDICT.format(prediction)])
 
     def hints(self) -> list[str]:

@@ -54,6 +54,10 @@ class Sql(Dialect):
         "if": "(CASE WHEN {} = 1 THEN {} ELSE {} END)",
         "max": "MAX({}, {})",
         "min": "MIN({}, {})",
+        "floor": "FLOOR({})",
+        "mod": "({0} - {1} * FLOOR({0} * 1.0 / {1}))",
+        "month": "CAST(strftime('%m', {} + 2440587.5) AS INTEGER)",
+        "date": "(julianday(printf('%04d-%02d-01', {}, {})) - 2440587.5)",
         "/": "(1.0 * {} / NULLIF({}, 0))",  # whole numbers would divide as whole numbers
     } | {name: f"{name.upper()}({{}})" for name in ("sqrt", "exp", "abs", "sin", "cos")}
 

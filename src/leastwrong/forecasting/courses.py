@@ -1,0 +1,87 @@
+"""From rows to what patterns leave of each series, and from a stand back to predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leastwrong.forecasting.following import Courses, Stand
+from leastwrong.moments.moments import Array, Indices
+from leastwrong.prediction.bounds import Bounds
+from leastwrong.shapes.axes import Labels
+from leastwrong.shapes.scales import Scale
+from leastwrong.tables.batch import Batch
+from leastwrong.terms.inputs import Inputs
+from leastwrong.terms.plan import Plan
+from leastwrong.terms.target import TargetExtent
+from leastwrong.timeline.timeline import DatedRows, Timeline
+
+_LIFTING_STEPS = 3
+_MARGINS = 0.5, 10.0  # spans of the target: with no trend, and at the most
+_FOLLOWED = 30  # horizons
+
+
+def at_ticks(plan: Plan, timeline: Timeline, first: int, stop: int) -> Inputs:
+    """A row for each, which has only its time."""
+    return plan.reading_unfilled(Batch({timeline.time: timeline.times(first, stop)}, stop - first))
+
+
+def season_axis(plan: Plan, timeline: Timeline, first: int) -> Labels | None:
+    """The season that each series has for itself."""
+    if (name := timeline.own_season(plan)) is None:
+        return None
+    inputs = at_ticks(plan, timeline, first, timeline.end)
+    return Labels.of(inputs, name, np.ones(inputs.batch.size))
+
+
+def slots_of(season: Labels | None, inputs: Inputs) -> Indices:
+    if season is None:
+        return np.zeros(inputs.batch.size, np.int64)
+    return np.asarray(season.located(inputs, compiled=False).nodes[0])
+
+
+def courses_of(rows: DatedRows, left: Sequence[Array], season: Labels | None) -> Courses:
+    """`left` has what each pattern leaves of each row."""
+    timeline, span = rows.timeline, (rows.start, rows.timeline.end)
+    values = np.stack([rows.means(own, *span) for own in left], axis=1)
+    slots = slots_of(season, at_ticks(rows.plan, timeline, *span))
+    return Courses(values, rows.totals(1.0, *span), slots, timeline.horizon)
+
+
+def lifts(scale: Scale, stand: Stand, recent: Array) -> Array:
+    """What each series' level needs for it to give a mean, as it was fitted on a curved scale.
+
+    `recent` has the target in the ticks before the stand.
+    """
+    found = np.zeros(recent.shape[1])
+    if scale.is_plain:
+        return found
+    means = np.nansum(recent, axis=0) / (~np.isnan(recent)).sum(axis=0).clip(1)
+    aims, reach = scale.fitted(means), np.sqrt(stand.next_doubts.clip(0, 1))
+    for _ in range(_LIFTING_STEPS):
+        low, high = (scale.predicted(aims - found + side * reach) for side in (-1, 1))
+        found = (scale.fitted(low / 2 + high / 2) - (aims - found)).clip(0, reach)
+    return found
+
+
+def bounds_of(extent: TargetExtent, scale: Scale, stand: Stand, horizon: int) -> Bounds:
+    """Near the known values, but as far beyond them as the trend goes in a good many horizons."""
+    near, far = (Bounds.around(extent, margin) for margin in _MARGINS)
+    moves = np.diff(stand.levels(np.array([1.0, _FOLLOWED * horizon])), axis=0)
+    ends = scale.fitted(np.array([near.lowest, near.highest]))
+    low, high = scale.predicted(ends + np.array([min(moves.min(), 0), max(moves.max(), 0)]))
+    return far._replace(
+        lowest=max(far.lowest, min(low, near.lowest)), highest=min(far.highest, high)
+    )
+
+
+def variances(stand: Stand, leads: Array) -> Array:
+    """By lead and series. One with few values, or no miss as yet, leans to the others."""
+    own = stand.variances(leads)
+    has_misses = (stand.counts > 2) & (own[0] > 0)
+    if not has_misses.any():
+        return np.full(own.shape, 1e-30)
+    usual = np.median(own[:, has_misses], axis=1, keepdims=True)
+    share = np.minimum(2 / stand.counts.clip(1), 1) ** 2
+    return np.asarray(np.clip(own, 1e-4 * usual, None) ** (1 - share) * usual**share)

@@ -1,0 +1,67 @@
+"""The stiffnesses that are tried: how freely a series' own level, trend and season may move.
+
+Each figure is a variance, on a scale where a value's own noise is about one. Its inverse is the
+penalty on that movement.
+"""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwrong.moments.moments import Array, Mask
+
+# The parts of a series' state. A slope is steady or it passes; a recent excess fades. The heights
+# of its season follow.
+LEVEL, STEADY, PASSING, RECENT, SEASON = range(5)
+
+_SLOPE_KEPT = 0.9  # of one that passes, from each step to the next
+_FADED = 5.0  # how many times a recent excess falls by a factor of e, within the horizon
+
+
+@dataclass(frozen=True, eq=False)
+class Stiffnesses:
+    """The last axis of each array is the candidates."""
+
+    noise: Array
+    starts: Array  # for each part: how far it may be from zero at first
+    steps: Array  # and how far it may move in a step; for the season, each height in a cycle
+    transition: Array  # of the parts before the season
+
+    @classmethod
+    def tried(cls, horizon: int, has_season: bool, few: bool) -> Stiffnesses:
+        slow = 0.1 / horizon
+        # Noise, level and recent excess: from a fixed level to a random walk.
+        levels = [(1, 0, 0), (0.9, 10 * slow, 0), (0.3, slow / 4, 0.7), (0.02, 1, 0)]
+        levels += [] if few else [(1, slow, 0)]
+        # A steady slope, and one that passes: none, straight, and bending.
+        trends = [(0, 0), (0.01, 0.03 * slow)] + ([] if few else [(0.1, 0), (0.1, 0.1)])
+        # Its size and its drift: none, faint, marked and changing.
+        seasons = [(0, 0), (0.3, 0.003), (3, 0.05)] + ([] if few else [(20, 2)])
+        kept = np.exp(-_FADED / max(horizon, 2 * _FADED))
+        transition = np.diag([1, 1, _SLOPE_KEPT, kept])
+        transition[LEVEL, [STEADY, PASSING]] = 1
+
+        every = itertools.product(levels, trends, seasons if has_season else seasons[:1])
+        figures = np.array([(*level, *trend, *season) for level, trend, season in every], float)
+        noise, level, recent, steady, passing, size, drift = figures.T
+        steps = np.array([level, 0 * steady, passing, recent * (1 - kept**2) * 1.5, drift])
+        settled = steps[[PASSING, RECENT]] / (1 - transition.diagonal()[PASSING:, None] ** 2)
+        return cls(noise, np.array([0 * level, steady, *settled, size]), steps, transition)
+
+    @property
+    def count(self) -> int:
+        return len(self.noise)
+
+    @property
+    def seasonal(self) -> Mask:
+        return np.asarray(self.starts[SEASON] > 0)
+
+
+def reaches(transition: Array, leads: Array) -> Array:
+    """What each part of a state, which is for the next tick, adds so many ticks after the last."""
+    after, slope_kept = leads - 1.0, transition[PASSING, PASSING]
+    passing = (1 - slope_kept**after) / (1 - slope_kept)
+    return np.column_stack([1 + 0 * after, after, passing, transition[RECENT, RECENT] ** after])

@@ -1,0 +1,125 @@
+"""What a model of series in time knows beside its equation."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwrong.caching import cached
+from leastwrong.moments.moments import Array, Mask
+from leastwrong.prediction.row_notes import RowNotes
+from leastwrong.prediction.spread import Spread
+from leastwrong.shapes.axes import Axis
+from leastwrong.shapes.node_rows import Locator
+from leastwrong.tables.batch import Batch, Cells, Levels
+from leastwrong.terms.inputs import Inputs
+from leastwrong.terms.plan import Plan
+from leastwrong.timeline.timeline import Timeline, last_season
+from leastwrong.wording import listed, quoted
+
+_FAR = 3  # horizons ahead
+_DRAWN = 6  # series
+
+
+@dataclass(frozen=True, eq=False)
+class Usual:
+    """What a feature is taken to be when it is not given."""
+
+    start: float
+    tables: tuple[tuple[Axis, Array], ...]  # what its series and its seasons add to that
+    labels: tuple[str, ...] | None  # of a category, among which that sum is a place
+    lasting: float = 0.0  # the share of a number's excess over that sum which is still there later
+    excess: Array | None = None  # the latest, of each series and then of a new one
+    doubt: float = 0.0  # the variance that this adds to a miss, on the scale that was fitted
+    persistence: float = 0.0  # the correlation of that part of the miss at different times
+    together: float = 0.0  # and in different series
+
+    def seasonal(self, inputs: Inputs) -> Array:
+        locator, values = Locator(inputs, compiled=False), np.full(inputs.batch.size, self.start)
+        for axis, heights in self.tables:
+            values += locator.rows([(axis,)]).times(heights)
+        return values
+
+    def cells(self, inputs: Inputs, timeline: Timeline) -> Cells:
+        values = self.seasonal(inputs)
+        if self.labels is not None:
+            return Levels(values.astype(np.int64), self.labels)
+        if self.excess is not None:
+            values += self.lasting * self.excess[timeline.places(inputs)]
+        return values
+
+
+class Tried(NamedTuple):
+    """The forward tests' predictions for a few series, to be drawn."""
+
+    places: tuple[int, ...]
+    starts: tuple[int, ...]  # the tick at which each test starts
+    predictions: Array  # by tick, from the first of those, and series; NaN where there is none
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    timeline: Timeline
+    recent: Array  # the target by tick and series, up to the end; NaN in a gap
+    usual: Mapping[str, Usual]
+    spread: Spread | None = None  # a line has its own ranges
+    tried: Tried | None = None
+
+    def filled(self, plan: Plan, batch: Batch) -> tuple[Batch, dict[str, Mask]]:
+        """With the usual value for a feature that is not given, and the rows that have each.
+
+        A blank number is not given, unless the known rows had blanks too.
+        """
+        inputs, values, guessed = plan.reading_unfilled(batch), dict(batch.values), {}
+        for name, usual in self.usual.items() if batch.matrix is None else ():
+            blank = np.ones(batch.size, bool)
+            if name not in values:
+                values[name], guessed[name] = usual.cells(inputs, self.timeline), blank
+            elif name in self.filling(plan) and (blank := np.isnan(batch.numbers(name))).any():
+                cells = np.asarray(usual.cells(inputs, self.timeline))
+                values[name], guessed[name] = np.where(blank, cells, batch.numbers(name)), blank
+        return replace(batch, values=values) if guessed else batch, guessed
+
+    def filling(self, plan: Plan) -> list[str]:
+        """The features in which a blank is taken as usual."""
+        return [n for n, usual in self.usual.items() if not (usual.labels or n in plan.fills)]
+
+    def doubts(self, guessed: Mapping[str, Mask]) -> Array | float:
+        return np.sum([self.usual[name].doubt * rows for name, rows in guessed.items()], axis=0)  # type: ignore[no-any-return]
+
+    def note(self, inputs: Inputs, guessed: Mapping[str, Mask], notes: RowNotes) -> None:
+        timeline = self.timeline
+        if (far := timeline.leads(inputs) > _FAR * timeline.horizon).any():
+            tested = timeline.step.spoken(timeline.horizon)
+            notes.add(far, f"this is far beyond the {tested} ahead that were tested")
+        doubtful = {name: rows for name, rows in guessed.items() if self.usual[name].doubt}
+        everywhere = [name for name, rows in doubtful.items() if rows.all()]
+        if everywhere:
+            notes.add(doubtful[everywhere[0]], _not_given(everywhere))
+        for name in doubtful.keys() - everywhere:
+            notes.add(doubtful[name], _not_given([name]))
+
+    @cached
+    def _last_season(self) -> Array:
+        return last_season(self.recent, self.timeline.period)
+
+    def repeated(self, inputs: Inputs) -> Array:
+        """The baseline: each row as its series was in the last season. NaN if it is no later."""
+        leads, places = self.timeline.leads(inputs), self.timeline.places(inputs)
+        known = (leads > 0) & np.isfinite(leads) & (places >= 0)
+        slots = (np.where(known, leads - 1, 0) % self.timeline.period).astype(np.int64)
+        return np.where(known, self._last_season[slots, places], np.nan)
+
+
+def _not_given(names: list[str]) -> str:
+    was = "was" if len(names) == 1 else "were"
+    return f"{listed(map(quoted, names))} {was} not given, and {was} taken as usual for the season"
+
+
+def largest_series(recent: Array) -> list[int]:
+    """The places of those that are drawn."""
+    sizes = np.nansum(np.abs(recent), axis=0)
+    return [int(place) for place in np.argsort(-sizes, kind="stable")[:_DRAWN]]

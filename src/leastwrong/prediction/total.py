@@ -1,0 +1,156 @@
+"""The sum of some predictions, with a range that allows for misses that go together.
+
+Rows share the errors of the fitted coefficients, any drift since the known rows, and the effects
+of the features that were not given. So their variances do not simply add.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from functools import partial, reduce
+from typing import NamedTuple, cast
+
+import numpy as np
+from scipy.special import stdtrit
+
+from leastwrong.moments.moments import Array
+from leastwrong.prediction.forecast import forecast, shares_of
+from leastwrong.prediction.line import LinePredictor
+from leastwrong.prediction.line_forecast import summed_terms
+from leastwrong.prediction.new_rows import names_in
+from leastwrong.prediction.outlook import Usual
+from leastwrong.prediction.predictor import Predictor
+from leastwrong.prediction.shaped import ROWS_AT_A_TIME, ShapedPredictor
+from leastwrong.tables.batch import Batch, Levels
+from leastwrong.tables.table import Table
+from leastwrong.wording import counted
+
+
+class Tested(NamedTuple):
+    """What the fit found, beyond its predictor."""
+
+    rows: int
+    drift: float  # the share of a later row's variance that a known row's lacked
+
+
+class _Sums(NamedTuple):
+    """Slopes turn the scale that was fitted into the target's units, over some fixed unit."""
+
+    read: int
+    predicted: int
+    columns: Array  # of a forecast, but for the note
+    slopes: float
+    deviations: float  # of each row's own miss
+    variances: float
+    pulls: Array | float  # how the total moves with each coefficient or height
+    # For series in time: each row's series, lead and slope, then that again if a feature is usual.
+    cells: list[Array]
+
+
+def total_of(
+    predictor: Predictor, tested: Tested, level: float, enough: float | None, table: Table
+) -> Batch:
+    """One row, with the columns of a forecast."""
+    shares, unit = shares_of(level, enough), float(predictor.slopes(np.zeros(1))[0])
+    task = partial(_sums, predictor, level, enough, unit)
+    sums = table.reduce(names_in(predictor, table), task, _added)
+    total, ends = sums.columns[0], sums.columns[1:]
+    if sums.predicted > 1 and (ranges := predictor.ranges) is not None:
+        deviation = unit * math.sqrt(_variance(predictor, tested, sums))
+        ends = total + stdtrit(ranges.dof, list(shares.values())) * deviation
+        if (bounds := predictor.bounds) is not None:
+            ends = ends.clip(bounds.floor, bounds.ceiling * sums.predicted)
+    note = f"the total of {counted(sums.predicted, 'row')}"
+    if lacking := sums.read - sums.predicted:
+        note += f", without the {lacking:,} that had no prediction"
+    numbers = np.append(total, ends) if sums.predicted else np.full(1 + len(ends), np.nan)
+    values = dict(zip(["prediction", *shares], numbers[:, None], strict=True))
+    return Batch(values | {"note": Levels(np.zeros(1, np.int64), [note])}, 1)
+
+
+def _added(ours: _Sums, theirs: _Sums) -> _Sums:
+    return _Sums._make(map(operator.add, ours, theirs))
+
+
+def _sums(
+    predictor: Predictor, level: float, enough: float | None, unit: float, batch: Batch
+) -> _Sums:
+    parts = batch.split(ROWS_AT_A_TIME)
+    return reduce(_added, map(partial(_part_sums, predictor, level, enough, unit), parts))
+
+
+@np.errstate(all="ignore")
+def _part_sums(
+    predictor: Predictor, level: float, enough: float | None, unit: float, given: Batch
+) -> _Sums:
+    *made, _ = forecast(predictor, given, level, enough).values.values()
+    columns, batch = np.array(made), predictor.completed(given)
+    known, fitted = ~np.isnan(columns[0]), predictor.fitted(batch)
+    slopes = np.where(known, predictor.slopes(fitted) / unit, 0)
+    own = predictor.ranges.deviations(fitted[known]) * slopes[known] if predictor.ranges else slopes
+    pulls: Array | float = 0.0
+    if not isinstance(predictor, LinePredictor):
+        shaped = cast(ShapedPredictor, predictor)
+        pulls = shaped.shape.rows(shaped.locator(batch)).sums(slopes)
+    elif predictor.inverse_gram is not None:
+        pulls = summed_terms(predictor, batch, slopes)
+    cells = []
+    if (outlook := predictor.outlook) is not None:
+        inputs, guessed = (
+            predictor.plan.reading_unfilled(batch),
+            outlook.filled(predictor.plan, given)[1],
+        )
+        usual = (slopes * guessed.get(name, 0) for name in outlook.usual)
+        where = outlook.timeline.places(inputs), outlook.timeline.leads(inputs)
+        cells = [np.array([*where, slopes, *usual])[:, known]]
+    added = columns[:, known].sum(axis=1), slopes.sum(), own.sum(), float(own @ own)
+    return _Sums(given.size, int(known.sum()), *added, pulls, cells)
+
+
+def _variance(predictor: Predictor, tested: Tested, sums: _Sums) -> float:
+    if isinstance(predictor, LinePredictor):
+        shared = _of_coefficients(predictor, tested, sums)
+    else:
+        shared = _of_heights(cast(ShapedPredictor, predictor), tested, sums)
+    if (outlook := predictor.outlook) is None:
+        return sums.variances + max(shared, tested.drift * (sums.deviations**2 - sums.variances))
+    places, leads, slopes, *guessed = np.hstack(sums.cells)
+    usual = zip(outlook.usual.values(), guessed, strict=True)
+    shared += sum(_of_usual(feature, places, leads, own) for feature, own in usual)
+    if outlook.spread is None:
+        return sums.variances + shared
+    return outlook.spread.of_total(places.astype(np.int64), leads, slopes) + shared
+
+
+def _of_coefficients(line: LinePredictor, tested: Tested, sums: _Sums) -> float:
+    assert line.ranges is not None
+    if line.inverse_gram is None:
+        return sums.deviations**2 / tested.rows
+    pulls = np.asarray(sums.pulls)
+    leverage = float(pulls @ line.inverse_gram.solve(pulls)) * line.ranges.mean_weight
+    return (sums.deviations / sums.slopes) ** 2 * leverage
+
+
+def _of_heights(predictor: ShapedPredictor, tested: Tested, sums: _Sums) -> float:
+    """A height's error is against its piece's average, so rows like the known ones cancel it."""
+    pieces, pulls = predictor.shape.pieces, np.asarray(sums.pulls)
+    if predictor.outlook is not None:  # the forward tests have allowed for the errors
+        return float(np.maximum(predictor.doubts - predictor.usual_doubt, 0) @ pulls**2)
+    usage = np.concatenate([[1.0], *(piece.usage.ravel() for piece in pieces)])
+    errors = np.concatenate([[0.0], *(piece.errors.ravel() for piece in pieces)])
+    of_pieces = np.maximum(errors**2, predictor.doubts) @ (pulls - usage * sums.slopes) ** 2
+    return float(of_pieces) + sums.deviations**2 / tested.rows
+
+
+def _of_usual(usual: Usual, places: Array, leads: Array, slopes: Array) -> float:
+    """What it adds to a miss is partly the same at all times, and partly in all series."""
+
+    def squares(groups: Array) -> float:
+        return float(
+            np.square(np.bincount(np.unique(groups, return_inverse=True)[1], slopes)).sum()
+        )
+
+    lasting = usual.together * slopes.sum() ** 2 + (1 - usual.together) * squares(places)
+    passing = usual.together * squares(leads) + (1 - usual.together) * slopes @ slopes
+    return float(usual.doubt * (usual.persistence * lasting + (1 - usual.persistence) * passing))

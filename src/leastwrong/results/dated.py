@@ -1,0 +1,99 @@
+"""The parts of a model of series in time: the line, if that will do, or else their shape."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from leastwrong.forecasting.forward import naive_rmse
+from leastwrong.forecasting.outcome import Forecaster, Test, forecaster, shows_time, with_outlook
+from leastwrong.holdout.range_choice import classical_ranges
+from leastwrong.notes.dated import dated_findings, on_timeline
+from leastwrong.notes.shaped import shaped_notes
+from leastwrong.results.lazy import LazyResult
+from leastwrong.results.result import Remarks, StoredResult
+from leastwrong.results.shaped import kept_moments, shaped_figures
+from leastwrong.shaping.ground import beyond_a_search, ground_for_search
+from leastwrong.timeline.timeline import DatedRows
+from leastwrong.timeline.windows import ByWindows
+
+_CLEAR_GAIN = 0.02  # of the line's miss, if only its features give ground for a shape
+_EXACT = 1e-18  # of the target's squares
+
+
+def dated_result(
+    line: LazyResult, rows: DatedRows, split: ByWindows, holidays: Mapping[int, str]
+) -> StoredResult:
+    problem, line_rmse = line.problem, line.assessment.held_out.rmse
+    rows, found = replace(rows, plan=problem.plan), None
+    is_exact = line.estimate.rss <= _EXACT * problem.totals.total and problem.dof(line.estimate) > 0
+    if not (is_exact or line.identity or beyond_a_search(problem)):
+        with np.errstate(all="ignore"):
+            moves = shows_time(line.predictor, rows)
+        if moves or holidays or ground_for_search(problem, line.estimate, line.assessment):
+            found = forecaster(rows, split.windows, holidays, problem)
+            most = (1 - _CLEAR_GAIN) * (line_rmse or np.inf)
+            if not (moves or (found.holdout_rmse or np.inf) < most):
+                line, found = replace(line, searched=True), None
+    result = _of_line(line, rows, split.windows) if found is None else _of_shape(line, rows, found)
+    naive = naive_rmse(rows, split.windows) if result.figures.holdout_rmse is not None else None
+    notes = [*on_timeline(rows, problem, line.options.horizon), *result.remarks.notes]
+    return replace(
+        result,
+        figures=replace(result.figures, naive_rmse=naive, horizon=rows.timeline.horizon),
+        remarks=result.remarks._replace(notes=notes),
+    )
+
+
+def _of_line(line: LazyResult, rows: DatedRows, windows: Sequence[range]) -> StoredResult:
+    """With no drift, the t interval holds, and it widens as the line is followed further."""
+    predictor = line.predictor
+    if (ranges := predictor.ranges) and ranges.kind == "scaled":
+        predictor = replace(
+            predictor, ranges=classical_ranges(line.problem, line.estimate) or ranges
+        )
+    with np.errstate(all="ignore"):
+        predictor = with_outlook(predictor, rows, list(_line_tests(line, rows, windows)))
+    return replace(StoredResult.of(line), predictor=predictor)
+
+
+def _line_tests(line: LazyResult, rows: DatedRows, windows: Sequence[range]) -> Iterator[Test]:
+    """None for a large table, since only its sample's residuals are kept."""
+    passes, residuals = line.problem.passes, line.assessment.held_out.residuals
+    if passes is None or residuals is None or not passes.all_sampled:
+        return
+    for window in windows:
+        if (own := rows.between(window.start, window.stop)).size:
+            misses = residuals[np.searchsorted(passes.sampled().positions, own.positions)]
+            yield Test(
+                window.start, own, own.actual - np.ldexp(misses, line.problem.totals.exponent)
+            )
+
+
+def _of_shape(line: LazyResult, rows: DatedRows, found: Forecaster) -> StoredResult:
+    problem, held_out, shape = line.problem, line.assessment.held_out, found.predictor.shape
+    assert problem.moments is not None
+    label, is_tested = problem.plan.target.predicted.label, found.holdout_rmse is not None
+    figures = replace(
+        shaped_figures(label, shape, problem.totals, found.rmse, line.intake.dropped),
+        holdout_rmse=found.holdout_rmse,
+        holdout_method="forward" if is_tested else None,
+        holdout_refused=0,
+        baseline_rmse=held_out.baseline_rmse,
+        line_rmse=held_out.rmse,
+    )
+    findings = list(dated_findings(problem, rows, found))
+    notes = shaped_notes(problem, line.intake, found.predictor, figures.holdout_method)
+    return StoredResult(
+        figures=figures,
+        predictor=found.predictor,
+        covariance_factors=None,
+        remarks=Remarks([*notes, *findings], findings, None),
+        moments=kept_moments(problem.moments),
+        tilted=None,
+        memory=found.past,
+        history=line.history,
+        sample=line.sample,
+    )
