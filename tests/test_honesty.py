@@ -57,7 +57,9 @@ def test_dates_are_tested_forward_in_any_order(rows):
     generator, hours = np.random.default_rng(0), np.arange(rows)
     y = np.cumsum(generator.normal(size=rows))
     table = pd.DataFrame({"when": pd.Timestamp("2001-01-01") + pd.to_timedelta(hours, "h"), "y": y})
-    model, shuffled = lw.fit(table, "y"), lw.fit(table.sample(frac=1, random_state=1), "y")
+    model, shuffled = (
+        lw.fit(own, "y", shape="line") for own in (table, table.sample(frac=1, random_state=1))
+    )
     tenth, X = rows // 10, hours[:, None]
     misses = [
         y[k : k + tenth] - with_ones(X[k : k + tenth]) @ lstsq(X[:k], y[:k])
@@ -262,7 +264,7 @@ def test_ranges_hold_where_predictions_tie(levels):
 def test_a_forward_test_does_not_learn_from_what_it_tests():
     day = np.arange(400.0)
     y = day / 10 + 100 * (day >= 370) + np.random.default_rng(0).normal(size=400)
-    model = lw.fit({"day": day, "promotion": day >= 370, "y": y}, "y", time="day")
+    model = lw.fit({"day": day, "promotion": day >= 370, "y": y}, "y", time="day", shape="line")
     assert model.holdout_rmse == pytest.approx(100 * np.sqrt(30 / 200), rel=0.02)
 
 

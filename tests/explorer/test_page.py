@@ -151,6 +151,7 @@ def test_the_keyboard_reaches_every_control_and_each_has_a_name(page_of):
 
 def test_a_finger_drags_the_line_on_a_dark_phone(page_of):
     page = page_of(viewport={"width": 340, "height": 700}, has_touch=True, color_scheme="dark")
+    page.locator("#draw-plot-left").evaluate("handle => handle.scrollIntoView({block: 'center'})")
     x, y = centre_of(page.locator("#draw-plot-left"))
     finger = page.context.new_cdp_session(page)
     for kind, down in (

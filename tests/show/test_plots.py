@@ -103,7 +103,7 @@ def test_a_loaded_model_needs_its_table(ice_cream, tmp_path):
 @pytest.mark.parametrize(
     ("kind", "arguments", "fix"),
     [
-        ("line", ("pie",), "fit, misses, effects, loss, contours"),
+        ("line", ("pie",), "fit, misses, forecast, effects, loss, contours"),
         ("line", ("loss",), "solver='descent'"),
         ("line", ("fit", "table.csv"), "data="),
         ("curve", ("contours",), "two coefficients"),

@@ -23,7 +23,7 @@ def test_formats(tmp_path, ending):
     if ending in ("parquet", "xlsx"):
         read = (pd.read_parquet if ending == "parquet" else pd.read_excel)(path)
     else:
-        read = pd.read_csv(path, sep="\t" if ending == "tsv" else ",")
+        read = pd.read_csv(path, sep="\t" if ending == "tsv" else ",", float_precision="round_trip")
     assert read["s"].tolist() == ["a,b", "é"] * 2
     exactness = 1e-15 if ending == "xlsx" else 0  # a sheet holds 16 digits
     assert read["v"].tolist() == pytest.approx([0.1 + 0.2, -1e-300] * 2, rel=exactness, abs=0)

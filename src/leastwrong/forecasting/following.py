@@ -123,7 +123,7 @@ def _follow(
     leads = np.unique(np.linspace(0, horizon, 1 + _LEADS)[1:].round().clip(1).astype(np.int64))
     reach, stride = reaches(tried.transition, leads.astype(float)), _stride(courses)
     waiting: deque[tuple[int, Array]] = deque()  # misses count once their last tick is past
-    losses, stands, scored = np.zeros(recursion.squares.shape), [], 0
+    losses, stands, scored = np.zeros_like(recursion.squares), [], 0
     for tick in range(stops[-1] + 1):
         while waiting and waiting[0][0] < tick:
             losses, scored = losses + waiting.popleft()[1], scored + 1
@@ -134,7 +134,7 @@ def _follow(
         ahead = tick + leads - 1
         if tick % stride == 0 and tick > slots.max() + 1 and ahead[-1] < len(slots):
             states = recursion.states
-            misses = np.tensordot(reach, states[:SEASON], 1) + states[SEASON + slots[ahead]]
+            misses = recursion.levels(reach) + states[SEASON + slots[ahead]]
             misses -= values[ahead, None]
             judged = known[ahead] & (recursion.counts > slots.max() + 1)[recursion.groups]
             waiting.append((ahead[-1], np.einsum("hcs,hcs,hs->cs", misses, misses, judged)))
@@ -172,8 +172,8 @@ def _averaged(recursion: Recursion, losses: Array, ticks: int, horizon: int, sha
     return Stand(
         tried.transition,
         by_shape((recursion.states * shares.reshape(losses.shape)).sum(axis=1)),
-        by_shape((recursion.doubts[:SEASON, :SEASON][..., groups] * noise).sum(axis=2)),
-        by_shape(recursion.steps[: SEASON + 1, :, 0] @ noise),
+        by_shape((recursion.doubts[:, :SEASON][..., groups] * noise).sum(axis=2)),
+        by_shape(recursion.steps[..., 0] @ noise),
         by_shape((recursion.next_doubts()[:, groups] * noise).sum(axis=0)),
         counts.copy(),
         (likelihoods + barred).max(axis=0),

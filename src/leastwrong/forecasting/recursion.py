@@ -14,6 +14,52 @@ from leastwrong.moments.moments import Array, Indices, Mask
 _UNKNOWN_LEVEL = 1e6
 _WILD = 4.0  # deviations: a lone value that is further out counts as if it were this far
 _TOO_FEW_TO_JUDGE = 12  # values
+_WAITING = 10  # ticks
+
+
+def _zeros(parts: int, stiffnesses: int, series: int) -> Array:
+    """The longer of the last two axes is innermost in memory, since short loops are slow."""
+    if series < stiffnesses:
+        return np.zeros((parts, series, stiffnesses)).swapaxes(1, 2)
+    return np.zeros((parts, stiffnesses, series))
+
+
+def _flat(values: Array) -> Array:
+    """A view of such an array, with a line for each part."""
+    return values.ravel(order="K").reshape(len(values), -1)
+
+
+class _SeasonDoubts:
+    """Between the heights of a season. A tick changes all of this matrix, but needs only a line of
+    it. So the changes wait, and several are then made in one product.
+    """
+
+    def __init__(self, slots: int, starts: Array, groups: int) -> None:
+        self.grown = starts[:, None].copy()  # on the diagonal, by stiffness
+        self._settled = np.zeros((len(starts), groups, slots, slots))
+        waiting = _zeros(2 * _WAITING * slots, len(starts), groups)
+        self._gains, self._shared = waiting.reshape(2, _WAITING, slots, len(starts), groups)
+        self._count = 0
+
+    def line(self, slot: int) -> Array:
+        gains, shared = self._gains[: self._count, slot], self._shared[: self._count]
+        line: Array = np.einsum("kcg,kicg->icg", gains, shared)
+        np.subtract(self._settled[:, :, slot].transpose(2, 0, 1), line, out=line)
+        line[slot] += self.grown
+        return line
+
+    def diagonal(self) -> Array:
+        gains, shared = self._gains[: self._count], self._shared[: self._count]
+        settled = np.einsum("cgii->icg", self._settled)
+        return np.asarray(settled - (gains * shared).sum(axis=0) + self.grown)
+
+    def lessen(self, gains: Array, shared: Array) -> None:
+        """By the outer product of these."""
+        self._gains[self._count], self._shared[self._count] = gains, shared
+        self._count = (self._count + 1) % _WAITING
+        if not self._count:
+            left, right = self._gains.transpose(2, 3, 1, 0), self._shared.transpose(2, 3, 0, 1)
+            self._settled -= left.copy() @ right.copy()
 
 
 class Recursion:
@@ -28,26 +74,35 @@ class Recursion:
         self.tried, self.memory = tried, memory
         size, count = SEASON + slots, int(groups.max()) + 1
         self.groups: Indices | slice = groups if count > 1 else slice(None)
-        self.states = np.zeros((size, tried.count, len(groups)))
+        self.states = _zeros(size, tried.count, len(groups))
         self.states[LEVEL] = firsts
-        self.doubts = np.zeros((size, size, tried.count, count))
-        self.diagonal = self.doubts.reshape(size * size, tried.count, count)[:: size + 1]
-        parts = np.minimum(np.arange(size), SEASON)
-        self.diagonal += tried.starts[parts, :, None]
-        self.diagonal[LEVEL] = _UNKNOWN_LEVEL
-        self.steps = tried.steps[parts, :, None]
-        self.steps[SEASON:] /= slots
+        # Between the parts before the season and all the parts. The rest are the season's own.
+        crossings = _zeros(SEASON * size, tried.count, count)
+        self.doubts = crossings.reshape(SEASON, size, tried.count, count)
+        self._diagonal, self._shared = crossings[:: size + 1], _zeros(size, tried.count, count)
+        self._diagonal += tried.starts[:SEASON, :, None]
+        self._diagonal[LEVEL] = _UNKNOWN_LEVEL
+        self._season = _SeasonDoubts(slots, tried.starts[SEASON], count)
+        self.steps = tried.steps[:, :, None].copy()
+        self.steps[SEASON] /= slots
+        self._moving = (  # views of what the transition changes, with its parts second last
+            _flat(self.states[:SEASON]),
+            _flat(crossings).reshape(SEASON, -1),
+            _flat(crossings).reshape(SEASON, size, -1)[:, :SEASON],
+        )
 
         self.counts = np.zeros(count)  # of the values seen
-        self.log_precisions = np.zeros((tried.count, count))
+        [self.log_precisions] = _zeros(1, tried.count, count)
         # Of the misses one tick ahead, over their doubts: the sum, and the recent mean.
-        self.squares, self.noise = np.zeros((2, tried.count, len(groups)))
-        self.was_wild = np.zeros(self.squares.shape, bool)
+        self.squares, self.noise = _zeros(2, tried.count, len(groups))
+        self.was_wild = np.zeros_like(self.squares, bool)
 
     def see(self, values: Array, weights: Array, slot: int) -> None:
         """One tick, with a value for each series and a weight for each group. Zero is a gap."""
         states, doubts, season = self.states, self.doubts, SEASON + slot
-        shared = doubts[LEVEL] + doubts[RECENT] + doubts[season]  # by each part, with the value
+        shared = np.add(doubts[LEVEL], doubts[RECENT], out=self._shared)  # with the value, by part
+        shared[:SEASON] += doubts[:, season]
+        shared[SEASON:] += self._season.line(slot)
         doubt = shared[LEVEL] + shared[RECENT] + shared[season]
         precisions = weights / (weights * doubt + self.tried.noise[:, None])
         misses = values - (states[LEVEL] + states[RECENT] + states[season])
@@ -55,33 +110,36 @@ class Recursion:
 
         gains = shared * precisions
         states += gains[..., self.groups] * misses
-        doubts -= gains[:, None] * shared
+        doubts -= gains[:SEASON, None] * shared
+        self._season.lessen(gains[SEASON:], shared[SEASON:])
         self._move_on()
 
     def _measure(self, misses: Array, precisions: Array, seen: Mask) -> None:
         """Tames the wild `misses`. The second in a row is no accident, and counts in full."""
         squares = misses * misses * precisions[:, self.groups]
         limits = _WILD**2 * self.noise
-        if (wild := squares > limits).any():
+        if np.count_nonzero(wild := squares > limits):
             wild &= ~self.was_wild & (self.counts > _TOO_FEW_TO_JUDGE)[self.groups]
             misses[wild] *= np.sqrt(limits[wild] / squares[wild])
             squares[wild] = limits[wild]
         self.was_wild = wild
         self.squares += squares
         self.log_precisions += np.log(precisions + ~seen)
-        rates = seen / np.clip(self.counts, 1, self.memory)
+        rates = seen / np.minimum(np.maximum(self.counts, 1), self.memory)
         self.noise += (squares - self.noise) * rates[self.groups]
         self.counts += seen
 
     def _move_on(self) -> None:
-        transition, size = self.tried.transition, len(self.states)
-        for moving in (
-            self.states[:SEASON].reshape(SEASON, -1),
-            self.doubts[:SEASON].reshape(SEASON, -1),
-            self.doubts.reshape(size, size, -1)[:, :SEASON],
-        ):
-            moving[:] = transition @ moving
-        self.diagonal += self.steps
+        for moving in self._moving:
+            moving[:] = self.tried.transition @ moving
+        self._diagonal += self.steps[:SEASON]
+        self._season.grown += self.steps[SEASON]
+
+    def levels(self, reach: Array) -> Array:
+        """By lead, stiffness and series, from what each part adds at each lead."""
+        levels = np.empty_like(self.states, shape=(len(reach), *self.states.shape[1:]))
+        np.matmul(reach, self._moving[0], out=_flat(levels))
+        return levels
 
     def log_likelihoods(self) -> Array:
         """Of the values so far, at the size of noise that suits each stiffness and series."""
@@ -92,5 +150,5 @@ class Recursion:
     def next_doubts(self) -> Array:
         """The variance of the next value, over its noise, in an average part of the season."""
         own = self.doubts[LEVEL] + self.doubts[RECENT]
-        seasonal = np.median((self.diagonal + 2 * own)[SEASON:], axis=0)
+        seasonal = np.median(self._season.diagonal() + 2 * own[SEASON:], axis=0)
         return np.asarray(own[LEVEL] + own[RECENT] + seasonal + self.tried.noise[:, None])

@@ -24,6 +24,9 @@ def on_timeline(rows: DatedRows, problem: Problem, asked: int | None) -> Iterato
     first, last = (timeline.spelt(plan, tick) for tick in (rows.start, timeline.end - 1))
     clock = listed(map(quoted, plan.sources(timeline.time)))
     span = timeline.step.spoken(timeline.end - rows.start)
+    clock += " in local time" * any(
+        plan.by_name[name].local for name in plan.sources(timeline.time)
+    )
     yield f"{what}: {span} of {clock}, from {first} to {last}."
     if (unused := problem.totals.rows - rows.size) > 0:
         yield (

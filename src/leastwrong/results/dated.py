@@ -12,10 +12,12 @@ from leastwrong.forecasting.outcome import Forecaster, Test, forecaster, shows_t
 from leastwrong.holdout.range_choice import classical_ranges
 from leastwrong.notes.dated import dated_findings, on_timeline
 from leastwrong.notes.shaped import shaped_notes
+from leastwrong.problems.problem import Problem
 from leastwrong.results.lazy import LazyResult
 from leastwrong.results.result import Remarks, StoredResult
 from leastwrong.results.shaped import kept_moments, shaped_figures
 from leastwrong.shaping.ground import beyond_a_search, ground_for_search
+from leastwrong.tables.table import Misjudged
 from leastwrong.timeline.timeline import DatedRows
 from leastwrong.timeline.windows import ByWindows
 
@@ -32,6 +34,8 @@ def dated_result(
     if not (is_exact or line.identity or beyond_a_search(problem)):
         with np.errstate(all="ignore"):
             moves = shows_time(line.predictor, rows)
+        if moves or holidays:
+            _read_in_local_time(problem, rows)
         if moves or holidays or ground_for_search(problem, line.estimate, line.assessment):
             found = forecaster(rows, split.windows, holidays, problem)
             most = (1 - _CLEAR_GAIN) * (line_rmse or np.inf)
@@ -45,6 +49,14 @@ def dated_result(
         figures=replace(result.figures, naive_rmse=naive, horizon=rows.timeline.horizon),
         remarks=result.remarks._replace(notes=notes),
     )
+
+
+def _read_in_local_time(problem: Problem, rows: DatedRows) -> None:
+    """Start again if the dates have a zone, since seasons follow the clock and not UTC."""
+    assert problem.passes is not None
+    columns = (problem.plan.by_name[name] for name in problem.plan.sources(rows.timeline.time))
+    if zoned := [replace(own, local=True) for own in columns if own.zone and not own.local]:
+        raise Misjudged(problem.passes.table.reading_as(zoned))
 
 
 def _of_line(line: LazyResult, rows: DatedRows, windows: Sequence[range]) -> StoredResult:

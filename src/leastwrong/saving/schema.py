@@ -43,6 +43,8 @@ class Column(Struct, omit_defaults=True):
     order: tuple[str, ...] = ()
     width: int = 0
     typed_as: Literal["text", "digits"] | None = None
+    zone: str = ""
+    local: bool = False
 
 
 class Design(Struct):

@@ -117,7 +117,9 @@ def _reasons(plan: Plan, added: Sequence[float | None], most: int) -> list[tuple
         return []
     (base, *amounts), target = cast("Sequence[float]", added), plan.target_measure
     parts = [
-        (printable(name), size) for name, size in zip(plan.inputs, amounts, strict=True) if size
+        (printable(name), size)
+        for name, size in zip(plan.inputs, amounts, strict=True)
+        if abs(size) > 1e-12 * abs(base)
     ]
     parts.sort(key=lambda part: (-abs(part[1]), part[0]))
     if len(parts) > most + 1:

@@ -88,7 +88,7 @@ def _season_words(
         base = float(values[names.index(ORDINARY)]) if ORDINARY in names else base
         shown = np.argsort(-np.abs(values - base), kind="stable")[:_MOST_HOLIDAYS].tolist()
     change = _change_from(predictor, base)
-    return [f"{names[k]} {change(values[k] - base)}" for k in shown if names[k] != ORDINARY]
+    return [f"{names[k]} {change(float(values[k]) - base)}" for k in shown if names[k] != ORDINARY]
 
 
 def _parts(profile: Profile, coarse: bool) -> tuple[list[str], Array]:

@@ -17,6 +17,7 @@ Kind = Literal["number", "date", "flag", "category", "empty", "key"]
 # Which spellings are one level: those alike but for case and padding, but for padding, or none.
 Matching = Literal["loose", "trimmed", "exact"]
 
+OFFSETS = "as written"
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]*[1-9])?")
 
 
@@ -44,6 +45,8 @@ class Column:
     width: int = 0  # whole numbers are padded with zeros to this many digits, as in 02139
     # In a source whose columns have types: that this one's is text, and whether only digits.
     typed_as: Literal["text", "digits"] | None = None
+    zone: str = ""  # of dates that have one other than UTC: its name, or else OFFSETS
+    local: bool = False  # whether they are read as the clock there showed them, and not in UTC
 
     @property
     def takes_numbers_as_given(self) -> bool:

@@ -278,6 +278,7 @@ def _from_pandas(array: Any) -> pl.Series:
 
     from leastwrong.tables.cells.arrow import from_arrow
     from leastwrong.tables.cells.parsing import as_text
+    from leastwrong.tables.cells.zones import in_zone
 
     dtype = array.dtype
     if isinstance(dtype, pd.CategoricalDtype):
@@ -291,7 +292,7 @@ def _from_pandas(array: Any) -> pl.Series:
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         return from_arrow(array.__arrow_array__())
     if isinstance(dtype, pd.DatetimeTZDtype):
-        return _series(array.tz_convert(None).to_numpy())
+        return in_zone(_series(array.tz_convert(None).to_numpy()), dtype.tz)
     if dtype.kind in "fiub" and array.isna().any():
         plain = array.to_numpy(getattr(dtype, "numpy_dtype", float), na_value=0)
         return pl.Series(plain).set(pl.Series(np.asarray(array.isna())), None)

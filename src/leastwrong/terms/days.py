@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from datetime import date, timedelta
+
 import numpy as np
 
 from leastwrong.moments.moments import Array
@@ -37,8 +40,8 @@ def _converted(counts: Array, unit: str, other: str) -> Array:
 
 def day_and_month(day: float) -> str:
     """'25 December'."""
-    month = months_of(np.array(day))
-    return f"{int(day + HAIR - first_days(month)) + 1} {MONTHS[int(month % 12)]}"
+    moment = date(1970, 1, 1) + timedelta(math.floor(day + HAIR))
+    return f"{moment.day} {MONTHS[moment.month - 1]}"
 
 
 def clock_time(day: float) -> str:

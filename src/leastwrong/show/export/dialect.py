@@ -42,6 +42,9 @@ class Dialect(ABC):
         self.shaped = shaped_of(model)
         # A shape has its own rule for a blank in any column, so it needs only some number there.
         self.fills = dict.fromkeys(self.plan.inputs, 0.0) if self.shaped else self.plan.fills
+        if self.shaped and (outlook := self.shaped.outlook):  # there, these leave no prediction
+            refused = {*self.plan.sources(outlook.timeline.time), *outlook.filling(self.plan)}
+            self.fills = {name: 0.0 for name in self.plan.inputs if name not in refused}
 
     @abstractmethod
     def number(self, column: Column) -> str:

@@ -45,6 +45,13 @@ def days(cell, blanks=()):
     moment = datetime.datetime.fromisoformat(typed(cell).strip())
     return moment.replace(tzinfo=moment.tzinfo or datetime.timezone.utc).timestamp() / 86400
 ''',
+    "local_days": '''
+def local_days(cell, blanks=()):
+    """The same for the time on the clock, whatever its zone."""
+    if math.isnan(days(cell, blanks)):
+        return math.nan
+    return days(datetime.datetime.fromisoformat(typed(cell).strip()).replace(tzinfo=None))
+''',
     "clock": '''
 def clock(cell, blanks=()):
     """The fraction of a day, from a time, text such as 18:30, or that fraction."""
@@ -65,7 +72,7 @@ def filled(value, fill):
 """,
 }
 _IN_MATH = ("log", "log2", "log10", "log1p", "sqrt", "exp", "sin", "cos")
-_NEEDS = {"clock": ("days", "number")}
+_NEEDS = {"local_days": ("days",), "clock": ("days", "number")}
 _LEVEL = {"loose": "text({})", "trimmed": "typed({}).strip()", "exact": "typed({})"}
 _PREDICT = '''
 def predict(row):
@@ -106,7 +113,11 @@ class Python(Dialect):
 
     def number(self, column: Column) -> str:
         cell = f"row[{column.name!r}]"
-        special = {"date": "days", "flag": "flag", "time": "clock"}
+        special = {
+            "date": "local_days" if column.local else "days",
+            "flag": "flag",
+            "time": "clock",
+        }
         helper = special.get(column.kind) or special.get(column.unit, "number")
         blanks = (*column.missing, *map(folded, column.blanks))
         return self._call(helper, cell, repr(blanks)) if blanks else self._call(helper, cell)

@@ -65,6 +65,8 @@ class Sql(Dialect):
         cell = _name(column)
         if column.kind == "flag":
             return self.by_text(column, FLAGS | {"1.0": "1", "0.0": "0"})
+        if column.local:  # without any offset, such as +01:00
+            cell = f"SUBSTR({cell}, 1, LENGTH({cell}) - 6 * ({cell} GLOB '*:*[-+]??:??'))"
         if epoch := _EPOCHS.get(column.kind) or _EPOCHS.get(column.unit):
             # A Julian day is only good to the millisecond, so it is rounded to that.
             return f"(ROUND((julianday({cell}) - {epoch}) * 86400000) / 86400000.0)"

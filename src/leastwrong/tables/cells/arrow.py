@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from leastwrong.tables.cells.zones import in_zone
+
 # For each of pandas' periods: NumPy's unit, how many of them it lasts, and where period 0 starts.
 _PERIODS = {
     "Y-DEC": ("Y", 1, 0),
@@ -33,8 +35,8 @@ def from_arrow(array: Any) -> pl.Series:
     import pyarrow as pa
 
     if pa.types.is_timestamp(array.type):
-        array = array.cast(pa.timestamp(array.type.unit))
-    elif pa.types.is_decimal256(array.type):
+        return in_zone(pl.Series(array.cast(pa.timestamp(array.type.unit))), array.type.tz)
+    if pa.types.is_decimal256(array.type):
         return pl.Series(array.cast(pa.string())).cast(pl.Float64)
     return from_periods(pl.Series(array))
 

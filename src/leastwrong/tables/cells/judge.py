@@ -24,6 +24,7 @@ from leastwrong.tables.cells.numbers import (
 )
 from leastwrong.tables.cells.parsing import as_text, complaint, parse, typed_column
 from leastwrong.tables.cells.words import TEXT_BLANKS, blank_values
+from leastwrong.tables.cells.zones import zone_of
 from leastwrong.tables.column import Column, Reading
 from leastwrong.wording import listed, quoted
 
@@ -157,6 +158,7 @@ class Judge:
         column, remarks = verdict.column, verdict.remarks
         numbers = column.kind == "number"
         column = replace(column, width=padded_width(cells) if numbers else 0)
+        column = replace(column, zone=zone_of(cells) if column.kind == "date" else "")
         if self.typed:
             # A word such as '?' explains why numbers became text, unless they have leading zeros.
             filled = cells.filter(~blank_values(cells, column.blanks)) if column.width else cells

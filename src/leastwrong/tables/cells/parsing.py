@@ -26,6 +26,7 @@ from leastwrong.tables.cells.numbers import (
 )
 from leastwrong.tables.cells.vocabulary import Vocabulary
 from leastwrong.tables.cells.words import blank_labels, blank_values, read_flags
+from leastwrong.tables.cells.zones import local_times, read_local_dates, zone_of
 from leastwrong.tables.column import Column
 from leastwrong.wording import quoted
 
@@ -42,7 +43,7 @@ def typed_column(name: str, cells: pl.Series) -> Column | None:
     if dtype == pl.Time:
         return Column(name, unit="time")
     if dtype.is_temporal():
-        return Column(name, "date")
+        return Column(name, "date", zone=zone_of(cells))
     if dtype == pl.Boolean:
         return Column(name, "flag")
     if dtype == pl.Null:
@@ -87,7 +88,7 @@ def parse(
     typed = typed_column(column.name, cells)
     if typed and (typed.kind == column.kind or (typed.kind, column.kind) == ("flag", "number")):
         if cells.dtype.is_temporal():
-            cells = as_days(cells)
+            cells = as_days(local_times(cells, column) if column.local else cells)
         elif cells.null_count() or not (cells.dtype.is_float() or cells.dtype.is_integer()):
             cells = cells if cells.dtype.is_float() else cells.cast(pl.Float64)
         values = (
@@ -155,6 +156,8 @@ def _read(cells: pl.Series, column: Column) -> pl.Series:
     if column.kind == "date":
         if column.quarters:  # so 2024/7 is unreadable, and not July
             cells = cells.str.replace("^ *([0-9]{4})[-/]([0-9]+) *$", "${1}Q${2}")
+        if column.local:
+            return read_local_dates(cells, column)
         return read_dates(cells, column.dates, column.first_year)
     return read_flags(cells) if column.kind == "flag" else read_times(cells)
 
