@@ -12,6 +12,7 @@ from leastwrong.prediction.bounds import Bounds
 from leastwrong.shapes.axes import Labels
 from leastwrong.shapes.scales import Scale
 from leastwrong.tables.batch import Batch
+from leastwrong.terms.clocks import cells_at
 from leastwrong.terms.inputs import Inputs
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.target import TargetExtent
@@ -24,7 +25,8 @@ _FOLLOWED = 30  # horizons
 
 def at_ticks(plan: Plan, timeline: Timeline, first: int, stop: int) -> Inputs:
     """A row for each, which has only its time."""
-    return plan.reading_unfilled(Batch({timeline.time: timeline.times(first, stop)}, stop - first))
+    cells = cells_at(plan.term_of(timeline.time), timeline.times(first, stop))
+    return plan.reading_unfilled(Batch(cells, stop - first))
 
 
 def season_axis(plan: Plan, timeline: Timeline, first: int) -> Labels | None:

@@ -94,7 +94,7 @@ def follow(courses: Courses, stops: Sequence[int]) -> list[Stand]:
     ticks, shapes, count = courses.values.shape
     parts = SEASON + 1 + int(courses.slots.max())
     few = ticks * count * parts**2 > _MANY_NUMBERS
-    tried = Stiffnesses.tried(courses.horizon, has_season=parts > SEASON + 1, few=few)
+    tried = Stiffnesses.tried(courses.horizon, int(courses.slots.max()), ticks, few)
     patterns: dict[bytes, int] = {}
     groups = np.array([patterns.setdefault(w.tobytes(), len(patterns)) for w in courses.weights.T])
     order = np.argsort(groups, kind="stable")

@@ -12,7 +12,7 @@ from leastwrong.forecasting import signs
 from leastwrong.forecasting.calibration import calibrated
 from leastwrong.forecasting.courses import at_ticks, bounds_of
 from leastwrong.forecasting.forward import fitted_forward, rms
-from leastwrong.forecasting.past import Past, kept_past, recent_part
+from leastwrong.forecasting.past import Past, kept_past, recent_ticks
 from leastwrong.forecasting.pieces import spread_of, whole_shape
 from leastwrong.forecasting.usual import usual_features
 from leastwrong.moments.moments import Array, Indices
@@ -58,7 +58,10 @@ def shows_time(line: Predictor, rows: DatedRows) -> bool:
 
 
 def with_outlook(predictor: P, rows: DatedRows, tests: Sequence[Test]) -> P:
-    recent, usual = recent_part(rows.grid, rows.timeline), usual_features(predictor, rows)
+    recent, usual = (
+        rows.grid[-recent_ticks(rows.timeline) :].copy(),
+        usual_features(predictor, rows),
+    )
     tried = _tried(rows, recent, tests) if tests else None
     return replace(predictor, outlook=Outlook(rows.timeline, recent, usual, tried=tried))
 

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastwrong.forecasting.following import Courses
-from leastwrong.moments.moments import Array
 from leastwrong.shapes.axes import Labels
 from leastwrong.shapes.shape import Shape
 from leastwrong.timeline.timeline import Timeline
@@ -35,7 +34,6 @@ def kept_past(pattern: Shape, season: Labels | None, courses: Courses, weight: f
     return Past(pattern, season, left.astype(np.float32), weights.astype(np.float32), weight)
 
 
-def recent_part(actual: Array, timeline: Timeline) -> Array:
-    """Of the target by tick and series: enough for the baseline and for a chart."""
-    ticks = min(_MOST_TICKS, _SHOWN_CELLS // timeline.count)
-    return actual[-max(ticks, 2 * timeline.memory) :].copy()
+def recent_ticks(timeline: Timeline) -> int:
+    """For which the target is kept: enough for the baseline and for a chart."""
+    return max(min(_MOST_TICKS, _SHOWN_CELLS // timeline.count), 2 * timeline.memory)

@@ -41,7 +41,6 @@ _MONTHS, _WEEKS = 12, 52
 class Pattern:
     plan: Plan  # with any holidays that the shape reads
     shape: Shape
-    noise: float = 0.0  # as the search measured it
 
     def fitted(self, batch: Batch) -> Array:
         return sum_of(self.shape, self.plan, batch)
@@ -94,7 +93,20 @@ def pattern_of(rows: DatedRows, holidays: Mapping[int, str]) -> Pattern | None:
     draft = _with_sure_seasons(search(learning), set(seasons) & set(timeline.seasons))
     shape, _ = finished(draft, learning.lift(draft))
     kept = tuple(piece for piece in shape.pieces if piece.names != (timeline.time,))
-    return Pattern(plan, replace(shape, pieces=kept), draft.noise)
+    return _with_sure_week(Pattern(plan, replace(shape, pieces=kept)), signed)
+
+
+def _with_sure_week(pattern: Pattern, rows: DatedRows) -> Pattern:
+    """In a few weeks of hours, a wandering level would pass for the weekday's effect."""
+    timeline, derived = rows.timeline, pattern.plan.derived
+    weeks = [(name,) for name in timeline.seasons if derived[name].period == WEEK]
+    others = tuple(piece for piece in pattern.shape.pieces if piece.names not in weeks)
+    if timeline.step.days >= 1 or len(others) == len(pattern.shape.pieces):
+        return pattern
+    without = replace(pattern, shape=replace(pattern.shape, pieces=others))
+    grid = signs.grid_of(rows, without.left(rows))
+    times = timeline.times(rows.start, rows.start + len(grid))
+    return pattern if signs.repeats(grid, times, WEEK, WEEK) else without
 
 
 def _own(rows: DatedRows) -> tuple[str, ...]:
@@ -117,8 +129,8 @@ def _shown_seasons(rows: DatedRows, grid: Array) -> list[str]:
         if period < YEAR:
             is_shown = times[-1] - times[0] + days >= 2 * period
         else:
-            parts = [round(YEAR / days)] if days >= WEEK else [_MONTHS, _WEEKS]
-            is_shown = any(signs.repeats_yearly(grid, times, count) for count in parts)
+            parts = [round(YEAR / days)] if days > WEEK else [_MONTHS, _WEEKS]
+            is_shown = any(signs.repeats(grid, times, YEAR, count) for count in parts)
         found += [name] * bool(is_shown)
     return found
 

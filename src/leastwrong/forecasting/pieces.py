@@ -11,7 +11,7 @@ import numpy as np
 from leastwrong.forecasting.courses import lifts, variances
 from leastwrong.forecasting.following import Courses, Stand
 from leastwrong.forecasting.pattern import Pattern
-from leastwrong.moments.moments import Array
+from leastwrong.moments.moments import Array, finite
 from leastwrong.prediction.spread import Spread
 from leastwrong.shapes.axes import Axis, Knots, Labels
 from leastwrong.shapes.shape import Piece, Shape
@@ -71,7 +71,7 @@ def whole_shape(
     levels += lifts(pattern.shape.scale, stand, actual[-timeline.memory :])
     errors = np.sqrt(noise / np.maximum(usage * np.count_nonzero(weights), 1))
     pieces += _split(axis, timeline.series, levels, errors, shares)
-    return replace(pattern.shape, pieces=tuple(pieces))
+    return replace(pattern.shape, pieces=tuple(pieces), mean=finite(float(np.nanmean(actual))))
 
 
 def _past(timeline: Timeline, courses: Courses, values: Array) -> tuple[Array, Array, Array]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from leastwrong.forecasting.stiffness import LEVEL, RECENT, SEASON, Stiffnesses
+from leastwrong.forecasting.stiffness import LEVEL, RECENT, SEASON, Stiffnesses, smooth_season
 from leastwrong.moments.moments import Array, Indices, Mask
 
 _UNKNOWN_LEVEL = 1e6
@@ -34,9 +34,12 @@ class _SeasonDoubts:
     it. So the changes wait, and several are then made in one product.
     """
 
-    def __init__(self, slots: int, starts: Array, groups: int) -> None:
+    def __init__(self, slots: int, tried: Stiffnesses, groups: int) -> None:
+        starts = tried.starts[SEASON]
         self.grown = starts[:, None].copy()  # on the diagonal, by stiffness
         self._settled = np.zeros((len(starts), groups, slots, slots))
+        if tried.swells.any():
+            self._settled += tried.swells[:, None, None, None] * smooth_season(slots - 1)
         waiting = _zeros(2 * _WAITING * slots, len(starts), groups)
         self._gains, self._shared = waiting.reshape(2, _WAITING, slots, len(starts), groups)
         self._count = 0
@@ -82,7 +85,7 @@ class Recursion:
         self._diagonal, self._shared = crossings[:: size + 1], _zeros(size, tried.count, count)
         self._diagonal += tried.starts[:SEASON, :, None]
         self._diagonal[LEVEL] = _UNKNOWN_LEVEL
-        self._season = _SeasonDoubts(slots, tried.starts[SEASON], count)
+        self._season = _SeasonDoubts(slots, tried, count)
         self.steps = tried.steps[:, :, None].copy()
         self.steps[SEASON] /= slots
         self._moving = (  # views of what the transition changes, with its parts second last

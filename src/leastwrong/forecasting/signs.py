@@ -12,7 +12,7 @@ from leastwrong.terms.days import YEAR
 from leastwrong.timeline.timeline import DatedRows
 
 _CHANCE, _CHANCE_IN_FEW, _FEW_ROWS = 0.002, 0.01, 100  # of a sign in noise, for each test
-_YEARLY_CHANCE = 0.005
+_REPEAT_CHANCE = 0.005
 _MOST_SIGNED = 300  # series
 _CLIPPED = 3.0  # deviations
 _SMOOTH = 0.5  # of a feature's variance: its squared changes from one tick to the next
@@ -71,14 +71,15 @@ def _chance(grid: Array, groups: Indices) -> float:
     return float(fdtrc(means, spare, between / means / (max(within, 1e-12 * between) / spare)))
 
 
-def repeats_yearly(grid: Array, times: Array, parts: int) -> bool:
-    """Whether what the series do in each of so many parts of a year comes again in another.
+def repeats(grid: Array, times: Array, cycle: float, parts: int) -> bool:
+    """Whether what the series do in each of so many parts of a cycle comes again in another.
 
     A wandering level would pass for that, so each part is taken beyond what the last one carries.
     """
     course = mean_of_series(standardised(grid))
     known = ~np.isnan(course)
-    places = np.floor((times[known] - times[0]) / (YEAR / parts) + 0.3).astype(np.int64)
+    start = times[0] - 0.3 * cycle / parts if cycle == YEAR else np.floor(times[0])
+    places = np.floor((times[known] - start) / (cycle / parts)).astype(np.int64)
     with np.errstate(invalid="ignore"):
         means = np.bincount(places, course[known]) / np.bincount(places)
     slots, has_mean = np.arange(len(means)) % parts, ~np.isnan(means)
@@ -90,7 +91,7 @@ def repeats_yearly(grid: Array, times: Array, parts: int) -> bool:
     left = np.nan_to_num(means - (np.bincount(slots, np.nan_to_num(means)) / counts.clip(1))[slots])
     carried = left[1:] @ left[:-1] / (left @ left or 1.0)
     carried = min(1.0, max(0.0, carried) + 2 * math.sqrt(1 / len(means)))  # it is underestimated
-    return _chance((means[1:] - carried * means[:-1])[:, None], slots[1:]) < _YEARLY_CHANCE
+    return _chance((means[1:] - carried * means[:-1])[:, None], slots[1:]) < _REPEAT_CHANCE
 
 
 def is_slow(grid: Array) -> bool:

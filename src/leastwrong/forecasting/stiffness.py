@@ -18,6 +18,7 @@ from leastwrong.moments.moments import Array, Mask
 LEVEL, STEADY, PASSING, RECENT, SEASON = range(5)
 
 _SLOPE_KEPT = 0.9  # of one that passes, from each step to the next
+_MANY_HEIGHTS = 12
 _FADED = 5.0  # how many times a recent excess falls by a factor of e, within the horizon
 
 
@@ -29,27 +30,33 @@ class Stiffnesses:
     starts: Array  # for each part: how far it may be from zero at first
     steps: Array  # and how far it may move in a step; for the season, each height in a cycle
     transition: Array  # of the parts before the season
+    swells: Array  # how far the season may be from zero as a smooth curve, beside that
 
     @classmethod
-    def tried(cls, horizon: int, has_season: bool, few: bool) -> Stiffnesses:
+    def tried(cls, horizon: int, heights: int, ticks: int, few: bool) -> Stiffnesses:
+        """For a season with so many `heights`, and series with so many `ticks`."""
         slow = 0.1 / horizon
         # Noise, level and recent excess: from a fixed level to a random walk.
         levels = [(1, 0, 0), (0.9, 10 * slow, 0), (0.3, slow / 4, 0.7), (0.02, 1, 0)]
         levels += [] if few else [(1, slow, 0)]
         # A steady slope, and one that passes: none, straight, and bending.
         trends = [(0, 0), (0.01, 0.03 * slow)] + ([] if few else [(0.1, 0), (0.1, 0.1)])
-        # Its size and its drift: none, faint, marked and changing.
-        seasons = [(0, 0), (0.3, 0.003), (3, 0.05)] + ([] if few else [(20, 2)])
+        # Its size, its drift and its swell: none, faint, marked and changing.
+        seasons = [(0, 0, 0), (0.3, 0.003, 0), (3, 0.05, 0)] + ([] if few else [(20, 2, 0)])
+        # Unless each height is seen often, a drift would explain a smooth season more cheaply.
+        if heights >= _MANY_HEIGHTS and ticks < heights**2 / 2:
+            smooth = [(0.05, 0.003, 50), (2, 0.05, 50)]
+            seasons = [seasons[0], (0.3, 0.003, 50), seasons[2]] if few else seasons + smooth
         kept = np.exp(-_FADED / max(horizon, 2 * _FADED))
         transition = np.diag([1, 1, _SLOPE_KEPT, kept])
         transition[LEVEL, [STEADY, PASSING]] = 1
 
-        every = itertools.product(levels, trends, seasons if has_season else seasons[:1])
+        every = itertools.product(levels, trends, seasons if heights else seasons[:1])
         figures = np.array([(*level, *trend, *season) for level, trend, season in every], float)
-        noise, level, recent, steady, passing, size, drift = figures.T
+        noise, level, recent, steady, passing, size, drift, swell = figures.T
         steps = np.array([level, 0 * steady, passing, recent * (1 - kept**2) * 1.5, drift])
         settled = steps[[PASSING, RECENT]] / (1 - transition.diagonal()[PASSING:, None] ** 2)
-        return cls(noise, np.array([0 * level, steady, *settled, size]), steps, transition)
+        return cls(noise, np.array([0 * level, steady, *settled, size]), steps, transition, swell)
 
     @property
     def count(self) -> int:
@@ -65,3 +72,11 @@ def reaches(transition: Array, leads: Array) -> Array:
     after, slope_kept = leads - 1.0, transition[PASSING, PASSING]
     passing = (1 - slope_kept**after) / (1 - slope_kept)
     return np.column_stack([1 + 0 * after, after, passing, transition[RECENT, RECENT] ** after])
+
+
+def smooth_season(heights: int) -> Array:
+    """The correlations between the heights of a smooth one, after the slot that is for none."""
+    harmonics = np.arange(1.0, heights // 2 + 1)
+    apart = np.subtract.outer(np.arange(heights), np.arange(heights))
+    waves = np.cos(2 * np.pi / max(heights, 1) * apart[..., None] * harmonics)
+    return np.pad(waves @ harmonics**-4.0, (1, 0))

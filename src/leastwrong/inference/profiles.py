@@ -44,7 +44,7 @@ def level_of(shape: Shape, piece: Piece) -> float:
     level, used = shape.typical - piece.mean, axis.usage > 0
     usage, heights = axis.usage[used], piece.heights[used]
     for _ in range(0 if scale.is_plain else 8):
-        excess = usage @ scale.predicted(level + heights) - scale.unit  # the target's mean
+        excess = usage @ scale.predicted(level + heights) - (shape.mean or scale.unit)
         level -= float(np.clip(excess / (usage @ scale.slope(level + heights)), -1, 1))
     return level
 

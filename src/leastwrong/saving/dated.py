@@ -23,7 +23,7 @@ from leastwrong.saving.shapes import (
 )
 from leastwrong.terms.plan import Plan
 from leastwrong.timeline.step import Step
-from leastwrong.timeline.timeline import Timeline
+from leastwrong.timeline.timeline import Timeline, last_season
 
 _DOUBLE = "<f8"
 
@@ -38,7 +38,14 @@ def _grid(saved: schema.Grid, columns: int, precision: str = _DOUBLE) -> Any:
 
 
 def saved_outlook(outlook: Outlook) -> schema.Outlook:
-    timeline, spread, tried = outlook.timeline, outlook.spread, outlook.tried
+    timeline, spread, recent, tried = (
+        outlook.timeline,
+        outlook.spread,
+        outlook.recent,
+        outlook.tried,
+    )
+    if spread is None:  # a line can do without the rest, and so does not reveal it
+        recent, tried = last_season(recent, timeline.period), None
     return schema.Outlook(
         timeline=schema.Timeline(
             time=timeline.time,
@@ -49,7 +56,7 @@ def saved_outlook(outlook: Outlook) -> schema.Outlook:
             period=timeline.period,
             seasons=timeline.seasons,
         ),
-        recent=_bytes(outlook.recent),
+        recent=_bytes(recent),
         usual={name: _saved_usual(usual) for name, usual in outlook.usual.items()},
         spread=_saved_spread(spread) if spread else None,
         tried=schema.Tried(tried.places, tried.starts, _bytes(tried.predictions))

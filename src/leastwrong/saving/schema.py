@@ -188,16 +188,17 @@ class Piece(Struct):
     columns: list[int] | None  # that its heights are made of; null for a very large category
 
 
-class Shape(Struct):
+class Shape(Struct, kw_only=True):
     scale: str
     origin: float
     unit: float
     intercept: float
     axes: list[Axis]
     pieces: list[Piece]
+    mean: float | None = None
 
 
-class Shaped(Shape):
+class Shaped(Shape, kw_only=True):
     ends: dict[str, tuple[float, float]]
     noise: float
     usual_doubt: float

@@ -41,8 +41,15 @@ def saved_shape(shape: Shape, kept: Sequence[Indices] = ()) -> schema.Shape:
         )
         for k, piece in enumerate(shape.pieces)
     ]
-    scale, saved_axes = shape.scale, list(map(saved_axis, axes))
-    return schema.Shape(scale.tag, scale.origin, scale.unit, shape.intercept, saved_axes, pieces)
+    return schema.Shape(
+        scale=shape.scale.tag,
+        origin=shape.scale.origin,
+        unit=shape.scale.unit,
+        intercept=shape.intercept,
+        axes=list(map(saved_axis, axes)),
+        pieces=pieces,
+        mean=shape.mean,
+    )
 
 
 def saved_shaped(predictor: ShapedPredictor, memory: Memory | Past) -> schema.Shaped:
@@ -80,7 +87,8 @@ def restored_shape(saved: schema.Shape, plan: Plan) -> Shape:
         heights, errors, usage = (np.reshape(each, sizes) for each in tables)
         pieces.append(Piece(own, heights, errors, usage, piece.mean, piece.deviation))
     check_parts(saved.unit > 0 and all(piece.axes for piece in pieces))
-    return Shape(SCALES[saved.scale](saved.origin, saved.unit), saved.intercept, tuple(pieces))
+    scale = SCALES[saved.scale](saved.origin, saved.unit)
+    return Shape(scale, saved.intercept, tuple(pieces), saved.mean)
 
 
 def restored_shaped(saved: schema.Shaped, plan: Plan) -> ShapedPredictor:

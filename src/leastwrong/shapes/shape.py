@@ -78,6 +78,7 @@ class Shape:
     scale: Scale
     intercept: float
     pieces: tuple[Piece, ...]
+    mean: float | None = None  # of the target, if a curved scale's unit is not that
 
     @cached
     def names(self) -> set[str]:

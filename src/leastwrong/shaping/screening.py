@@ -105,7 +105,7 @@ class Joints:
     def of(cls, examples: Examples, weights: Array) -> Joints:
         axes, lines, profiles = _most_telling(examples, weights), [], []
         for axis in axes:
-            values, profile, _ = centred_basis(axis).take(_screened(axis))
+            values, profile, _ = centred_basis(axis).take(_screened(axis, examples))
             nodes, shares = examples.locator.on((axis,))
             at_nodes = values.T.astype(np.float32).take(nodes, axis=1)
             lines.append(np.einsum("csr,sr->cr", at_nodes, shares.astype(np.float32)))
@@ -171,11 +171,13 @@ def _most_telling(examples: Examples, weights: Array) -> list[Axis]:
     return sorted(ranked[:_MOST_PAIRED], key=axes.index)
 
 
-def _screened(axis: Axis) -> Indices:
+def _screened(axis: Axis, examples: Examples) -> Indices:
     kinds = centred_basis(axis).kinds
     places = np.arange(len(kinds))
     if not isinstance(axis, Knots):
-        return np.sort(np.argsort(-axis.usage[1 + places], kind="stable")[:_SCREENED_LEVELS])
+        is_season = axis.name in examples.roles.cycles  # none of its levels is commoner
+        most = None if is_season else _SCREENED_LEVELS
+        return np.sort(np.argsort(-axis.usage[1 + places], kind="stable")[:most])
     if WAVES not in kinds or isinstance(axis, Cycle):
         return places[: 1 + _SCREENED_WAVES]
     # The first wave stands for the straight part, and is not swayed by a wild value.

@@ -129,6 +129,8 @@ def _reasons(plan: Plan, added: Sequence[float | None], most: int) -> list[tuple
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     return "" if value is None else shortened(printable(str(value)), _WIDEST_CELL)
 
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from leastwrong.inference.profiles import Profile, own_profile
+from leastwrong.inference.profiles import Profile, own_profile, used_nodes
 from leastwrong.moments.moments import Array
 from leastwrong.prediction.shaped import ShapedPredictor
 from leastwrong.shapes.axes import Knots, Labels
-from leastwrong.shapes.shape import Piece
+from leastwrong.shapes.shape import Piece, Shape
 from leastwrong.terms.days import MONTHS, WEEK, WEEKDAYS, YEAR, clock_time, day_and_month, months_of
 from leastwrong.terms.seasons import ORDINARY
 from leastwrong.timeline.timeline import Timeline
@@ -77,7 +77,7 @@ def _season_words(
     predictor: ShapedPredictor, timeline: Timeline, piece: Piece, coarse: bool
 ) -> list[str]:
     """What stands out most comes first."""
-    profile, _, _ = own_profile(predictor.shape, piece)
+    profile = _as_it_is_now(predictor.shape, timeline, piece)
     names, values = _parts(profile, coarse)
     base = float(np.average(profile.values, weights=profile.usage + 1e-300))
     if profile.axis.name in timeline.seasons:
@@ -89,6 +89,15 @@ def _season_words(
         shown = np.argsort(-np.abs(values - base), kind="stable")[:_MOST_HOLIDAYS].tolist()
     change = _change_from(predictor, base)
     return [f"{names[k]} {change(float(values[k]) - base)}" for k in shown if names[k] != ORDINARY]
+
+
+def _as_it_is_now(shape: Shape, timeline: Timeline, season: Piece) -> Profile:
+    """At the latest level, since a season is followed to the end as the level is."""
+    [level] = (piece for piece in shape.pieces if piece.names == (timeline.time,))
+    now = shape.typical + level.heights[used_nodes(level.axes[0])[-1]] - level.mean
+    [axis], nodes = season.axes, used_nodes(season.axes[0])
+    values = shape.scale.predicted(now + season.heights[nodes] - season.mean)
+    return Profile(axis, nodes, values, axis.usage[nodes])
 
 
 def _parts(profile: Profile, coarse: bool) -> tuple[list[str], Array]:
@@ -121,6 +130,8 @@ def _level_words(
     now, grain = float(values[-1]), float(np.ptp(values))
     if briefly:
         average = float(np.average(values, weights=usage))
+        if abs(now - average) < grain / 10:
+            return "a drifting level, now near its average"
         change = _change_from(predictor, average)(now - average)
         return f"a drifting level, now {change} on its average"
     low, high, latest = (target.value(own, grain) for own in (values.min(), values.max(), now))

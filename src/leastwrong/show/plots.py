@@ -63,14 +63,11 @@ def plot(model: Result, kind: str = "fit", ax: Any = None, data: Any = None) -> 
     if kind == "forecast":
         from leastwrong.show.charts.forecast import forecast_charts
 
-        charts = forecast_charts(model.predictor)
-        if len(charts) == 1 and ax is None:
-            ax = Plot(figsize=(9, 4.4), layout="constrained").add_subplot()
-        return _panels(charts, ax)
+        return _panels(forecast_charts(model.predictor), ax, one_legend=True)
     chart = _OF_ROWS[kind](Dots.of(model, data)) if kind in _OF_ROWS else _OF_LOSS[kind](model)
     if ax is None:
         ax = Plot(figsize=(7, 4.4), layout="constrained").add_subplot()
-    _draw(chart, ax)
+    _legend(ax, _draw(chart, ax))
     return ax.figure.figure  # type: ignore[no-any-return]
 
 
@@ -84,20 +81,35 @@ def _effects(model: Result, data: Any, most: int) -> list[Chart]:
     return charts
 
 
-def _panels(charts: list[Chart], ax: Axes | None) -> Figure:
+def _panels(charts: list[Chart], ax: Axes | None, one_legend: bool = False) -> Figure:
     """A panel for each or, on one `ax`, the first."""
     if ax is not None:
-        _draw(charts[0], ax)
+        _legend(ax, _draw(charts[0], ax))
         return ax.figure.figure
     across = min(len(charts), max(3, round(len(charts) ** 0.5)))
     down = -(-len(charts) // across)
-    figure = Plot(figsize=(4.4 * across, 3.1 * down), layout="constrained")
+    size = (9, 4.4) if one_legend and not charts[1:] else (4.4 * across, 3.1 * down)
+    figure = Plot(figsize=size, layout="constrained")
     for k, chart in enumerate(charts):
-        _draw(chart, figure.add_subplot(down, across, k + 1), most_ticks=5)
+        keys = _draw(chart, panel := figure.add_subplot(down, across, k + 1), most_ticks=5)
+        if not one_legend:
+            _legend(panel, keys)
+        elif k == 0:
+            _legend(figure, keys, loc="outside lower center", ncols=len(keys))
     return figure
 
 
-def _draw(chart: Chart, ax: Axes, most_ticks: int = 7) -> None:
+def _legend(owner: Axes | Figure, keys: list[tuple[Any, str]], **place: Any) -> None:
+    """Labels are set afterwards, since matplotlib hides those that start with an underscore."""
+    if keys:
+        artists, labels = [artist for artist, _ in keys], ["key"] * len(keys)
+        legend = owner.legend(artists, labels, edgecolor="none", fontsize="small", **place)
+        for text, (_, label) in zip(legend.get_texts(), keys, strict=True):
+            text.set(text=label, **_AS_TEXT)
+
+
+def _draw(chart: Chart, ax: Axes, most_ticks: int = 7) -> list[tuple[Any, str]]:
+    """Gives what a legend would list."""
     if chart.y.log:
         ax.set_yscale("log")
     ax.set(xlim=(chart.x.low, chart.x.high), ylim=(chart.y.low, chart.y.high), axisbelow=True)
@@ -110,12 +122,7 @@ def _draw(chart: Chart, ax: Axes, most_ticks: int = 7) -> None:
     ax.set_title(shortened(chart.title, 56), loc="left", **_AS_TEXT)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color=COLOURS["guide"], alpha=0.2, linewidth=0.6)
-    if keys := [(artist, label) for artist, label in drawn if artist and label]:
-        # Labels are set afterwards, since matplotlib hides those that start with an underscore.
-        artists = [artist for artist, _ in keys]
-        legend = ax.legend(artists, ["key"] * len(keys), edgecolor="none", fontsize="small")
-        for text, (_, label) in zip(legend.get_texts(), keys, strict=True):
-            text.set(text=label, **_AS_TEXT)
+    return [(artist, label) for artist, label in drawn if artist and label]
 
 
 def _mark(mark: Mark, ax: Axes) -> Any:

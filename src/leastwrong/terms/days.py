@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from datetime import date, timedelta
 
 import numpy as np
@@ -47,3 +48,9 @@ def day_and_month(day: float) -> str:
 def clock_time(day: float) -> str:
     """'18:30'."""
     return "{:02}:{:02}".format(*divmod(round(day * 1_440) % 1_440, 60))
+
+
+def abbreviated(name: str) -> str:
+    """'first Mon of Sep', for the name of a day or a part of a season."""
+    name = name.removeprefix("the week of ").removeprefix("the ")
+    return re.sub("|".join(MONTHS + WEEKDAYS), lambda word: word[0][:3], name)

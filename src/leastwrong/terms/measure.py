@@ -13,6 +13,7 @@ from leastwrong.wording import as_date, printable, rounded
 ABSENT = "–"
 _PLURAL = re.compile(r"[A-Za-z]{2,14}[^\Wsui\d_]s")
 _SCALES = {"%": (100, " points"), "time": (24, " hours"), "date": (1, " days")}
+_SCALES["time of year"] = _SCALES["date"]
 
 
 def figure(value: float | None, digits: int = 3) -> str:
@@ -91,7 +92,7 @@ class Measure:
         """A natural change in a column that covers `span`, and its name: (1, "day")."""
         if self.unit == "time" or (self.unit == "date" and span and span < 2):
             return 1 / 24, "hour"
-        if self.unit == "date":
+        if self.unit in ("date", "time of year"):
             return 1, "day"
         if self.unit == "%":
             return 0.01, "percentage point"

@@ -14,8 +14,9 @@ from leastwrong.wording import counted, spelt
 
 _MONTH = YEAR / 12
 _SHORTEST_MONTH = 27.5
-_ROUND_SECONDS = np.array([k for k in range(1, 86_401) if 86_400 % k == 0 and k % 27 and k % 128])
-_ROUND_SECONDS = _ROUND_SECONDS[(_ROUND_SECONDS < 3_600) | (_ROUND_SECONDS % 3_600 == 0)]
+_ROUND_PARTS = (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)  # of sixty
+_ROUND_MINUTES = (*_ROUND_PARTS, 45, 60, 90, 120, 180, 240, 360, 480, 720, 1_440)
+_ROUND_SECONDS = np.append(_ROUND_PARTS, 60 * np.array(_ROUND_MINUTES))
 _ON_TIME, _MOSTLY = 0.3, 0.95  # of a step, and the share of the times that must be so near
 _WEEKS_TO_TELL = 3  # that a part of the week is closed, and no gap
 
@@ -150,7 +151,7 @@ def _with_working_steps(step: Step, times: Array) -> Step:
     if not step.per_week or times[-1] - times[0] < _WEEKS_TO_TELL * WEEK - 3:
         return step
     days_before = (np.floor(step.origin) - MONDAY) % WEEK
-    step = replace(step, origin=step.origin - days_before)
+    step = replace(step, origin=float(step.origin - days_before))
     working = np.unique(step.ticks(times) % step.per_week).astype(np.int64).tolist()
     closed = replace(step, working=tuple(working))
     ticks = np.unique(closed.ticks(times))

@@ -13,7 +13,7 @@ from leastwrong.forecasting.courses import at_ticks, bounds_of, slots_of
 from leastwrong.forecasting.following import Courses, follow
 from leastwrong.forecasting.forward import rms
 from leastwrong.forecasting.outcome import feature_ends
-from leastwrong.forecasting.past import Past, kept_past, recent_part
+from leastwrong.forecasting.past import Past, kept_past, recent_ticks
 from leastwrong.forecasting.pattern import Pattern
 from leastwrong.forecasting.pieces import spread_of, whole_shape
 from leastwrong.forecasting.usual import moved_on
@@ -33,43 +33,51 @@ from leastwrong.updating.repeats import repeated
 from leastwrong.updating.shaped import check_scale, on_strays
 from leastwrong.wording import counted, quoted
 
-_LONGEST_GAP = 6  # horizons, and in any case as long as the recent past
+_LONGEST_GAP = 12  # horizons
 _TESTED = ("holdout_rmse", "holdout_method", "holdout_refused", "baseline_rmse", "line_rmse")
 _TESTED_FORWARD = (*_TESTED, "naive_rmse", "horizon")
 
 
-def later_rows(table: Table, plan: Plan, outlook: Outlook) -> DatedRows:
-    """On the timeline that they make. Those from before the recent past are left out."""
-    old = outlook.timeline
+def added_rows(table: Table, plan: Plan, old: Timeline) -> DatedRows:
+    """On the timeline that they make."""
     batch, positions = read_between(table, plan, old.time, -math.inf, math.inf)
     series = old.series and with_new_series(old.series, plan.reading_unfilled(batch))
     rows = in_order(plan, replace(old, series=series), batch, positions)
+    end = int(rows.ticks.max(initial=old.end - 1)) + 1
+    return replace(rows, timeline=replace(rows.timeline, end=end))
+
+
+def _check_no_leap(rows: DatedRows, old: Timeline, known_ticks: int) -> None:
+    """One mistyped year would leave the levels years behind."""
     reached = np.maximum(np.append(old.end - 1, rows.ticks), old.end - 1)
-    if (is_far := np.diff(reached) > max(_LONGEST_GAP * old.horizon, len(outlook.recent))).any():
+    if (is_far := np.diff(reached) > min(known_ticks, _LONGEST_GAP * old.horizon)).any():
         row = int(is_far.argmax())
+        last, far = (old.spelt(rows.plan, int(tick)) for tick in reached[row : row + 2])
         raise RowError(
-            f"The series end at {old.spelt(plan, int(reached[row]))}, and "
-            f"{quoted(old.time)} leaps to {old.spelt(plan, int(rows.ticks[row]))}",
+            f"{quoted(old.time)} leaps from {last} to {far}",
             int(rows.positions[row]),
             "Correct it, or fit again on all the rows.",
         )
-    rows = replace(rows, timeline=replace(rows.timeline, end=int(reached[-1]) + 1))
-    return rows.between(old.end - len(outlook.recent), rows.timeline.end)
 
 
-def _grown(grid: Array, old: Timeline, new: Timeline, filler: float) -> Array:
-    room = (0, new.end - old.end), (0, new.count - old.count)
-    return np.pad(grid.astype(float), room, constant_values=filler)
+def _moved(grid: Array, old: Timeline, new: Timeline, ticks: int, filler: float) -> Array:
+    """The last so many ticks of the new timeline, from a grid that ends as the old one does."""
+    moved, ahead = np.full((ticks, new.count), filler), new.end - old.end
+    if (shared := min(len(grid), ticks - ahead)) > 0:
+        moved[ticks - ahead - shared : ticks - ahead, : old.count] = grid[-shared:]
+    return moved
 
 
 def moved_outlook(old: Outlook, rows: DatedRows) -> Outlook:
-    if not rows.size:
+    timeline = rows.timeline
+    ticks = min(len(old.recent) + timeline.end - old.timeline.end, recent_ticks(timeline))
+    if not (rows := rows.between(timeline.end - ticks, timeline.end)).size:
         return old
-    timeline, recent = rows.timeline, _grown(old.recent, old.timeline, rows.timeline, np.nan)
+    recent = _moved(old.recent, old.timeline, timeline, ticks, np.nan)
     later = recent[rows.start - timeline.end :]
     later[:] = np.where(np.isnan(later), rows.grid, later)
     usual = {name: moved_on(own, name, rows) for name, own in old.usual.items()}
-    return replace(old, timeline=timeline, recent=recent_part(recent, timeline), usual=usual)
+    return replace(old, timeline=timeline, recent=recent, usual=usual)
 
 
 @np.errstate(all="ignore")
@@ -85,7 +93,8 @@ def updated_forecaster(
     assert isinstance(past, Past) and outlook and outlook.spread and problem.moments
     plan, totals, scale = problem.plan, problem.totals, old.shape.scale
     check_scale(scale, totals, before.target)
-    rows = later_rows(table, plan, outlook)
+    rows = added_rows(table, plan, outlook.timeline)
+    _check_no_leap(rows, outlook.timeline, len(past.left))
     rows = rows.between(outlook.timeline.end - len(past.left), rows.timeline.end)
     if not rows.size:
         raise LeastwrongError(
@@ -128,8 +137,9 @@ def updated_forecaster(
 
 def _extended(past: Past, old: Timeline, rows: DatedRows, table: Table, again: bool) -> Courses:
     timeline, span = rows.timeline, (old.end - len(past.left), rows.timeline.end)
+    kept = np.nan_to_num(past.left), past.weights
     left, weights = (
-        _grown(np.nan_to_num(own), old, timeline, 0) for own in (past.left, past.weights)
+        _moved(own.astype(float), old, timeline, span[1] - span[0], 0.0) for own in kept
     )
     if not again and (known := weights[rows.ticks - span[0], rows.places] > 0).any():
         row = int(known.argmax())

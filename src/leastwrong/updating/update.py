@@ -60,9 +60,9 @@ def update(model: Result, again: bool, table: Table) -> StoredResult:
     if model.predictor.bounds is not None:
         fit = replace(fit, predictor=replace(fit.predictor, bounds=lazy.bounds))
     if (outlook := model.predictor.outlook) is not None:
-        from leastwrong.updating.dated import later_rows, moved_outlook
+        from leastwrong.updating.dated import added_rows, moved_outlook
 
-        outlook = moved_outlook(outlook, later_rows(table, problem.plan, outlook))
+        outlook = moved_outlook(outlook, added_rows(table, problem.plan, outlook.timeline))
         fit = replace(fit, predictor=replace(fit.predictor, outlook=outlook))
     dropped = before.rows_dropped + fit.figures.rows_dropped
     figures = replace(fit.figures, rows_dropped=dropped, horizon=before.horizon)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from contextlib import suppress
 from typing import Any
 
@@ -22,7 +21,9 @@ from leastwrong.show.charts.chart import SERIES, Axis, Chart, Mark
 from leastwrong.show.charts.rows import Dots
 from leastwrong.show.pattern_words import is_of_each_series
 from leastwrong.show.shape_words import node_name, ranked, subject
+from leastwrong.terms.days import abbreviated
 from leastwrong.terms.measure import Measure
+from leastwrong.terms.seasons import ORDINARY
 from leastwrong.wording import printable, shortened
 
 _ALL_DOTS = 16_000  # in all the charts together, which keeps a page small
@@ -63,8 +64,7 @@ def _in_turn(predictor: ShapedPredictor, axis: FeatureAxis) -> Axis | None:
     seasons = predictor.outlook.timeline.seasons if predictor.outlook else ()
     if axis.name not in seasons or not isinstance(axis, Labels):
         return None
-    labels = (label.removeprefix("the week of ") for label in axis.labels)
-    names = [re.sub(r"(?<=[A-Z][a-z]{2})[a-z]+", "", label) for label in labels]
+    names = list(map(abbreviated, axis.labels))
     each = math.ceil(len(names) * (max(map(len, names)) + 1) / _CHARACTERS_ACROSS)
     return Axis.of_levels(axis.name, [name * (k % each == 0) for k, name in enumerate(names)])
 
@@ -167,6 +167,8 @@ def _levels(axis: FeatureAxis, nodes: Indices, values: Array) -> tuple[Indices, 
     shown = np.argsort(-axis.usage[nodes], kind="stable")[:_MOST_LEVELS]
     shown = shown[np.argsort(values[shown], kind="stable")]
     names = [shortened(node_name(axis, node), _LABEL) for node in nodes[shown]]
+    if isinstance(axis, Labels) and ORDINARY in axis.column.order:  # holidays
+        names = [shortened(abbreviated(axis.labels[node - 1]), _LABEL + 4) for node in nodes[shown]]
     caption = f" These are the {len(shown)} commonest of {len(nodes):,}."
     return shown, Axis.of_levels(printable(axis.name), names), caption * (len(shown) < len(nodes))
 

@@ -15,7 +15,7 @@ from leastwrong.terms.measure import Measure
 from leastwrong.wording import printable, shortened
 
 _LEVEL = 0.95
-_MOST_TICKS, _FEWEST_TICKS = 300, 60  # of the history, beside a forecast
+_MOST_TICKS, _FEWEST_TICKS = 170, 60  # of the history, beside a forecast
 _FEWEST_HORIZONS, _MOST_HORIZONS = 3, 10
 
 
@@ -68,7 +68,7 @@ def _of_series(predictor: Predictor, outlook: Outlook, place: int) -> Chart:
         if (in_view := tested >= timeline.times(timeline.end - shown, timeline.end)[0]).any():
             marks.append(
                 Mark(
-                    "thin", "series2", tested[in_view], predictions[in_view], label="forward tests"
+                    "thin", "series4", tested[in_view], predictions[in_view], label="forward tests"
                 )
             )
             caption = f"Each forward test predicted {horizon} from the rows before it. {caption}"

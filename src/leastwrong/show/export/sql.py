@@ -119,7 +119,7 @@ class Sql(Dialect):
         for (left, right), (low, high) in zip(pairwise(knots), pairwise(heights), strict=True):
             slope = (high - low) / (right - left)
             whens[f"{value} < {right!r}"] = f"{low!r}{signed(slope)} * ({value}{signed(-left)})"
-        return _case("", whens, literal(heights[-1]))
+        return _case("", whens | {f"{value} >= {knots[-1]!r}": literal(heights[-1])}, None)
 
     def total(self, terms: list[str]) -> str:
         if len(terms) <= _CHAIN:
