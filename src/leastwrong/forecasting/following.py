@@ -24,7 +24,7 @@ _SEASON_EVIDENCE = 3.0  # log likelihood, without which a series has no season o
 # Misses one tick ahead favour a level that is too quick to extend. So their likelihood counts
 # only in part, and for no more than so many ticks. The misses at the horizon do the rest.
 _LIKELIHOOD, _TELLING_TICKS, _SHORT = 0.25, 150, 4
-_SHARPNESS = 2.0  # of the weights in those misses, times the root of how many horizons they span
+_SHARPNESS = 4.0  # of the weights in those misses, times the root of how many horizons they span
 _OWN, _POOLED = 0.5, 2.0  # the parts that a series and the others play in its weights
 _LEADS, _ORIGINS_IN_HORIZON, _MOST_ORIGINS = 6, 4, 300  # at which the misses are taken
 _NOISE_HORIZONS, _FEWEST_FOR_NOISE = 4, 40  # over which a series' noise is measured
@@ -126,7 +126,7 @@ def _follow(
     losses, stands, scored = np.zeros_like(recursion.squares), [], 0
     for tick in range(stops[-1] + 1):
         while waiting and waiting[0][0] < tick:
-            losses, scored = losses + waiting.popleft()[1], scored + 1
+            losses, scored = losses + np.sqrt(waiting.popleft()[1]), scored + 1
         if tick in stops:
             stands.append(_averaged(recursion, losses, scored * stride, horizon, shapes))
         if tick == stops[-1]:
@@ -151,7 +151,10 @@ def _stride(courses: Courses) -> int:
 
 
 def _averaged(recursion: Recursion, losses: Array, ticks: int, horizon: int, shapes: int) -> Stand:
-    """`losses` are sums of squared misses at the horizon, from so many `ticks` of time."""
+    """`losses` add up the typical misses over the horizon, from so many `ticks` of time.
+
+    They are not squared, or one jump in the level would decide for good.
+    """
     tried, groups = recursion.tried, recursion.groups
 
     def by_shape(values: Array) -> Array:
@@ -162,7 +165,7 @@ def _averaged(recursion: Recursion, losses: Array, ticks: int, horizon: int, sha
     barred = np.where(tried.seasonal[:, None, None] & ~_has_season(likelihoods, tried), -np.inf, 0)
     scores = _LIKELIHOOD * likelihoods * np.minimum(1, _TELLING_TICKS / (counts + 1))
     scores *= min(1, _SHORT / horizon)
-    scores -= _SHARPNESS * math.sqrt(ticks / horizon) * np.log(by_shape(losses) + 1e-20)
+    scores -= _SHARPNESS * math.sqrt(ticks / horizon) * np.log(by_shape(losses) + 1e-10)
     others = 1 - 1 / counts.shape[1]
     pooled = np.clip(scores - scores.max(axis=0), -30, 0).mean(axis=2, keepdims=True)
     shares = _shares(scores * (1 - (1 - _OWN) * others) + _POOLED * others * pooled + barred)

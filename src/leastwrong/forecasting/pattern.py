@@ -129,7 +129,7 @@ def _shown_seasons(rows: DatedRows, grid: Array) -> list[str]:
         if period < YEAR:
             is_shown = times[-1] - times[0] + days >= 2 * period
         else:
-            parts = [round(YEAR / days)] if days > WEEK else [_MONTHS, _WEEKS]
+            parts = [round(YEAR / days)] if days >= WEEK else [_MONTHS, _WEEKS]
             is_shown = any(signs.repeats(grid, times, YEAR, count) for count in parts)
         found += [name] * bool(is_shown)
     return found

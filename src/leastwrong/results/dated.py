@@ -22,6 +22,7 @@ from leastwrong.timeline.timeline import DatedRows
 from leastwrong.timeline.windows import ByWindows
 
 _CLEAR_GAIN = 0.02  # of the line's miss, if only its features give ground for a shape
+_FAR_BETTER = 0.4  # of that, for a baseline that shows what too few rows cannot
 _EXACT = 1e-18  # of the target's squares
 
 
@@ -30,10 +31,12 @@ def dated_result(
 ) -> StoredResult:
     problem, line_rmse = line.problem, line.assessment.held_out.rmse
     rows, found = replace(rows, plan=problem.plan), None
+    naive = naive_rmse(rows, split.windows)
     is_exact = line.estimate.rss <= _EXACT * problem.totals.total and problem.dof(line.estimate) > 0
     if not (is_exact or line.identity or beyond_a_search(problem)):
         with np.errstate(all="ignore"):
             moves = shows_time(line.predictor, rows)
+        moves |= bool(line_rmse and naive is not None and naive < _FAR_BETTER * line_rmse)
         if moves or holidays:
             _read_in_local_time(problem, rows)
         if moves or holidays or ground_for_search(problem, line.estimate, line.assessment):
@@ -42,7 +45,7 @@ def dated_result(
             if not (moves or (found.holdout_rmse or np.inf) < most):
                 line, found = replace(line, searched=True), None
     result = _of_line(line, rows, split.windows) if found is None else _of_shape(line, rows, found)
-    naive = naive_rmse(rows, split.windows) if result.figures.holdout_rmse is not None else None
+    naive = None if result.figures.holdout_rmse is None else naive
     notes = [*on_timeline(rows, problem, line.options.horizon), *result.remarks.notes]
     return replace(
         result,
