@@ -38,7 +38,7 @@ from leastwrong.terms.planning import Request, make_plan
 from leastwrong.terms.syntax import MOST_DEGREE
 
 if TYPE_CHECKING:
-    from leastwrong.forecasting.dated import Dated
+    from leastwrong.forecasting.preparing import Dated
     from leastwrong.shaping.ground import Ground
 
 _DESCENT_OPTIONS = ("method", "rate", "steps", "scale", "start", "batch_size")
@@ -171,7 +171,7 @@ def _dated(table: Table, plan: Plan, request: Request, options: Options) -> Date
     """None unless the rows are series in time."""
     found = None
     if clock := clock_of(plan, table, named=request.time is not None):
-        from leastwrong.forecasting.dated import dated_table
+        from leastwrong.forecasting.preparing import dated_table
 
         found = dated_table(table, plan, clock, options)
     if found is None and options.for_a_forecast:

@@ -143,3 +143,9 @@ def test_a_mistyped_year_does_not_move_the_end():
 def test_refusals_name_the_cause(options, words):
     with pytest.raises(lw.LeastwrongError, match=words):
         lw.fit(shops(40), "sold", **options)
+
+
+@pytest.mark.parametrize("day", [15, 28])
+def test_months_keep_their_day(day):
+    made = ahead(MONTHS.assign(date=MONTHS.date + pd.Timedelta(days=day - 1)), 4)
+    assert made["date"].dt.day().to_list() == [day] * 4

@@ -148,3 +148,40 @@ def test_a_score_compares_with_the_last_season_and_the_promise():
         not score.promise_broken and model.score(later.assign(sold=later.sold * 1.2)).promise_broken
     )
     assert model.score(known).naive_rmse is None
+
+
+@pytest.mark.parametrize("season", [0, 1])
+def test_a_category_that_is_not_given_counts_as_its_average(season):
+    generator, sunny = np.random.default_rng(0), np.random.default_rng(1).random(300) < 0.55
+    sold = 100 + 80 * sunny + generator.normal(0, 5, 300) + 30 * season * (dates(300).weekday == 6)
+    weather = np.where(sunny, "sun", "rain")
+    model = lw.fit({"date": dates(300), "weather": weather, "sold": sold}, "sold")
+    made = model.forecast(ahead=7)[1:]  # without the Sunday
+    np.testing.assert_allclose(made["prediction"], 100 + 80 * sunny.mean(), atol=5)
+    assert made["low"].max() < 100 and made["high"].min() > 180
+    rows = made.select("date")
+    np.testing.assert_allclose(model.why(rows).sum_horizontal(), made["prediction"])
+
+
+def test_a_rare_count_is_within_its_range():
+    generator = np.random.default_rng(0)
+    sold = generator.random(400) < 0.08 + 0.3 * (dates(400).weekday == 5)
+    model = lw.fit({"date": dates(300), "sold": 1 * sold[:300] + (np.arange(300) == 9)}, "sold")
+    assert model.score({"date": dates(400)[300:], "sold": 1 * sold[300:]}).coverage > 0.94
+
+
+def test_a_closed_series_or_day_is_noted():
+    table = shops(items=["tea"])
+    is_closed = (table.store == 1) & (table.date > dates(100)[-1])
+    is_closed |= (table.store == 2) & (table.date.dt.weekday == 6)
+    made = lw.fit(table[~is_closed], "sold").forecast(ahead=7, total=True).to_pandas()
+    noted = made[:-1][made.note[:-1].str.contains("may be closed")]
+    assert noted.store.tolist() == [1] * 7 + [2] and noted.date.iloc[-1].day_name() == "Sunday"
+    assert "is for series that may be closed" in made.note.iloc[-1]
+
+
+def test_rows_beyond_the_horizon_do_not_break_the_promised_miss():
+    walk = np.random.default_rng(3).normal(size=400).cumsum()
+    known, later = cut(pd.DataFrame({"date": dates(400), "y": walk}), 100)
+    score = lw.fit(known, "y", horizon=1).score(later)
+    assert score.rmse > 2 * score.promised_rmse and not score.promise_broken

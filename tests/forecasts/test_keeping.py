@@ -171,3 +171,34 @@ def test_the_commands(run, tmp_path):
         len(json.loads(run("score", path, week, "--by", "weekday", "--json").stdout)["groups"]) == 7
     )
     assert "Give a TABLE" in run("predict", path).stderr
+
+
+def test_a_line_is_guarded_too(cases):
+    model, later = cases["a line"]
+    with pytest.raises(lw.LeastwrongError, match="leaps"):
+        model.update({"date": ["2201-01-01"], "sold": [60.0]})
+    assert any("above the line" in note for note in model.update(later.assign(sold=90.0)).notes)
+
+
+def test_a_feature_that_first_varies_in_an_update_must_be_given():
+    model = lw.fit(straight().assign(offer=0.0), "sold", ["date", "offer"], shape="auto")
+    model = model.update({"date": dates(122)[-2:], "offer": [1.0, 1.0], "sold": [70.0, 71.0]})
+    with pytest.raises(lw.LeastwrongError, match="offer"):
+        model.forecast(ahead=1)
+
+
+def test_filling_in_an_old_row_leaves_tomorrow_alone():
+    table = daily().assign(price=5 + np.random.default_rng(1).normal(0, 0.1, 400).cumsum())
+    table["sold"] *= np.exp(-0.3 * table.price)
+    model = lw.fit(table.drop(index=20), "sold")
+    before, after = (
+        own.forecast(ahead=1)["prediction"][0] for own in (model, model.update(table[20:21]))
+    )
+    assert "price" in model.predictor.needed and after == pytest.approx(before, rel=0.005)
+
+
+def test_an_update_refuses_a_day_that_was_always_closed():
+    table = daily(201)
+    model = lw.fit(table[table.date.dt.weekday < 5], "sold")
+    with pytest.raises(lw.LeastwrongError, match=r"always skipped.*2021-07-24"):
+        model.update({"date": ["2021-07-24"], "sold": [100.0]})

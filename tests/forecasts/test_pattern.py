@@ -123,3 +123,32 @@ def test_units_do_not_matter(unit):
     np.testing.assert_allclose(
         made["prediction"] / unit, plain["prediction"], 0.03 if unit < 0 else 1e-6
     )
+
+
+def test_a_slow_feature_that_matters_shows_through_a_season():
+    table = daily().assign(promotion=np.arange(400) // 90 % 2)
+    table["sold"] *= 1 + 0.3 * table.promotion
+    without, with_it = lw.fit(table, "sold").predict(
+        {"date": dates(401)[[-1, -1]], "promotion": [0, 1]}
+    )
+    assert with_it / without == pytest.approx(1.3, abs=0.05)
+
+
+def test_columns_that_spell_out_the_date_change_nothing():
+    table = daily(drift=0)
+    spelt = table.assign(day=table.date.dt.day_name(), month=table.date.dt.month)
+    spelt["weekend"] = table.date.dt.weekday > 4
+    ours, plain = (lw.fit(own, "sold").forecast(ahead=40) for own in (spelt, table))
+    np.testing.assert_allclose(ours["prediction"], plain["prediction"])
+
+
+def test_a_short_curved_growth_is_no_line():
+    sold = 100 * 1.2 ** np.arange(10)
+    made = lw.fit({"year": np.arange(2015, 2025), "sold": sold.round()}, "sold").forecast(ahead=1)
+    _, prediction, low, high, _ = made.row(0)
+    assert prediction > 1.05 * sold[-1] and low < 1.2 * sold[-1] < high
+
+
+def test_a_level_that_stays_put_is_called_steady():
+    said = [lw.fit(daily(seed=seed, drift=0), "sold").summary() for seed in range(5)]
+    assert all("a steady level" in text for text in said)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from leastwrong.forecasting.forward import Window
+from leastwrong.forecasting.forward import WindowTest
 from leastwrong.moments.moments import Array
 from leastwrong.prediction.ranges import Ranges
 from leastwrong.prediction.spread import Spread, total_variances
@@ -22,7 +22,7 @@ _FEWEST_INDEPENDENT = 20
 _INDEPENDENT_IN_WINDOW = 2
 
 
-def calibrated(windows: Sequence[Window], spread: Spread) -> tuple[Spread, Ranges]:
+def calibrated(windows: Sequence[WindowTest], spread: Spread) -> tuple[Spread, Ranges]:
     """The ranges are of misses over their deviations."""
     if not windows:
         return spread, Ranges("scaled", 1.0, _TRUST)
@@ -58,14 +58,14 @@ def _towards(expected: float, measured: float, count: float) -> float:
     return (_TRUST * expected + count * measured) / (_TRUST + count)
 
 
-def _standardised(window: Window) -> Array:
+def _standardised(window: WindowTest) -> Array:
     rows = window.rows
     deviations = window.slopes * np.sqrt(window.variances[window.leads - 1, rows.places])
     return np.asarray((rows.actual - window.predicted) / deviations)
 
 
 def _with_totals(
-    spread: Spread, windows: Sequence[Window], overall: float, trials: float
+    spread: Spread, windows: Sequence[WindowTest], overall: float, trials: float
 ) -> Spread:
     """From each series' total in each window, over the deviation that the fit expected of it."""
     squares, products, count, pairs = 0.0, 0.0, 0, 0

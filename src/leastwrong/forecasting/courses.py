@@ -1,4 +1,4 @@
-"""From rows to what patterns leave of each series, and from a stand back to predictions."""
+"""From rows to what patterns leave of each series, and from a state back to predictions."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leastwrong.forecasting.following import Courses, Stand
+from leastwrong.forecasting.following import Courses
+from leastwrong.forecasting.state import FilterState
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.prediction.bounds import Bounds
 from leastwrong.shapes.axes import Labels
@@ -51,26 +52,26 @@ def courses_of(rows: DatedRows, left: Sequence[Array], season: Labels | None) ->
     return Courses(values, rows.totals(1.0, *span), slots, timeline.horizon)
 
 
-def lifts(scale: Scale, stand: Stand, recent: Array) -> Array:
+def lifts(scale: Scale, state: FilterState, recent: Array) -> Array:
     """What each series' level needs for it to give a mean, as it was fitted on a curved scale.
 
-    `recent` has the target in the ticks before the stand.
+    `recent` has the target in the ticks before the state.
     """
     found = np.zeros(recent.shape[1])
     if scale.is_plain:
         return found
     means = np.nansum(recent, axis=0) / (~np.isnan(recent)).sum(axis=0).clip(1)
-    aims, reach = scale.fitted(means), np.sqrt(stand.next_doubts.clip(0, 1))
+    aims, reach = scale.fitted(means), np.sqrt(state.next_variances.clip(0, 1))
     for _ in range(_LIFTING_STEPS):
         low, high = (scale.predicted(aims - found + side * reach) for side in (-1, 1))
         found = (scale.fitted(low / 2 + high / 2) - (aims - found)).clip(0, reach)
     return found
 
 
-def bounds_of(extent: TargetExtent, scale: Scale, stand: Stand, horizon: int) -> Bounds:
+def bounds_of(extent: TargetExtent, scale: Scale, state: FilterState, horizon: int) -> Bounds:
     """Near the known values, but as far beyond them as the trend goes in a good many horizons."""
     near, far = (Bounds.around(extent, margin) for margin in _MARGINS)
-    moves = np.diff(stand.levels(np.array([1.0, _FOLLOWED * horizon])), axis=0)
+    moves = np.diff(state.levels(np.array([1.0, _FOLLOWED * horizon])), axis=0)
     ends = scale.fitted(np.array([near.lowest, near.highest]))
     low, high = scale.predicted(ends + np.array([min(moves.min(), 0), max(moves.max(), 0)]))
     return far._replace(
@@ -78,12 +79,12 @@ def bounds_of(extent: TargetExtent, scale: Scale, stand: Stand, horizon: int) ->
     )
 
 
-def variances(stand: Stand, leads: Array) -> Array:
+def variances(state: FilterState, leads: Array) -> Array:
     """By lead and series. One with few values, or no miss as yet, leans to the others."""
-    own = stand.variances(leads)
-    has_misses = (stand.counts > 2) & (own[0] > 0)
+    own = state.variances(leads)
+    has_misses = (state.counts > 2) & (own[0] > 0)
     if not has_misses.any():
         return np.full(own.shape, 1e-30)
     usual = np.median(own[:, has_misses], axis=1, keepdims=True)
-    share = np.minimum(2 / stand.counts.clip(1), 1) ** 2
+    share = np.minimum(2 / state.counts.clip(1), 1) ** 2
     return np.asarray(np.clip(own, 1e-4 * usual, None) ** (1 - share) * usual**share)

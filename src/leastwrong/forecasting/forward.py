@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwrong.forecasting.courses import bounds_of, courses_of, lifts, season_axis, variances
-from leastwrong.forecasting.following import Courses, Stand, follow
+from leastwrong.forecasting.following import Courses, follow
 from leastwrong.forecasting.pattern import Pattern, bare_patterns, pattern_of
+from leastwrong.forecasting.state import FilterState
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.parallel import in_order
 from leastwrong.shapes.axes import Labels
@@ -28,7 +29,7 @@ _THREADED_ROWS = 750
 _ROOT_FIRST = 20.0
 
 
-class Window(NamedTuple):
+class WindowTest(NamedTuple):
     """One forward test. Each array but the last has a value for each of its rows."""
 
     start: int
@@ -47,8 +48,8 @@ class Fitted(NamedTuple):
     pattern: Pattern
     courses: Courses  # that it alone leaves
     season: Labels | None
-    stand: Stand  # at the end
-    windows: list[Window]
+    state: FilterState  # at the end
+    windows: list[WindowTest]
 
 
 def fitted_forward(
@@ -63,18 +64,18 @@ def fitted_forward(
     season = season_axis(rows.plan, timeline, start)
     courses = courses_of(rows, list(map(np.subtract, scaled, sums)), season)
     stops = [window.start - start for window in windows]
-    *stands, last = follow(courses, [*stops, timeline.end - start])
+    *states, last = follow(courses, [*stops, timeline.end - start])
 
     actual, tested = rows.grid, []
-    for k, (window, stop, stand) in enumerate(zip(windows, stops, stands, strict=True)):
-        best = _likeliest(choices[k // each], patterns, stand, actual[:stop])
+    for k, (window, stop, state) in enumerate(zip(windows, stops, states, strict=True)):
+        best = _likeliest(choices[k // each], patterns, state, actual[:stop])
         first, after = np.searchsorted(rows.ticks, [window.start, window.stop])
-        judged = first + np.flatnonzero(stand.counts[best, rows.places[first:after]])
+        judged = first + np.flatnonzero(state.counts[best, rows.places[first:after]])
         if len(judged):
             own, slots = rows.take(judged), courses.slots[rows.ticks[judged] - start]
-            stand = stand.of_shape(best)
-            fitted = sums[best][judged] + stand.seasons[slots, own.places]
-            tested.append(_window(window, own, fitted, patterns[best], stand, actual[:stop]))
+            state = state.of_shape(best)
+            fitted = sums[best][judged] + state.seasons[slots, own.places]
+            tested.append(_window(window, own, fitted, patterns[best], state, actual[:stop]))
     best = _likeliest(choices[-1], patterns, last, actual)
     own_courses = courses._replace(values=courses.values[:, [best]])
     return Fitted(patterns[best], own_courses, season, last.of_shape(best), tested)
@@ -99,7 +100,7 @@ def _patterns(
     return patterns, choices
 
 
-def _likeliest(among: list[int], patterns: list[Pattern], stand: Stand, actual: Array) -> int:
+def _likeliest(among: list[int], patterns: list[Pattern], state: FilterState, actual: Array) -> int:
     """Of bare patterns, which differ only in their scales. `actual` is the target until then."""
     values = actual[~np.isnan(actual)]
     if len(among) == 1 or values.min() <= 0:
@@ -109,23 +110,28 @@ def _likeliest(among: list[int], patterns: list[Pattern], stand: Stand, actual: 
         scale = patterns[place].shape.scale
         stretch = np.log(scale.slope(scale.fitted(values[actual.shape[1] :]))).sum()
         favour = _ROOT_FIRST * isinstance(scale, RootScale)
-        return float(stand.log_likelihoods[place].sum() - stretch + favour)
+        return float(state.log_likelihoods[place].sum() - stretch + favour)
 
     return max(among, key=evidence)
 
 
 def _window(
-    window: range, rows: DatedRows, fitted: Array, pattern: Pattern, stand: Stand, earlier: Array
-) -> Window:
+    window: range,
+    rows: DatedRows,
+    fitted: Array,
+    pattern: Pattern,
+    state: FilterState,
+    earlier: Array,
+) -> WindowTest:
     """`fitted` lacks only the levels, and `earlier` is the target before the window."""
     scale, leads = pattern.shape.scale, np.arange(1.0, len(window) + 1)
-    levels = stand.levels(leads) + lifts(scale, stand, earlier[-rows.timeline.memory :])
+    levels = state.levels(leads) + lifts(scale, state, earlier[-rows.timeline.recent_span :])
     fitted = fitted + levels[rows.ticks - window.start, rows.places]
     extent = TargetExtent(np.fmin.reduce(earlier, None), np.fmax.reduce(earlier, None), 0.5, 0)
-    predicted = bounds_of(extent, scale, stand, rows.timeline.horizon).held(scale.predicted(fitted))
+    predicted = bounds_of(extent, scale, state, rows.timeline.horizon).held(scale.predicted(fitted))
     fitted = scale.fitted(predicted)
-    return Window(
-        window.start, rows, fitted, scale.slope(fitted), predicted, variances(stand, leads)
+    return WindowTest(
+        window.start, rows, fitted, scale.slope(fitted), predicted, variances(state, leads)
     )
 
 

@@ -12,7 +12,7 @@ from leastwrong.shapes.axes import Labels
 from leastwrong.shapes.shape import Shape
 from leastwrong.timeline.timeline import Timeline
 
-_MOST_TICKS = 12_000
+_FEWEST_TICKS, _MOST_TICKS = 56, 12_000
 _FOLLOWED_CELLS, _SHOWN_CELLS = 1_000_000, 200_000  # ticks × series
 
 
@@ -36,4 +36,6 @@ def kept_past(pattern: Shape, season: Labels | None, courses: Courses, weight: f
 
 def recent_ticks(timeline: Timeline) -> int:
     """For which the target is kept: enough for the baseline and for a chart."""
-    return max(min(_MOST_TICKS, _SHOWN_CELLS // timeline.count), 2 * timeline.memory)
+    return max(
+        min(_MOST_TICKS, _SHOWN_CELLS // timeline.count), 2 * timeline.recent_span, _FEWEST_TICKS
+    )

@@ -27,6 +27,7 @@ from leastwrong.tables.batch import Batch, Levels
 from leastwrong.terms.days import HAIR, WEEK, YEAR
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.seasons import occasions
+from leastwrong.timeline.calendar_columns import calendar_columns
 from leastwrong.timeline.finding import free_name
 from leastwrong.timeline.timeline import DatedRows
 
@@ -62,13 +63,14 @@ def bare_patterns(rows: DatedRows) -> list[Pattern]:
 def pattern_of(rows: DatedRows, holidays: Mapping[int, str]) -> Pattern | None:
     """None if a series' own level and season are all that there is to find."""
     timeline, plan = rows.timeline, rows.plan
-    features = [name for name in plan.inputs if name not in timeline.own_columns(plan)]
+    signed = signs.some_series(rows)
+    own_columns = (*timeline.own_columns(plan), *calendar_columns(signed))
+    features = [name for name in plan.inputs if name not in own_columns]
     is_lone = timeline.count == 1 and not features
     if rows.size < _FEWEST_ROWS or not np.ptp(rows.actual):
         return None
     if is_lone and timeline.seasons == _own(rows) and not holidays:
         return None
-    signed = signs.some_series(rows)
     grid = signs.grid_of(signed, signed.actual)
     plan, seasons = _with_occasions(rows, grid, holidays)
     seasons += _shown_seasons(rows, grid)
@@ -76,14 +78,16 @@ def pattern_of(rows: DatedRows, holidays: Mapping[int, str]) -> Pattern | None:
         name: signs.grid_of(signed, signed.batch.numbers(name)) for name in _amounts(rows, features)
     }
     slow = {name: own for name, own in slow.items() if signs.is_slow(own)}
-    features = [name for name in features if name not in slow or signs.moves_with(slow[name], grid)]
+    unseasoned = signs.without_season(grid, timeline.period if timeline.step.per_week else 1)
+    idle = {name for name, own in slow.items() if not signs.moves_with(own, unseasoned)}
+    features = [name for name in features if name not in idle]
     if timeline.count == 1 and not features and set(seasons) <= set(_own(rows)):
         return None
 
+    between_knots = min(2 * timeline.period, max(2 * timeline.step.ticks_in(WEEK), 4))
     roles = Roles(
         level=timeline.time,
-        level_knots=2
-        + len(grid) // min(2 * timeline.period, max(2 * timeline.step.ticks_in(WEEK), 4)),
+        level_knots=2 + len(grid) // between_knots,
         cycles={name: plan.derived[name].period for name in seasons},
         straight=frozenset(slow),
         apart=frozenset([timeline.series.name if timeline.series else "", *_own(rows)]),

@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from leastwrong.forecasting.courses import lifts, variances
-from leastwrong.forecasting.following import Courses, Stand
+from leastwrong.forecasting.following import Courses
 from leastwrong.forecasting.pattern import Pattern
+from leastwrong.forecasting.state import FilterState
 from leastwrong.moments.moments import Array, finite
 from leastwrong.prediction.spread import Spread
 from leastwrong.shapes.axes import Axis, Knots, Labels
@@ -28,12 +29,12 @@ def leads_for(timeline: Timeline) -> Array:
     return np.unique(np.round(_GROWTH ** np.arange(count + 1)))
 
 
-def spread_of(pattern: Pattern, timeline: Timeline, stand: Stand) -> Spread:
+def spread_of(pattern: Pattern, timeline: Timeline, state: FilterState) -> Spread:
     """A new series may be at any of the levels that the others are."""
     leads = leads_for(timeline)
-    own = variances(stand, leads)
+    own = variances(state, leads)
     of_keys = (p for p in pattern.shape.pieces if set(p.reads) <= set(timeline.keys))
-    new = own.mean(axis=1) + stand.levels(leads).var(axis=1) + sum(p.deviation**2 for p in of_keys)
+    new = own.mean(axis=1) + state.levels(leads).var(axis=1) + sum(p.deviation**2 for p in of_keys)
     return Spread(leads, np.column_stack([own, np.maximum.accumulate(new)]), np.ones(len(leads)))
 
 
@@ -42,7 +43,7 @@ def whole_shape(
     timeline: Timeline,
     season: Labels | None,
     courses: Courses,
-    stand: Stand,
+    state: FilterState,
     actual: Array,
 ) -> Shape:
     """The level is a curve through the known times, which goes on as the forecast.
@@ -51,8 +52,8 @@ def whole_shape(
     """
     pieces, weights = list(pattern.shape.pieces), courses.weights
     shares = weights.sum(axis=0) / weights.sum()
-    noise = float(shares @ np.minimum(stand.next_doubts, 1e3))
-    seasons = stand.seasons.copy()
+    noise = float(shares @ np.minimum(state.next_variances, 1e3))
+    seasons = state.seasons.copy()
     middles = season.usage @ seasons if season else seasons[0].copy()
     seasons[1:] -= middles
     if season is not None and seasons[1:].any():
@@ -67,8 +68,8 @@ def whole_shape(
     usage = np.concatenate([[0], usage, np.zeros(len(leads))])
     seen = float(times[0]), float(times[len(ticks) - 1])
     axis = Knots(pattern.plan.by_name[timeline.time], usage, times, seen)
-    levels = np.vstack([past[-1], past, stand.levels(leads) + middles])
-    levels += lifts(pattern.shape.scale, stand, actual[-timeline.memory :])
+    levels = np.vstack([past[-1], past, state.levels(leads) + middles])
+    levels += lifts(pattern.shape.scale, state, actual[-timeline.recent_span :])
     errors = np.sqrt(noise / np.maximum(usage * np.count_nonzero(weights), 1))
     pieces += _split(axis, timeline.series, levels, errors, shares)
     return replace(pattern.shape, pieces=tuple(pieces), mean=finite(float(np.nanmean(actual))))

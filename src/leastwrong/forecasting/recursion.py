@@ -29,7 +29,7 @@ def _flat(values: Array) -> Array:
     return values.ravel(order="K").reshape(len(values), -1)
 
 
-class _SeasonDoubts:
+class _SeasonCovariances:
     """Between the heights of a season. A tick changes all of this matrix, but needs only a line of
     it. So the changes wait, and several are then made in one product.
     """
@@ -66,26 +66,26 @@ class _SeasonDoubts:
 
 
 class Recursion:
-    """States are by part, stiffness and series. Doubts are their covariances, which depend only on
-    where a series has values, so series with the same weights are a group that shares them.
+    """States are by part, stiffness and series. Their covariances depend only on where a series has
+    values, so series with the same weights are a group that shares them.
     """
 
     def __init__(
-        self, tried: Stiffnesses, slots: int, groups: Indices, firsts: Array, memory: float
+        self, tried: Stiffnesses, slots: int, groups: Indices, firsts: Array, noise_window: float
     ) -> None:
-        """`firsts` are the series' first values. Their noise is measured over `memory` ticks."""
-        self.tried, self.memory = tried, memory
+        """`firsts` are the series' first values. The `noise_window` is in ticks."""
+        self.tried, self.noise_window = tried, noise_window
         size, count = SEASON + slots, int(groups.max()) + 1
         self.groups: Indices | slice = groups if count > 1 else slice(None)
         self.states = _zeros(size, tried.count, len(groups))
         self.states[LEVEL] = firsts
         # Between the parts before the season and all the parts. The rest are the season's own.
         crossings = _zeros(SEASON * size, tried.count, count)
-        self.doubts = crossings.reshape(SEASON, size, tried.count, count)
+        self.covariances = crossings.reshape(SEASON, size, tried.count, count)
         self._diagonal, self._shared = crossings[:: size + 1], _zeros(size, tried.count, count)
         self._diagonal += tried.starts[:SEASON, :, None]
         self._diagonal[LEVEL] = _UNKNOWN_LEVEL
-        self._season = _SeasonDoubts(slots, tried, count)
+        self._season = _SeasonCovariances(slots, tried, count)
         self.steps = tried.steps[:, :, None].copy()
         self.steps[SEASON] /= slots
         self._moving = (  # views of what the transition changes, with its parts second last
@@ -96,24 +96,26 @@ class Recursion:
 
         self.counts = np.zeros(count)  # of the values seen
         [self.log_precisions] = _zeros(1, tried.count, count)
-        # Of the misses one tick ahead, over their doubts: the sum, and the recent mean.
+        # Of the misses one tick ahead, over their covariances: the sum, and the recent mean.
         self.squares, self.noise = _zeros(2, tried.count, len(groups))
         self.was_wild = np.zeros_like(self.squares, bool)
 
     def see(self, values: Array, weights: Array, slot: int) -> None:
         """One tick, with a value for each series and a weight for each group. Zero is a gap."""
-        states, doubts, season = self.states, self.doubts, SEASON + slot
-        shared = np.add(doubts[LEVEL], doubts[RECENT], out=self._shared)  # with the value, by part
-        shared[:SEASON] += doubts[:, season]
+        states, covariances, season = self.states, self.covariances, SEASON + slot
+        shared = np.add(
+            covariances[LEVEL], covariances[RECENT], out=self._shared
+        )  # with the value, by part
+        shared[:SEASON] += covariances[:, season]
         shared[SEASON:] += self._season.line(slot)
-        doubt = shared[LEVEL] + shared[RECENT] + shared[season]
-        precisions = weights / (weights * doubt + self.tried.noise[:, None])
+        variance = shared[LEVEL] + shared[RECENT] + shared[season]
+        precisions = weights / (weights * variance + self.tried.noise[:, None])
         misses = values - (states[LEVEL] + states[RECENT] + states[season])
         self._measure(misses, precisions, weights > 0)
 
         gains = shared * precisions
         states += gains[..., self.groups] * misses
-        doubts -= gains[:SEASON, None] * shared
+        covariances -= gains[:SEASON, None] * shared
         self._season.lessen(gains[SEASON:], shared[SEASON:])
         self._move_on()
 
@@ -128,7 +130,7 @@ class Recursion:
         self.was_wild = wild
         self.squares += squares
         self.log_precisions += np.log(precisions + ~seen)
-        rates = seen / np.minimum(np.maximum(self.counts, 1), self.memory)
+        rates = seen / np.minimum(np.maximum(self.counts, 1), self.noise_window)
         self.noise += (squares - self.noise) * rates[self.groups]
         self.counts += seen
 
@@ -150,8 +152,8 @@ class Recursion:
         spread = count * np.log(self.squares / count + 1e-20)
         return np.asarray((self.log_precisions[:, self.groups] - spread) / 2)
 
-    def next_doubts(self) -> Array:
+    def next_variances(self) -> Array:
         """The variance of the next value, over its noise, in an average part of the season."""
-        own = self.doubts[LEVEL] + self.doubts[RECENT]
+        own = self.covariances[LEVEL] + self.covariances[RECENT]
         seasonal = np.median(self._season.diagonal() + 2 * own[SEASON:], axis=0)
         return np.asarray(own[LEVEL] + own[RECENT] + seasonal + self.tried.noise[:, None])

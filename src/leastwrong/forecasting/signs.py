@@ -34,7 +34,7 @@ def standardised(grid: Array) -> Array:
     """Each series about its mean and over its deviation. NaN stays."""
     known = ~np.isnan(grid)
     counts = known.sum(axis=0).clip(1)
-    grid = grid / (np.nanmax(np.abs(grid)) or 1.0)
+    grid = grid / (np.fmax.reduce(np.abs(grid), None, initial=0) or 1.0)
     grid -= np.nansum(grid, axis=0) / counts
     deviations = np.sqrt(np.nansum(grid**2, axis=0) / counts)
     return np.asarray(grid / np.where(deviations > 1e-12, deviations, np.inf))
@@ -49,7 +49,27 @@ def moves_in_time(residuals: Array, slots: list[Indices]) -> bool:
     groupings = [*(np.arange(ticks) // length for length in lengths), *slots]
     together = mean_of_series(grid)[:, None]
     tests = [together] if count == 1 else [together, grid]
-    return any(_chance(own, groups) < least for groups in groupings for own in tests)
+    is_grouped = any(_chance(own, groups) < least for groups in groupings for own in tests)
+    return is_grouped or _chance_of_bend(together[:, 0]) < least / 2
+
+
+def _chance_of_bend(course: Array) -> float:
+    """That noise would bend so much. A few rows can show this, and too few groups to compare."""
+    ticks = np.flatnonzero(~np.isnan(course))
+    if (spare := len(ticks) - 3) < 1:
+        return 1.0
+    basis = np.linalg.qr(np.vander(ticks / len(course), 3, increasing=True))[0]
+    parts = course[ticks] @ basis
+    left = np.square(course[ticks] - basis @ parts).sum()
+    return float(fdtrc(1, spare, parts[2] ** 2 / (left / spare + 1e-30)))
+
+
+def without_season(grid: Array, period: int) -> Array:
+    """Each series less its mean in each part of a season of so many ticks."""
+    padding = np.full((-len(grid) % period, grid.shape[1]), np.nan)
+    seasons = np.vstack([grid, padding]).reshape(-1, period, grid.shape[1])
+    means = np.nansum(seasons, axis=0) / (~np.isnan(seasons)).sum(axis=0).clip(1)
+    return np.asarray((seasons - means).reshape(-1, grid.shape[1])[: len(grid)])
 
 
 def mean_of_series(grid: Array) -> Array:
@@ -110,7 +130,9 @@ def moves_with(feature: Array, target: Array) -> bool:
     known = ~np.isnan(ours + theirs)
     if not known.any():
         return False
-    theirs = (theirs - theirs[known].mean()) / (np.nanmax(np.abs(feature)) or 1.0)
+    theirs = (theirs - theirs[known].mean()) / (
+        np.fmax.reduce(np.abs(feature), None, initial=0) or 1.0
+    )
     products = np.where(known, ours * theirs, 0).sum(axis=1)  # series may move as one
     noise = (np.where(known, theirs, 0) ** 2).sum() + products @ products * (target.shape[1] > 1)
     return bool(noise > 1e-20 and abs(products.sum()) > _SURE * math.sqrt(noise))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,23 @@ LEVEL, STEADY, PASSING, RECENT, SEASON = range(5)
 _SLOPE_KEPT = 0.9  # of one that passes, from each step to the next
 _MANY_HEIGHTS = 12
 _FADED = 5.0  # how many times a recent excess falls by a factor of e, within the horizon
+
+
+class _Level(NamedTuple):
+    noise: float
+    step: float
+    recent: float
+
+
+class _Trend(NamedTuple):
+    steady: float
+    passing: float
+
+
+class _Season(NamedTuple):
+    size: float
+    drift: float
+    swell: float = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,17 +54,23 @@ class Stiffnesses:
     def tried(cls, horizon: int, heights: int, ticks: int, few: bool) -> Stiffnesses:
         """For a season with so many `heights`, and series with so many `ticks`."""
         slow = 0.1 / horizon
-        # Noise, level and recent excess: from a fixed level to a random walk.
-        levels = [(1, 0, 0), (0.9, 10 * slow, 0), (0.3, slow / 4, 0.7), (0.02, 1, 0)]
-        levels += [] if few else [(1, slow, 0)]
-        # A steady slope, and one that passes: none, straight, and bending.
-        trends = [(0, 0), (0.01, 0.03 * slow)] + ([] if few else [(0.1, 0), (0.1, 0.1)])
-        # Its size, its drift and its swell: none, faint, marked and changing.
-        seasons = [(0, 0, 0), (0.3, 0.003, 0), (3, 0.05, 0)] + ([] if few else [(20, 2, 0)])
+        levels = [  # from a fixed level to a random walk
+            _Level(noise=1, step=0, recent=0),
+            _Level(noise=0.9, step=10 * slow, recent=0),
+            _Level(noise=0.3, step=slow / 4, recent=0.7),
+            _Level(noise=0.02, step=1, recent=0),
+        ]
+        trends = [_Trend(steady=0, passing=0), _Trend(steady=0.01, passing=0.03 * slow)]
+        none, faint, marked = _Season(0, 0), _Season(0.3, drift=0.003), _Season(3, drift=0.05)
+        seasons = [none, faint, marked]
+        if not few:
+            levels += [_Level(noise=1, step=slow, recent=0)]
+            trends += [_Trend(steady=0.1, passing=0), _Trend(steady=0.1, passing=0.1)]
+            seasons += [_Season(20, drift=2)]
         # Unless each height is seen often, a drift would explain a smooth season more cheaply.
         if heights >= _MANY_HEIGHTS and ticks < heights**2 / 2:
-            smooth = [(0.05, 0.003, 50), (2, 0.05, 50)]
-            seasons = [seasons[0], (0.3, 0.003, 50), seasons[2]] if few else seasons + smooth
+            smooth = [_Season(0.05, drift=0.003, swell=50), _Season(2, drift=0.05, swell=50)]
+            seasons = [none, faint._replace(swell=50), marked] if few else seasons + smooth
         kept = np.exp(-_FADED / max(horizon, 2 * _FADED))
         transition = np.diag([1, 1, _SLOPE_KEPT, kept])
         transition[LEVEL, [STEADY, PASSING]] = 1

@@ -20,6 +20,7 @@ from leastwrong.timeline.timeline import DatedRows, latest_known
 _MOST_ROWS = 200_000  # the latest
 _KNOTS = 24  # of a cycle
 _TELLING = 3.0  # times what the means of a season would explain by chance
+_TELLING_ERRORS = 0.7  # of those of always guessing the commonest level
 _MOST_CELLS = 2_000_000  # nodes × levels, for a category
 _SETTLED = 1e-9  # of a feature's variance: with less left, it follows from the time
 
@@ -28,7 +29,7 @@ def usual_features(predictor: Predictor, rows: DatedRows) -> dict[str, Usual]:
     own = rows.timeline.own_columns(rows.plan)
     if not (features := [name for name in predictor.needed if name not in own]):
         return {}
-    fewest = rows.timeline.count * 2 * rows.timeline.memory
+    fewest = rows.timeline.count * 2 * rows.timeline.recent_span
     rows = rows.take(slice(-max(_MOST_ROWS, fewest), None))
     locator = Locator(rows.plan.reading_unfilled(rows.batch), compiled=False)
     axes, fitted, found = _axes(rows, locator), predictor.fitted(rows.batch), {}
@@ -39,6 +40,13 @@ def usual_features(predictor: Predictor, rows: DatedRows) -> dict[str, Usual]:
             usual, guesses = _expected(name, axes, locator, rows)
         guessed = replace(rows.batch, values={**rows.batch.values, name: guesses})
         misses = np.nan_to_num(predictor.fitted(guessed) - fitted)
+        if isinstance(guesses, Levels):  # a level that is only the commonest is not the average
+            sums, weights = (
+                np.bincount(guesses.codes, own, len(guesses.labels))
+                for own in (rows.weights * misses, rows.weights)
+            )
+            shifts = -sums / weights.clip(1e-300)
+            usual, misses = replace(usual, shifts=shifts), misses + shifts[guesses.codes]
         doubt = float(np.average(misses**2, weights=rows.weights))
         if doubt > _SETTLED * np.nanvar(fitted):
             grid = rows.means(misses, rows.start, rows.timeline.end)
@@ -67,7 +75,7 @@ def _axes(rows: DatedRows, locator: Locator) -> list[Axis]:
 def _commonest(
     name: str, axes: list[Axis], locator: Locator, weights: Array
 ) -> tuple[Usual, Cells]:
-    """The commonest level, by whichever one axis tells it best."""
+    """The commonest level, by the one axis that tells it best, if any does."""
     own = Labels.of(locator.inputs, name, weights)
     codes: Indices = locator.on((own,)).nodes[0] - 1
     tried = [Usual(float(np.bincount(codes, weights).argmax()), (), own.labels)]
@@ -77,7 +85,8 @@ def _commonest(
             counts = np.bincount(cells, weights, axis.size * own.size).reshape(axis.size, -1)
             tried.append(Usual(0.0, ((axis, counts.argmax(axis=1).astype(float)),), own.labels))
     guesses = [usual.seasonal(locator.inputs).astype(np.int64) for usual in tried]
-    best = int(np.argmax([weights @ (each == codes) for each in guesses]))
+    errors = np.array([weights @ (each != codes) for each in guesses])
+    best = int(errors.argmin()) if errors.min() < _TELLING_ERRORS * errors[0] else 0
     return tried[best], Levels(guesses[best], own.labels)
 
 
@@ -104,7 +113,7 @@ def _expected(
     lasting = _persistence(grid, lag)
     earlier = np.nan_to_num(grid[np.maximum(rows.ticks - rows.start - lag, 0), rows.places])
     excess = np.append(np.nan_to_num(latest_known(grid)), 0)
-    usual = Usual(start, tuple(tables.items()), None, lasting, excess)
+    usual = Usual(start, tuple(tables.items()), None, lasting=lasting, excess=excess)
     return usual, values - left + lasting * earlier
 
 
@@ -112,10 +121,11 @@ def moved_on(usual: Usual, name: str, rows: DatedRows) -> Usual:
     """With the excess that each series has in these later rows, which may be of new series too."""
     if usual.excess is None:
         return usual
+    excess = np.pad(usual.excess, (0, 1 + rows.timeline.count - len(usual.excess)))
     left = rows.batch.numbers(name) - usual.seasonal(rows.plan.reading_unfilled(rows.batch))
-    latest = np.append(latest_known(rows.means(left, rows.start, rows.timeline.end)), 0)
-    before = np.pad(usual.excess, (0, len(latest) - len(usual.excess)))
-    return replace(usual, excess=np.where(np.isnan(latest), before, latest))
+    known = ~np.isnan(left)
+    excess[rows.places[known]] = left[known]  # they are in order, so the latest stays
+    return replace(usual, excess=excess)
 
 
 def _persistence(grid: Array, lag: int) -> float:

@@ -69,6 +69,8 @@ def added_by_feature(
     for names, values in shares:
         for name in names:
             added[name] += values / len(names)
+    for name, shift in predictor.outlook.shifts(batch).items() if predictor.outlook else ():
+        added[name] += shift
     return typical, added
 
 

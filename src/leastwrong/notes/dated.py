@@ -10,10 +10,11 @@ from leastwrong.forecasting.outcome import Forecaster
 from leastwrong.notes.shaped import on_wild_rows
 from leastwrong.problems.problem import Problem
 from leastwrong.timeline.timeline import DatedRows
-from leastwrong.wording import counted, listed, quoted
+from leastwrong.wording import counted, listed, quoted, rounded
 
 _WILD = 10.0  # times the typical miss of the other rows of its series
 _FEWEST_JUDGED = 30
+_SEVERAL = 1.3  # rows of a series at one time, on average
 
 
 def on_timeline(rows: DatedRows, problem: Problem, asked: int | None) -> Iterator[str]:
@@ -28,6 +29,11 @@ def on_timeline(rows: DatedRows, problem: Problem, asked: int | None) -> Iterato
         plan.by_name[name].local for name in plan.sources(timeline.time)
     )
     yield f"{what}: {span} of {clock}, from {first} to {last}."
+    if (each := rows.size / np.count_nonzero(~np.isnan(rows.grid))) > _SEVERAL:
+        yield (
+            f"Each time has about {rounded(each, 2)} rows, and a forecast is for one such row, "
+            "not for their sum. To forecast that, add them up first."
+        )
     if (unused := problem.totals.rows - rows.size) > 0:
         yield (
             f"The forecast leaves out {counted(unused, 'row')} with no time, or with one outside "

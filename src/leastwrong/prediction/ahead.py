@@ -46,8 +46,9 @@ def rows_ahead(predictor: Predictor, count: int, given: Table | None = None) -> 
     """`given` has features for all of those times or for each, and may name the series."""
     if predictor.outlook is None:
         raise LeastwrongError(
-            f"--ahead is for a model of series in time, and this one is not. {NO_SERIES} Fit it "
-            "with only the target named, or with --shape auto."
+            f"--ahead is for a model of series in time, and this one is not. {NO_SERIES} "
+            "The fit must also choose its shape, as it does with only the target's column named "
+            "or with --shape auto, and have no --holdout."
         )
     if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
         raise LeastwrongError(f"--ahead must be a whole number of steps from 1 up, not {count!r}.")

@@ -18,6 +18,7 @@ from leastwrong.tables.batch import Batch, Levels, stack
 from leastwrong.wording import quoted, rounded
 
 _LEAST_SIDE = 0.02  # of a range's width, on each side of the prediction
+_FEW_COUNTS = 10
 
 
 def shares_of(level: float, enough: float | None) -> dict[str, float]:
@@ -52,6 +53,8 @@ def forecast(
             _hold(values, predictor.bounds, quoted(predictor.plan.target.predicted.label), notes)
             if predictor.bounds.ceiling == 1 and predictor.ranges is not None:
                 values |= _yes_or_no(values["prediction"], shares)
+        if outlook is not None and outlook.spread is not None and outlook.is_count:
+            values |= _for_counts(values, shares)
         if predictor.ranges is None:
             known = ~np.isnan(values["prediction"])
             notes.add(known, "no range: the model has no measure of its error on unseen rows")
@@ -82,6 +85,17 @@ def _hold(values: dict[str, Array], bounds: Bounds, target: str, notes: RowNotes
     most = np.minimum(bounds.ceiling, bounds.highest + width)
     for name in values.keys() - {"prediction"}:
         values[name] = np.clip(values[name], least, most)
+
+
+def _for_counts(values: dict[str, Array], shares: dict[str, float]) -> dict[str, Array]:
+    """A narrow range takes in a whole number that it comes within a half of."""
+    is_narrow, found = values["high"] - values["low"] < _FEW_COUNTS, {}
+    for name, share in shares.items():
+        outwards = np.maximum if share > 0.5 else np.minimum
+        found[name] = np.where(
+            is_narrow, outwards(values[name], values[name].round()), values[name]
+        )
+    return found
 
 
 def _yes_or_no(chance: Array, shares: dict[str, float]) -> dict[str, Array]:

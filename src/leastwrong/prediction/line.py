@@ -89,7 +89,7 @@ class LinePredictor(Predictor):
             if batch.is_sparse and self.plan.plain:
                 return self._fitted_sparse(batch)
             parts = list(map(self._fitted, in_parts(self.plan, batch)))
-        return self._blank_unreadable(batch, np.concatenate(parts) if len(parts) > 1 else parts[0])
+        return self._finished(batch, np.concatenate(parts) if len(parts) > 1 else parts[0])
 
     def _fitted_sparse(self, batch: Batch) -> Array:
         _, shift, slopes = self.live

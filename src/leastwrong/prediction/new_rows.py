@@ -21,12 +21,14 @@ from leastwrong.prediction.row_forms import (
 )
 from leastwrong.tables.batch import Batch, Levels, stack
 from leastwrong.tables.column import Column, Reading
-from leastwrong.tables.names import find_column, nearest_name
+from leastwrong.tables.names import find_column, folded
 from leastwrong.tables.opening import open_table, reading_from
 from leastwrong.tables.table import Table
 
 if TYPE_CHECKING:
     import polars as pl
+
+_ALIKE = 0.85  # of the letters in two names
 
 Make: TypeAlias = Callable[[Batch], Batch]
 Total: TypeAlias = Callable[[Table], Batch]  # one more row, after all the others
@@ -102,9 +104,16 @@ def names_in(predictor: Predictor, table: Table, answers: bool = False) -> list[
     if predictor.outlook is not None:  # a feature that is misspelt is not one that is not given
         strangers = [name for name in table.columns if name not in plan.by_name]
         for name in predictor.needed:
-            if name not in table.columns and nearest_name(name, strangers):
+            if name not in table.columns and any(_is_slip(name, other) for other in strangers):
                 find_column(name, strangers, table.name)
     return [name for name in (plan.names if answers else plan.inputs) if name in table.columns]
+
+
+def _is_slip(name: str, other: str) -> bool:
+    from difflib import SequenceMatcher
+
+    ours, theirs = folded(name), folded(other)
+    return sorted(ours) == sorted(theirs) or SequenceMatcher(None, ours, theirs).ratio() > _ALIKE
 
 
 def check_shares(level: float, enough: float | None) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -21,6 +22,9 @@ from leastwrong.timeline.timeline import Timeline, last_season
 from leastwrong.wording import listed, quoted
 
 _FAR = 3  # horizons ahead
+# A series may be closed if it has had no row for a horizon, and for so many steps or weeks.
+_IDLE = 6
+_SHIFT = "\0shift"  # after a feature's name, for a column that no table has
 _DRAWN = 6  # series
 
 
@@ -31,6 +35,8 @@ class Usual:
     start: float
     tables: tuple[tuple[Axis, Array], ...]  # what its series and its seasons add to that
     labels: tuple[str, ...] | None  # of a category, among which that sum is a place
+    # For each of those, what the rows that it stands for add on average beyond what it does.
+    shifts: Array | None = None
     lasting: float = 0.0  # the share of a number's excess over that sum which is still there later
     excess: Array | None = None  # the latest, of each series and then of a new one
     doubt: float = 0.0  # the variance that this adds to a miss, on the scale that was fitted
@@ -78,10 +84,17 @@ class Outlook:
             blank = np.ones(batch.size, bool)
             if name not in values:
                 values[name], guessed[name] = usual.cells(inputs, self.timeline), blank
+                if usual.shifts is not None and isinstance(levels := values[name], Levels):
+                    values[name + _SHIFT] = usual.shifts[levels.codes]
             elif name in self.filling(plan) and (blank := np.isnan(batch.numbers(name))).any():
                 cells = np.asarray(usual.cells(inputs, self.timeline))
                 values[name], guessed[name] = np.where(blank, cells, batch.numbers(name)), blank
         return replace(batch, values=values) if guessed else batch, guessed
+
+    def shifts(self, batch: Batch) -> dict[str, Array]:
+        """What the categories that were filled in add to each row, beyond their levels."""
+        names = (name for name in self.usual if name + _SHIFT in batch.values)
+        return {name: batch.numbers(name + _SHIFT) for name in names}
 
     def filling(self, plan: Plan) -> list[str]:
         """The features in which a blank is taken as usual."""
@@ -95,6 +108,8 @@ class Outlook:
         if (far := timeline.leads(inputs) > _FAR * timeline.horizon).any():
             tested = timeline.step.spoken(timeline.horizon)
             notes.add(far, f"this is far beyond the {tested} ahead that were tested")
+        if (closed := self.may_be_closed(inputs)).any():
+            notes.add(closed, "this series has had no row at such a time lately, and may be closed")
         doubtful = {name: rows for name, rows in guessed.items() if self.usual[name].doubt}
         everywhere = [name for name, rows in doubtful.items() if rows.all()]
         if everywhere:
@@ -103,15 +118,37 @@ class Outlook:
             notes.add(doubtful[name], _not_given([name]))
 
     @cached
+    def _idle(self) -> Mask:
+        """By series and time of the week, if any: whether it has had no row there lately."""
+        timeline, has_rows = self.timeline, ~np.isnan(self.recent)
+        cycle = timeline.period if timeline.step.per_week else 1
+        ticks = cycle * max(_IDLE, math.ceil(timeline.horizon / cycle))
+        lately = np.pad(has_rows[-ticks:], ((max(0, ticks - len(has_rows)), 0), (0, 0)))
+        is_new = has_rows.any(axis=0) & ~has_rows[: -2 * cycle].any(axis=0)
+        return np.asarray(~lately.reshape(-1, cycle, timeline.count).any(axis=0) & ~is_new)
+
+    def may_be_closed(self, inputs: Inputs) -> Mask:
+        """The later rows whose series has ended, or has no rows at that time of the week."""
+        return self._in_season(self._idle, inputs) > 0
+
+    def _in_season(self, grid: Array | Mask, inputs: Inputs) -> Array:
+        """From a grid of the next season. NaN for a row that is no later, or of a new series."""
+        leads, places = self.timeline.leads(inputs), self.timeline.places(inputs)
+        known = (leads > 0) & np.isfinite(leads) & (places >= 0)
+        slots = (np.where(known, leads - 1, 0) % len(grid)).astype(np.int64)
+        return np.where(known, grid[slots, places], np.nan)
+
+    @cached
+    def is_count(self) -> bool:
+        return not (self.recent % 1 > 0).any()
+
+    @cached
     def _last_season(self) -> Array:
         return last_season(self.recent, self.timeline.period)
 
     def repeated(self, inputs: Inputs) -> Array:
         """The baseline: each row as its series was in the last season. NaN if it is no later."""
-        leads, places = self.timeline.leads(inputs), self.timeline.places(inputs)
-        known = (leads > 0) & np.isfinite(leads) & (places >= 0)
-        slots = (np.where(known, leads - 1, 0) % self.timeline.period).astype(np.int64)
-        return np.where(known, self._last_season[slots, places], np.nan)
+        return self._in_season(self._last_season, inputs)
 
 
 def _not_given(names: list[str]) -> str:
@@ -119,7 +156,7 @@ def _not_given(names: list[str]) -> str:
     return f"{listed(map(quoted, names))} {was} not given, and {was} taken as usual for the season"
 
 
-def largest_series(recent: Array) -> list[int]:
+def largest_series(recent: Array, timeline: Timeline) -> list[int]:
     """The places of those that are drawn."""
-    sizes = np.nansum(np.abs(recent), axis=0)
+    sizes = np.nansum(np.abs(recent[-timeline.recent_span :]), axis=0)
     return [int(place) for place in np.argsort(-sizes, kind="stable")[:_DRAWN]]

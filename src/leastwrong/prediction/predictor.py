@@ -62,7 +62,8 @@ class Predictor(ABC):
         """Those that must be given, as there is no usual value for them."""
         if self.outlook is None:
             return self.needed
-        return self.outlook.timeline.own_columns(self.plan)
+        unusual = (name for name in self.needed if name not in self.outlook.usual)
+        return list(dict.fromkeys([*self.outlook.timeline.own_columns(self.plan), *unusual]))
 
     def completed(self, batch: Batch) -> Batch:
         """`batch` with the optional columns that it lacks."""
@@ -83,8 +84,10 @@ class Predictor(ABC):
         predictions = self.unbounded(fitted)
         return predictions if self.bounds is None else self.bounds.held(predictions)
 
-    def _blank_unreadable(self, batch: Batch, fitted: Array) -> Array:
-        """An unreadable cell is no blank, even where blanks are filled."""
+    def _finished(self, batch: Batch, fitted: Array) -> Array:
+        """With any usual shifts. An unreadable cell is no blank, even where blanks are filled."""
+        for shift in self.outlook.shifts(batch).values() if self.outlook else ():
+            fitted += shift
         for name, cells in batch.unreadable.items():
             if name in self.needed:
                 fitted[list(cells)] = np.nan

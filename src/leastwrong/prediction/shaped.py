@@ -66,7 +66,7 @@ class ShapedPredictor(Predictor):
         if self.outlook is not None:
             times = self.plan.reading_unfilled(batch).numbers(self.outlook.timeline.time)
             fitted[np.isnan(times)] = np.nan
-        return self._blank_unreadable(batch, fitted)
+        return self._finished(batch, fitted)
 
     def unbounded(self, fitted: Array) -> Array:
         return self.shape.scale.predicted(fitted)

@@ -35,8 +35,16 @@ class Spread:
 
     def of_total(self, places: Indices, leads: Array, slopes: Array) -> float:
         """The variance of the sum of some rows, each of which counts its slope times."""
+        later = leads >= 1  # the others share no wandering, as the level there is known
+        known = float(slopes[~later] ** 2 @ self.at(places[~later], leads[~later]))
+        return (
+            known + self._of_later(places[later], leads[later], slopes[later])
+            if later.any()
+            else known
+        )
+
+    def _of_later(self, places: Indices, leads: Array, slopes: Array) -> float:
         series, own = np.unique(places, return_inverse=True)
-        leads = np.maximum(leads, 1)
         stride = math.ceil(leads.max() / min(_MOST_STEPS, _MOST_CELLS // len(series)))
         steps = np.ceil(leads / stride).astype(np.int64)
         count = int(steps.max())

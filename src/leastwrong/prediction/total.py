@@ -14,7 +14,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy.special import stdtrit
 
-from leastwrong.moments.moments import Array
+from leastwrong.moments.moments import Array, Indices
 from leastwrong.prediction.forecast import forecast, shares_of
 from leastwrong.prediction.line import LinePredictor
 from leastwrong.prediction.line_forecast import summed_terms
@@ -27,11 +27,20 @@ from leastwrong.tables.table import Table
 from leastwrong.wording import counted
 
 
-class Tested(NamedTuple):
+class FitFacts(NamedTuple):
     """What the fit found, beyond its predictor."""
 
     rows: int
     drift: float  # the share of a later row's variance that a known row's lacked
+
+
+class _Timed(NamedTuple):
+    """Some rows of series in time."""
+
+    places: Indices
+    leads: Array
+    slopes: Array
+    guessed: Array  # by row, and each feature that has a usual value: whether it was not given
 
 
 class _Sums(NamedTuple):
@@ -44,12 +53,12 @@ class _Sums(NamedTuple):
     deviations: float  # of each row's own miss
     variances: float
     pulls: Array | float  # how the total moves with each coefficient or height
-    # For series in time: each row's series, lead and slope, then that again if a feature is usual.
-    cells: list[Array]
+    closed: float  # the part of the total that is for series that may be closed
+    timed: list[_Timed]
 
 
 def total_of(
-    predictor: Predictor, tested: Tested, level: float, enough: float | None, table: Table
+    predictor: Predictor, facts: FitFacts, level: float, enough: float | None, table: Table
 ) -> Batch:
     """One row, with the columns of a forecast."""
     shares, unit = shares_of(level, enough), float(predictor.slopes(np.zeros(1))[0])
@@ -57,13 +66,19 @@ def total_of(
     sums = table.reduce(names_in(predictor, table), task, _added)
     total, ends = sums.columns[0], sums.columns[1:]
     if sums.predicted > 1 and (ranges := predictor.ranges) is not None:
-        deviation = unit * math.sqrt(_variance(predictor, tested, sums))
-        ends = total + stdtrit(ranges.dof, list(shares.values())) * deviation
+        deviation = unit * math.sqrt(_variance(predictor, facts, sums))
+        widest = np.abs(ends - total)  # if all the rows miss as one
+        ends = total + np.clip(
+            stdtrit(ranges.dof, list(shares.values())) * deviation, -widest, widest
+        )
         if (bounds := predictor.bounds) is not None:
             ends = ends.clip(bounds.floor, bounds.ceiling * sums.predicted)
     note = f"the total of {counted(sums.predicted, 'row')}"
     if lacking := sums.read - sums.predicted:
         note += f", without the {lacking:,} that had no prediction"
+    if sums.closed:
+        amount = predictor.plan.target_measure.change(sums.closed)
+        note += f", of which {amount} is for series that may be closed"
     numbers = np.append(total, ends) if sums.predicted else np.full(1 + len(ends), np.nan)
     values = dict(zip(["prediction", *shares], numbers[:, None], strict=True))
     return Batch(values | {"note": Levels(np.zeros(1, np.int64), [note])}, 1)
@@ -95,44 +110,53 @@ def _part_sums(
         pulls = shaped.shape.rows(shaped.locator(batch)).sums(slopes)
     elif predictor.inverse_gram is not None:
         pulls = summed_terms(predictor, batch, slopes)
-    cells = []
+    closed, timed = 0.0, []
     if (outlook := predictor.outlook) is not None:
-        inputs, guessed = (
-            predictor.plan.reading_unfilled(batch),
-            outlook.filled(predictor.plan, given)[1],
-        )
-        usual = (slopes * guessed.get(name, 0) for name in outlook.usual)
-        where = outlook.timeline.places(inputs), outlook.timeline.leads(inputs)
-        cells = [np.array([*where, slopes, *usual])[:, known]]
-    added = columns[:, known].sum(axis=1), slopes.sum(), own.sum(), float(own @ own)
-    return _Sums(given.size, int(known.sum()), *added, pulls, cells)
+        inputs, timeline = predictor.plan.reading_unfilled(batch), outlook.timeline
+        _, guessed = outlook.filled(predictor.plan, given)
+        masks = [guessed.get(name, np.zeros(given.size, bool)) for name in outlook.usual]
+        each = timeline.places(inputs), timeline.leads(inputs), slopes
+        by_row = np.reshape(masks, (len(masks), given.size)).T
+        timed = [_Timed(*(values[known] for values in (*each, by_row)))]
+        closed = float(columns[0, known & outlook.may_be_closed(inputs)].sum())
+    return _Sums(
+        read=given.size,
+        predicted=int(known.sum()),
+        columns=columns[:, known].sum(axis=1),
+        slopes=float(slopes.sum()),
+        deviations=float(own.sum()),
+        variances=float(own @ own),
+        pulls=pulls,
+        closed=closed,
+        timed=timed,
+    )
 
 
-def _variance(predictor: Predictor, tested: Tested, sums: _Sums) -> float:
+def _variance(predictor: Predictor, facts: FitFacts, sums: _Sums) -> float:
     if isinstance(predictor, LinePredictor):
-        shared = _of_coefficients(predictor, tested, sums)
+        shared = _of_coefficients(predictor, facts, sums)
     else:
-        shared = _of_heights(cast(ShapedPredictor, predictor), tested, sums)
+        shared = _of_heights(cast(ShapedPredictor, predictor), facts, sums)
     if (outlook := predictor.outlook) is None:
-        return sums.variances + max(shared, tested.drift * (sums.deviations**2 - sums.variances))
-    places, leads, slopes, *guessed = np.hstack(sums.cells)
-    usual = zip(outlook.usual.values(), guessed, strict=True)
-    shared += sum(_of_usual(feature, places, leads, own) for feature, own in usual)
+        return sums.variances + max(shared, facts.drift * (sums.deviations**2 - sums.variances))
+    places, leads, slopes, guessed = map(np.concatenate, zip(*sums.timed, strict=True))
+    for usual, rows in zip(outlook.usual.values(), guessed.T, strict=True):
+        shared += _of_usual(usual, places, leads, slopes * rows)
     if outlook.spread is None:
         return sums.variances + shared
-    return outlook.spread.of_total(places.astype(np.int64), leads, slopes) + shared
+    return outlook.spread.of_total(places, leads, slopes) + shared
 
 
-def _of_coefficients(line: LinePredictor, tested: Tested, sums: _Sums) -> float:
+def _of_coefficients(line: LinePredictor, facts: FitFacts, sums: _Sums) -> float:
     assert line.ranges is not None
     if line.inverse_gram is None:
-        return sums.deviations**2 / tested.rows
+        return sums.deviations**2 / facts.rows
     pulls = np.asarray(sums.pulls)
     leverage = float(pulls @ line.inverse_gram.solve(pulls)) * line.ranges.mean_weight
     return (sums.deviations / sums.slopes) ** 2 * leverage
 
 
-def _of_heights(predictor: ShapedPredictor, tested: Tested, sums: _Sums) -> float:
+def _of_heights(predictor: ShapedPredictor, facts: FitFacts, sums: _Sums) -> float:
     """A height's error is against its piece's average, so rows like the known ones cancel it."""
     pieces, pulls = predictor.shape.pieces, np.asarray(sums.pulls)
     if predictor.outlook is not None:  # the forward tests have allowed for the errors
@@ -140,13 +164,13 @@ def _of_heights(predictor: ShapedPredictor, tested: Tested, sums: _Sums) -> floa
     usage = np.concatenate([[1.0], *(piece.usage.ravel() for piece in pieces)])
     errors = np.concatenate([[0.0], *(piece.errors.ravel() for piece in pieces)])
     of_pieces = np.maximum(errors**2, predictor.doubts) @ (pulls - usage * sums.slopes) ** 2
-    return float(of_pieces) + sums.deviations**2 / tested.rows
+    return float(of_pieces) + sums.deviations**2 / facts.rows
 
 
-def _of_usual(usual: Usual, places: Array, leads: Array, slopes: Array) -> float:
+def _of_usual(usual: Usual, places: Indices, leads: Array, slopes: Array) -> float:
     """What it adds to a miss is partly the same at all times, and partly in all series."""
 
-    def squares(groups: Array) -> float:
+    def squares(groups: Array | Indices) -> float:
         return float(
             np.square(np.bincount(np.unique(groups, return_inverse=True)[1], slopes)).sum()
         )

@@ -8,7 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from leastwrong.forecasting.forward import naive_rmse
-from leastwrong.forecasting.outcome import Forecaster, Test, forecaster, shows_time, with_outlook
+from leastwrong.forecasting.outcome import (
+    Forecaster,
+    Predicted,
+    forecaster,
+    shows_time,
+    with_outlook,
+)
 from leastwrong.holdout.range_choice import classical_ranges
 from leastwrong.notes.dated import dated_findings, on_timeline
 from leastwrong.notes.shaped import shaped_notes
@@ -74,7 +80,7 @@ def _of_line(line: LazyResult, rows: DatedRows, windows: Sequence[range]) -> Sto
     return replace(StoredResult.of(line), predictor=predictor)
 
 
-def _line_tests(line: LazyResult, rows: DatedRows, windows: Sequence[range]) -> Iterator[Test]:
+def _line_tests(line: LazyResult, rows: DatedRows, windows: Sequence[range]) -> Iterator[Predicted]:
     """None for a large table, since only its sample's residuals are kept."""
     passes, residuals = line.problem.passes, line.assessment.held_out.residuals
     if passes is None or residuals is None or not passes.all_sampled:
@@ -82,7 +88,7 @@ def _line_tests(line: LazyResult, rows: DatedRows, windows: Sequence[range]) -> 
     for window in windows:
         if (own := rows.between(window.start, window.stop)).size:
             misses = residuals[np.searchsorted(passes.sampled().positions, own.positions)]
-            yield Test(
+            yield Predicted(
                 window.start, own, own.actual - np.ldexp(misses, line.problem.totals.exponent)
             )
 

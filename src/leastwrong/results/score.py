@@ -22,6 +22,7 @@ from leastwrong.tables.names import find_column
 from leastwrong.tables.table import Table
 from leastwrong.terms.blocks import weights_of
 from leastwrong.terms.inputs import BLANK_LEVEL
+from leastwrong.terms.plan import Plan
 from leastwrong.wording import counted, quoted
 
 _BROKEN_MISS = 1.15  # times the promise, beyond what so few rows would give by chance
@@ -71,9 +72,12 @@ class _Sums(NamedTuple):
     sizes: float
     answers: float  # less a typical prediction
     answer_squares: float
-    naive_squares: float
-    earlier: float  # rows that are no later than the model's own
-    beyond: float  # and those that are further ahead than it was tested
+    # The rest are for series in time.
+    naive_squares: float = 0.0
+    earlier: float = 0.0  # rows that are no later than the model's own
+    beyond: float = 0.0  # those that are further ahead than it was tested
+    beyond_weight: float = 0.0
+    beyond_squares: float = 0.0
 
 
 class _Scoring(NamedTuple):
@@ -109,8 +113,7 @@ def score(
 ) -> Score:
     plan, names = predictor.plan, names_in(predictor, table, answers=True)
     exponent = math.frexp(figures.flat_rmse or abs(figures.intercept or 1))[1]
-    columns = {name: plan.by_name[name] for name in plan.derived} | dict(table.columns)
-    column = None if by is None else columns[find_column(by, columns, table.name)]
+    column = None if by is None else _column(by, plan, table)
     scoring = _Scoring(predictor, level, plan.weights in names, exponent, column)
     if column and column.name in table.columns and column.name not in names:
         names = [*names, column.name]
@@ -137,7 +140,7 @@ def score(
         level=level,
         coverage=own["coverage"],
         promised_rmse=figures.holdout_rmse,
-        promise_broken=_is_broken(figures, level, own["rows"], own["rmse"], own["coverage"]),
+        promise_broken=_is_broken(figures, scoring, sums),
         naive=predictor.outlook.timeline.repeated if predictor.outlook and has_naive else None,
         naive_rmse=own["naive_rmse"],
         by=column and column.name,
@@ -146,14 +149,28 @@ def score(
     )
 
 
-def _is_broken(
-    figures: Figures, level: float, rows: int, rmse: float | None, coverage: float | None
-) -> bool:
-    most = (figures.holdout_rmse or math.inf) * (_BROKEN_MISS + _SURE / math.sqrt(2 * rows))
-    missed = min(1.0, _BROKEN_TAIL * (1 - level))
-    least = 1 - missed - _SURE * math.sqrt(missed * (1 - missed) / rows)
-    is_rounding = (rmse or 0) < 1e-10 * (figures.flat_rmse or 0)
-    return not is_rounding and ((rmse or 0) > most or (coverage is not None and coverage < least))
+def _column(name: str, plan: Plan, table: Table) -> Column:
+    """The table's, or else one that the model derives from the time."""
+    if name in plan.derived and name not in table.columns:
+        return plan.by_name[name]
+    return table.columns[find_column(name, table.columns, table.name)]
+
+
+def _is_broken(figures: Figures, scoring: _Scoring, sums: _Sums) -> bool:
+    """The miss was promised only up to the horizon, and the ranges for any row."""
+    if math.sqrt(sums.squares / sums.weight) < 1e-10:  # of the target's spread: only rounding
+        return False
+    missed, coverage = min(1.0, _BROKEN_TAIL * (1 - scoring.level)), scoring.coverage(sums)
+    least = 1 - missed - _SURE * math.sqrt(missed * (1 - missed) / sums.scored)
+    if coverage is not None and coverage < least:
+        return True
+    if not (figures.holdout_rmse and (rows := sums.scored - sums.beyond)):
+        return False
+    mean_square = (sums.squares - sums.beyond_squares) / (sums.weight - sums.beyond_weight)
+    most = math.ldexp(figures.holdout_rmse, -scoring.exponent) * (
+        _BROKEN_MISS + _SURE / math.sqrt(2 * rows)
+    )
+    return mean_square > most * most
 
 
 def _groups(scoring: _Scoring, spellings: dict[str, Array]) -> list[GroupScore]:
@@ -216,23 +233,38 @@ def _scored(scoring: _Scoring, batch: Batch) -> _Scored:
     inside = ((low <= actual) & (actual <= high)) * (weights if plan.counts else 1.0)
     excess = np.ldexp(prediction - actual, -exponent)
     answers = np.ldexp(actual - float(predictor.unbounded(np.zeros(1))[0]), -exponent)
-    weighed_excess, weighed_answers = weights * excess, weights * answers
-    each = [np.ones(batch.size), inside, weights, weighed_excess, weighed_excess * excess]
-    each += [np.abs(weighed_excess), weighed_answers, weighed_answers * answers]
+    each = {
+        "scored": np.ones(batch.size),
+        "inside": inside,
+        "weight": weights,
+        "excess": weights * excess,
+        "squares": weights * excess**2,
+        "sizes": weights * np.abs(excess),
+        "answers": weights * answers,
+        "answer_squares": weights * answers**2,
+    }
     if (outlook := predictor.outlook) is not None:
         # A new series has nothing to repeat, and so the baseline ties with the model there.
         naive, leads = outlook.repeated(inputs), outlook.timeline.leads(inputs)
         naive = np.ldexp(np.where(np.isnan(naive), prediction, naive) - actual, -exponent)
-        each += [weights * naive**2, 1.0 * (leads < 1), 1.0 * (leads > outlook.timeline.horizon)]
+        beyond = 1.0 * (leads > outlook.timeline.horizon)
+        each |= {
+            "naive_squares": weights * naive**2,
+            "earlier": 1.0 * (leads < 1),
+            "beyond": beyond,
+        }
+        each |= {"beyond_weight": beyond * weights, "beyond_squares": beyond * each["squares"]}
 
     kept = ~np.isnan(actual) & ~np.isnan(prediction) & (weights > 0)
-    each = each if kept.all() else [values[kept] for values in each]
-    if by is None:
-        labels, sums = [""], np.array([[values.sum() for values in each]])
-    else:
+    each = each if kept.all() else {name: values[kept] for name, values in each.items()}
+    labels, codes = [""], None
+    if by is not None:
         levels = inputs._replace(columns={by.name: by, **plan.by_name}).levels(by.name)
         labels, codes = [BLANK_LEVEL, *levels.labels], 1 + levels.codes[kept]
-        sums = np.column_stack([np.bincount(codes, values, len(labels)) for values in each])
-    sums, used = np.pad(sums, ((0, 0), (0, len(_Sums._fields) - len(each)))), sums[:, 0] > 0
+    sums = np.zeros((len(labels), len(_Sums._fields)))
+    for name, values in each.items():
+        summed = values.sum() if codes is None else np.bincount(codes, values, len(labels))
+        sums[:, _Sums._fields.index(name)] = summed
+    used = sums[:, 0] > 0
     _check_groups(int(used.sum()))
     return _Scored(batch.size, dict(zip(compress(labels, used), sums[used], strict=True)))

@@ -9,9 +9,9 @@ from leastwrong.results.result import Result
 
 
 def totalling(model: Result, level: float, enough: float | None) -> Total:
-    from leastwrong.prediction.total import Tested, total_of
+    from leastwrong.prediction.total import FitFacts, total_of
 
     figures, drift = model.figures, 0.0
     if figures.holdout_method == "forward" and figures.holdout_rmse and figures.rmse:
         drift = max(0.0, 1 - (figures.rmse / figures.holdout_rmse) ** 2)
-    return partial(total_of, model.predictor, Tested(figures.rows, drift), level, enough)
+    return partial(total_of, model.predictor, FitFacts(figures.rows, drift), level, enough)

@@ -51,7 +51,7 @@ def result_of(file: schema.File) -> StoredResult:
     else:
         raise ValueError("it has no coefficients")
     if file.outlook is not None:
-        from leastwrong.saving.dated import restored_outlook, restored_past
+        from leastwrong.saving.outlooks import restored_outlook, restored_past
 
         outlook = restored_outlook(file.outlook, plan)
         predictor = replace(predictor, outlook=outlook)

@@ -228,6 +228,7 @@ class Usual(Struct):
     start: float
     tables: list[tuple[Axis, list[float]]]
     labels: tuple[str, ...] | None
+    shifts: list[float] | None
     lasting: float
     excess: list[float] | None
     doubt: float

@@ -61,7 +61,7 @@ def _dated(model: Result) -> tuple[schema.Outlook | None, schema.Past | None]:
     if (outlook := model.predictor.outlook) is None:
         return None, None
     from leastwrong.forecasting.past import Past
-    from leastwrong.saving.dated import saved_outlook, saved_past
+    from leastwrong.saving.outlooks import saved_outlook, saved_past
 
     past = saved_past(model.memory) if isinstance(model.memory, Past) else None
     return saved_outlook(outlook), past

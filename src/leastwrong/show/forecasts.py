@@ -102,7 +102,7 @@ def _all_but_last(rows: Iterator[Row], last: list[Sequence[Any]]) -> Iterator[Ro
 
 def _total(target: Measure, made: Sequence[Any], level: float, enough: float | None) -> list[str]:
     prediction, low, high, *stock = _numbers(target, made[:-1])
-    said = f"{made[-1].capitalize()}: {prediction}{target.noun}"
+    said = f"T{made[-1][1:]}: {prediction}{target.noun}"
     if made[1] is not None:
         said += f" ({percent(level)} range {low} to {high})"
     lines = wrapped(said, rest="  ")

@@ -18,7 +18,9 @@ from leastwrong.timeline.timeline import Timeline
 from leastwrong.wording import printable, rounded
 
 _STRAIGHT = 0.8  # of the level's variance, which a steady growth must explain
-_STEADY = 0.3  # of the noise, for the spread of a level that hardly moves
+_BY_CHANCE = 2.5  # times the variance that noise alone would give the level
+_GOING = 0.5  # of its spread: a smaller move over the horizon goes unsaid
+_STEADY = 0.2  # of the noise, for the spread of a level that hardly moves
 _HIGH_FIRST = 0.6  # of the lowest part's distance from the average
 _MOST_HOLIDAYS = 3
 _SPANS = (("a year", YEAR), ("a month", YEAR / 12), ("a week", WEEK), ("a day", 1.0))
@@ -122,20 +124,24 @@ def _level_words(
 ) -> str:
     (axis, nodes, values, usage, _), _, _ = own_profile(predictor.shape, piece)
     assert isinstance(axis, Knots)
-    if piece.deviation <= _STEADY * math.sqrt(predictor.noise):
-        return "a steady level"
     times, target = axis.knots[nodes - 1], predictor.plan.target_measure
+    by_chance = _BY_CHANCE * float(piece.usage @ piece.errors**2)
+    if piece.deviation**2 <= max(by_chance, _STEADY**2 * predictor.noise):
+        return "a steady level"
     if growth := next(_growths(predictor, timeline, times, values, usage), None):
         return growth
+    ahead = timeline.times(timeline.end + timeline.horizon - 1, timeline.end + timeline.horizon)
+    move = float(np.interp(ahead[0], axis.knots, piece.heights[1:]) - piece.heights[nodes[-1]])
+    going = f" and {'rising' if move > 0 else 'falling'}" * (abs(move) > _GOING * piece.deviation)
     now, grain = float(values[-1]), float(np.ptp(values))
     if briefly:
         average = float(np.average(values, weights=usage))
         if abs(now - average) < grain / 10:
-            return "a drifting level, now near its average"
+            return "a drifting level, now near its average" + going
         change = _change_from(predictor, average)(now - average)
-        return f"a drifting level, now {change} on its average"
+        return f"a drifting level, now {change} on its average{going}"
     low, high, latest = (target.value(own, grain) for own in (values.min(), values.max(), now))
-    return f"the level has drifted between {low} and {high}, and is now {latest}"
+    return f"the level has drifted between {low} and {high}, and is now {latest}{going}"
 
 
 def _growths(

@@ -23,6 +23,7 @@ from leastwrong.timeline.windows import MOST_TESTED, default_horizon, period_of
 FEWEST_TIMES = 6
 _MOST_TIMES = 200_000  # the latest are used
 _MOST_CELLS = 50_000_000  # rows × columns, since they are held in memory
+_SMALL_GRID, _EMPTIEST = 2_000_000, 5  # times × series: in all, or else for each row
 _PROBED_ROWS, _PROBED_TIMES = 60_000, 30  # the latest, which show what makes a series
 # A stray time is further from the others than so many of their longest gaps, and of their spans.
 _STRAY_GAPS, _STRAY_SPANS = 10, 0.25
@@ -59,16 +60,26 @@ def dated_rows(table: Table, plan: Plan, clock: Term, horizon: int | None) -> Da
         return None
     if probed > first:
         batch, positions = read_between(table, plan, time, times[first], times[-1])
-    start, last = map(int, step.ticks(times[[first, -1]]))
+    last = int(step.ticks(times[-1:])[0])
     plan, seasons = _with_seasons(plan, clock, step, last)
-    series = series_axis(plan.reading_unfilled(batch), keys, usable(plan, batch)[1])
-    count = last + 1 - start
-    horizon = min(horizon or default_horizon(step, count), count // 2, MOST_TESTED)
+    while True:
+        inputs = plan.reading_unfilled(batch)
+        ticks = step.ticks(inputs.numbers(time)).astype(np.int64)
+        series, count = (
+            series_axis(inputs, keys, usable(plan, batch)[1]),
+            last + 1 - int(ticks.min()),
+        )
+        if count * (series.size if series else 1) <= max(_SMALL_GRID, _EMPTIEST * batch.size):
+            break
+        # Many series have come and gone, and each would be followed through all the times.
+        kept = np.flatnonzero(ticks > last - count * 2 // 3)
+        batch, positions = batch.take(kept), positions[kept]
+    horizon = max(1, min(horizon or default_horizon(step, count), count // 2, MOST_TESTED))
     timeline = Timeline(time, step, series, last + 1, horizon, period_of(step, count), seasons)
-    return in_order(plan, timeline, batch, positions)
+    return sorted_rows(plan, timeline, batch, positions)
 
 
-def in_order(plan: Plan, timeline: Timeline, batch: Batch, positions: Indices) -> DatedRows:
+def sorted_rows(plan: Plan, timeline: Timeline, batch: Batch, positions: Indices) -> DatedRows:
     inputs, (_, weights) = plan.reading_unfilled(batch), usable(plan, batch)
     ticks, places = timeline.ticks(inputs).astype(np.int64), timeline.places(inputs)
     rows = DatedRows(plan, timeline, batch, ticks, places, weights, positions)

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from leastwrong.moments.moments import Array
+from leastwrong.moments.moments import Array, Mask
 from leastwrong.terms.days import HAIR, MONDAY, WEEK, YEAR, first_days, months_of
 from leastwrong.wording import counted, spelt
 
@@ -58,6 +58,12 @@ class Step:
         weeks, within = np.divmod(steps, self.per_week)
         before = np.searchsorted(self.working, within, side="right") - 1
         return np.asarray(weeks * len(self.working) + before)
+
+    def skips(self, times: Array) -> Mask:
+        """Whether each falls in a part of the week that has no ticks."""
+        if not self.working:
+            return np.zeros(len(times), bool)
+        return ~np.isin(replace(self, working=()).ticks(times) % self.per_week, self.working)
 
     def times(self, ticks: Array) -> Array:
         if self.unit == "month":
@@ -119,7 +125,7 @@ def _commonest(values: Array) -> float:
 def _monthly(times: Array, length: float) -> Step:
     months = months_of(times)
     day = float(np.median(times - first_days(months)).round(6))
-    if day > _SHORTEST_MONTH - 1:
+    if day >= _SHORTEST_MONTH + 0.5:  # some months have no such day
         day = float(np.median(times - first_days(months + 1)).round(6))
     return Step("month", length, float(months[-1]), day)
 

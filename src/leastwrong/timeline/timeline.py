@@ -36,7 +36,7 @@ class Timeline:
         return len(self.series.labels) if self.series else 1
 
     @property
-    def memory(self) -> int:
+    def recent_span(self) -> int:
         """The ticks that count as recent: whole seasons, and at least a horizon."""
         return -(-self.horizon // self.period) * self.period
 
@@ -154,3 +154,12 @@ def last_season(grid: Array, period: int) -> Array:
     if (lacking := np.isnan(repeated)).any():
         return np.asarray(np.where(lacking, latest_known(grid), repeated))
     return repeated
+
+
+def latest_only(grid: Array, period: int) -> Array:
+    """Without any value that a later season has one in place of, or the ticks that leaves empty."""
+    padding = np.full((-len(grid) % period, grid.shape[1]), np.nan)
+    seasons = np.vstack([padding, grid]).reshape(-1, period, grid.shape[1])
+    is_replaced = (~np.isnan(seasons))[::-1].cumsum(axis=0)[::-1] > 1
+    kept = np.where(is_replaced, np.nan, seasons).reshape(-1, grid.shape[1])
+    return kept[np.isnan(kept).all(axis=1).argmin() :]

@@ -15,7 +15,7 @@ from leastwrong.terms.days import WEEK, YEAR
 from leastwrong.terms.plan import Plan
 from leastwrong.timeline.step import Step
 from leastwrong.timeline.timeline import Timeline
-from leastwrong.wording import counted, quoted
+from leastwrong.wording import counted
 
 # The longest step, in days, that has each default horizon, also in days.
 _HORIZONS = ((1 / 100, 1 / 4), (1 / 50, 1), (1 / 2, WEEK), (1, 28), (WEEK, 91), (31, YEAR))
@@ -54,9 +54,10 @@ class ByWindows(Split):
         """Back from the end: over a year if they can, and never into the first third."""
         end, horizon, year = timeline.end, timeline.horizon, timeline.step.ticks_in(YEAR)
         count = end - start
-        learned = max(min(count // 2, max(count // 3, count - year)), timeline.period)
+        untested = min(count // 2, max(count // 3, count - year))  # half, or less to test a year
         wanted = max(math.ceil(year / horizon), _FEWEST_WINDOWS) * horizon
-        first = max(start + learned, end - wanted, end - max(MOST_TESTED, horizon))
+        tested = min(wanted, max(MOST_TESTED, horizon), count - max(untested, timeline.period))
+        first = end - tested
         stops = range(end, first + min(horizon // 2, end - first - 1), -horizon)[::-1]
         windows = [range(max(first, stop - horizon), stop) for stop in stops]
         most = _MOST_WINDOWS if timeline.count < _MANY_SERIES else _MOST_FOR_MANY
@@ -98,7 +99,7 @@ class ByWindows(Split):
         timeline = self.timeline
         since = timeline.spelt(self.plan, self.windows[0].start)
         return [
-            f"Tested forward in time: {counted(len(self.windows), 'stretch', 'stretches')} of "
-            f"{timeline.step.spoken(timeline.horizon)}, with {quoted(timeline.time)} from {since} "
-            "on, each predicted from the rows before it."
+            f"Tested forward in time: {counted(len(self.trials(rows)), 'stretch', 'stretches')} of "
+            f"{timeline.step.spoken(timeline.horizon)}, from {since} on, "
+            "each predicted from the rows before it."
         ]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,71 +12,23 @@ from leastwrong.forecasting.courses import at_ticks, bounds_of, slots_of
 from leastwrong.forecasting.following import Courses, follow
 from leastwrong.forecasting.forward import rms
 from leastwrong.forecasting.outcome import feature_ends
-from leastwrong.forecasting.past import Past, kept_past, recent_ticks
+from leastwrong.forecasting.past import Past, kept_past
 from leastwrong.forecasting.pattern import Pattern
 from leastwrong.forecasting.pieces import spread_of, whole_shape
-from leastwrong.forecasting.usual import moved_on
-from leastwrong.moments.moments import Array
 from leastwrong.notes.shaped import shaped_notes
-from leastwrong.prediction.outlook import Outlook
 from leastwrong.prediction.shaped import ShapedPredictor
 from leastwrong.problems.extension import Extension
 from leastwrong.results.result import History, Remarks, Result, StoredResult
 from leastwrong.results.shaped import kept_moments, shaped_figures
 from leastwrong.tables.table import Table
-from leastwrong.terms.plan import Plan
-from leastwrong.timeline.finding import in_order, read_between
-from leastwrong.timeline.keys import with_new_series
 from leastwrong.timeline.timeline import DatedRows, Timeline
+from leastwrong.updating.outlook import added_rows, moved_grid, moved_outlook
 from leastwrong.updating.repeats import repeated
 from leastwrong.updating.shaped import check_scale, on_strays
-from leastwrong.wording import counted, quoted
+from leastwrong.wording import as_date, counted
 
-_LONGEST_GAP = 12  # horizons
 _TESTED = ("holdout_rmse", "holdout_method", "holdout_refused", "baseline_rmse", "line_rmse")
 _TESTED_FORWARD = (*_TESTED, "naive_rmse", "horizon")
-
-
-def added_rows(table: Table, plan: Plan, old: Timeline) -> DatedRows:
-    """On the timeline that they make."""
-    batch, positions = read_between(table, plan, old.time, -math.inf, math.inf)
-    series = old.series and with_new_series(old.series, plan.reading_unfilled(batch))
-    rows = in_order(plan, replace(old, series=series), batch, positions)
-    end = int(rows.ticks.max(initial=old.end - 1)) + 1
-    return replace(rows, timeline=replace(rows.timeline, end=end))
-
-
-def _check_no_leap(rows: DatedRows, old: Timeline, known_ticks: int) -> None:
-    """One mistyped year would leave the levels years behind."""
-    reached = np.maximum(np.append(old.end - 1, rows.ticks), old.end - 1)
-    if (is_far := np.diff(reached) > min(known_ticks, _LONGEST_GAP * old.horizon)).any():
-        row = int(is_far.argmax())
-        last, far = (old.spelt(rows.plan, int(tick)) for tick in reached[row : row + 2])
-        raise RowError(
-            f"{quoted(old.time)} leaps from {last} to {far}",
-            int(rows.positions[row]),
-            "Correct it, or fit again on all the rows.",
-        )
-
-
-def _moved(grid: Array, old: Timeline, new: Timeline, ticks: int, filler: float) -> Array:
-    """The last so many ticks of the new timeline, from a grid that ends as the old one does."""
-    moved, ahead = np.full((ticks, new.count), filler), new.end - old.end
-    if (shared := min(len(grid), ticks - ahead)) > 0:
-        moved[ticks - ahead - shared : ticks - ahead, : old.count] = grid[-shared:]
-    return moved
-
-
-def moved_outlook(old: Outlook, rows: DatedRows) -> Outlook:
-    timeline = rows.timeline
-    ticks = min(len(old.recent) + timeline.end - old.timeline.end, recent_ticks(timeline))
-    if not (rows := rows.between(timeline.end - ticks, timeline.end)).size:
-        return old
-    recent = _moved(old.recent, old.timeline, timeline, ticks, np.nan)
-    later = recent[rows.start - timeline.end :]
-    later[:] = np.where(np.isnan(later), rows.grid, later)
-    usual = {name: moved_on(own, name, rows) for name, own in old.usual.items()}
-    return replace(old, timeline=timeline, recent=recent, usual=usual)
 
 
 @np.errstate(all="ignore")
@@ -94,7 +45,7 @@ def updated_forecaster(
     plan, totals, scale = problem.plan, problem.totals, old.shape.scale
     check_scale(scale, totals, before.target)
     rows = added_rows(table, plan, outlook.timeline)
-    _check_no_leap(rows, outlook.timeline, len(past.left))
+    _check_no_closed_time(rows)
     rows = rows.between(outlook.timeline.end - len(past.left), rows.timeline.end)
     if not rows.size:
         raise LeastwrongError(
@@ -103,15 +54,15 @@ def updated_forecaster(
         )
     timeline, pattern = rows.timeline, Pattern(plan, past.pattern)
     courses = _extended(past, outlook.timeline, rows, table, again)
-    [stand] = (each.of_shape(0) for each in follow(courses, [len(courses.slots)]))
+    [state] = (each.of_shape(0) for each in follow(courses, [len(courses.slots)]))
 
-    spread, moved = spread_of(pattern, timeline, stand), moved_outlook(outlook, rows)
+    spread, moved = spread_of(pattern, timeline, state), moved_outlook(outlook, rows)
     predictor = replace(
         old,
         line_plan=plan,
-        shape=whole_shape(pattern, timeline, past.season, courses, stand, moved.recent),
+        shape=whole_shape(pattern, timeline, past.season, courses, state, moved.recent),
         ends=feature_ends(problem, timeline),
-        bounds=bounds_of(totals.extent, scale, stand, timeline.horizon),
+        bounds=bounds_of(totals.extent, scale, state, timeline.horizon),
         outlook=replace(moved, spread=replace(outlook.spread, variances=spread.variances)),
     )
     misses = before.rmse or 0.0, rms(rows.actual - predictor.predict(rows.batch), rows.weights)
@@ -135,11 +86,22 @@ def updated_forecaster(
     )
 
 
+def _check_no_closed_time(rows: DatedRows) -> None:
+    times = rows.plan.reading_unfilled(rows.batch).numbers(rows.timeline.time)
+    if (skipped := rows.timeline.step.skips(times)).any():
+        row = int(skipped.argmax())
+        raise RowError(
+            f"The series have always skipped such times as {as_date(times[row])}, which is",
+            int(rows.positions[row]),
+            "Leave that row out, or fit again on all the rows.",
+        )
+
+
 def _extended(past: Past, old: Timeline, rows: DatedRows, table: Table, again: bool) -> Courses:
     timeline, span = rows.timeline, (old.end - len(past.left), rows.timeline.end)
     kept = np.nan_to_num(past.left), past.weights
     left, weights = (
-        _moved(own.astype(float), old, timeline, span[1] - span[0], 0.0) for own in kept
+        moved_grid(own.astype(float), old, timeline, span[1] - span[0], 0.0) for own in kept
     )
     if not again and (known := weights[rows.ticks - span[0], rows.places] > 0).any():
         row = int(known.argmax())

@@ -60,10 +60,12 @@ def update(model: Result, again: bool, table: Table) -> StoredResult:
     if model.predictor.bounds is not None:
         fit = replace(fit, predictor=replace(fit.predictor, bounds=lazy.bounds))
     if (outlook := model.predictor.outlook) is not None:
-        from leastwrong.updating.dated import added_rows, moved_outlook
+        from leastwrong.updating.outlook import added_rows, moved_outlook, on_drift
 
-        outlook = moved_outlook(outlook, added_rows(table, problem.plan, outlook.timeline))
-        fit = replace(fit, predictor=replace(fit.predictor, outlook=outlook))
+        rows = added_rows(table, problem.plan, outlook.timeline)
+        predictor = replace(fit.predictor, outlook=moved_outlook(outlook, rows))
+        notes = [*fit.remarks.notes, *on_drift(model, rows)]
+        fit = replace(fit, predictor=predictor, remarks=fit.remarks._replace(notes=notes))
     dropped = before.rows_dropped + fit.figures.rows_dropped
     figures = replace(fit.figures, rows_dropped=dropped, horizon=before.horizon)
     return replace(fit, figures=figures, remarks=_remarks(model, fit), tilted=tilted)

@@ -25,7 +25,9 @@ def forecast_charts(predictor: Predictor) -> list[Chart]:
         raise LeastwrongError(
             f"Only a model of series in time has a forecast to plot. {NO_SERIES} Plot the 'fit'."
         )
-    places = outlook.tried.places if outlook.tried else largest_series(outlook.recent)
+    places = (
+        outlook.tried.places if outlook.tried else largest_series(outlook.recent, outlook.timeline)
+    )
     return [_of_series(predictor, outlook, place) for place in places]
 
 

@@ -23,7 +23,7 @@ from leastwrong.saving.shapes import (
 )
 from leastwrong.terms.plan import Plan
 from leastwrong.timeline.step import Step
-from leastwrong.timeline.timeline import Timeline, last_season
+from leastwrong.timeline.timeline import Timeline, latest_only
 
 _DOUBLE = "<f8"
 
@@ -45,7 +45,7 @@ def saved_outlook(outlook: Outlook) -> schema.Outlook:
         outlook.tried,
     )
     if spread is None:  # a line can do without the rest, and so does not reveal it
-        recent, tried = last_season(recent, timeline.period), None
+        recent, tried = latest_only(recent, timeline.period), None
     return schema.Outlook(
         timeline=schema.Timeline(
             time=timeline.time,
@@ -70,6 +70,7 @@ def _saved_usual(usual: Usual) -> schema.Usual:
         start=usual.start,
         tables=[(saved_axis(axis), heights.tolist()) for axis, heights in usual.tables],
         labels=usual.labels,
+        shifts=None if usual.shifts is None else usual.shifts.tolist(),
         lasting=usual.lasting,
         excess=None if usual.excess is None else usual.excess.tolist(),
         doubt=usual.doubt,
@@ -124,7 +125,8 @@ def _usual(saved: schema.Usual, plan: Plan, timeline: Timeline) -> Usual:
     tables = tuple((restored_axis(axis, plan), np.array(own)) for axis, own in saved.tables)
     check_parts(all(axis.size == len(heights) for axis, heights in tables))
     excess = None if saved.excess is None else np.reshape(saved.excess, 1 + timeline.count)
-    nested: dict[str, Any] = {"tables": tables, "excess": excess}
+    shifts = None if saved.shifts is None else np.reshape(saved.shifts, len(saved.labels or ()))
+    nested: dict[str, Any] = {"tables": tables, "excess": excess, "shifts": shifts}
     return Usual(**asdict(saved) | nested)
 
 
