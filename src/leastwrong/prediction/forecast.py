@@ -53,7 +53,7 @@ def forecast(
             _hold(values, predictor.bounds, quoted(predictor.plan.target.predicted.label), notes)
             if predictor.bounds.ceiling == 1 and predictor.ranges is not None:
                 values |= _yes_or_no(values["prediction"], shares)
-        if outlook is not None and outlook.spread is not None and outlook.is_count:
+        if outlook is not None and outlook.is_count:
             values |= _for_counts(values, shares)
         if predictor.ranges is None:
             known = ~np.isnan(values["prediction"])
@@ -88,12 +88,12 @@ def _hold(values: dict[str, Array], bounds: Bounds, target: str, notes: RowNotes
 
 
 def _for_counts(values: dict[str, Array], shares: dict[str, float]) -> dict[str, Array]:
-    """A narrow range takes in a whole number that it comes within a half of."""
-    is_narrow, found = values["high"] - values["low"] < _FEW_COUNTS, {}
+    """The range of a rare event takes in a whole number that it comes within a half of."""
+    is_rare, found = (values["low"] == 0) & (values["high"] < _FEW_COUNTS), {}
     for name, share in shares.items():
         outwards = np.maximum if share > 0.5 else np.minimum
         found[name] = np.where(
-            is_narrow, outwards(values[name], values[name].round()), values[name]
+            is_rare, outwards(values[name], values[name].round()), values[name]
         )
     return found
 
