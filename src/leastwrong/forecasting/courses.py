@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -44,12 +44,17 @@ def slots_of(season: Labels | None, inputs: Inputs) -> Indices:
     return np.asarray(season.located(inputs, compiled=False).nodes[0])
 
 
-def courses_of(rows: DatedRows, left: Sequence[Array], season: Labels | None) -> Courses:
-    """`left` has what each pattern leaves of each row."""
+def courses_of(
+    rows: DatedRows, left: Iterable[Array], patterns: int, season: Labels | None
+) -> Courses:
+    """`left` has what each of so many patterns leaves of each row."""
     timeline, span = rows.timeline, (rows.start, rows.timeline.end)
-    values = np.stack([rows.means(own, *span) for own in left], axis=1)
+    weights = rows.totals(1.0, *span)
+    values = np.empty((len(weights), patterns, timeline.count))
+    for k, own in enumerate(left):  # one at a time, to spare memory
+        values[:, k] = rows.totals(own, *span) / weights
     slots = slots_of(season, at_ticks(rows.plan, timeline, *span))
-    return Courses(values, rows.totals(1.0, *span), slots, timeline.horizon)
+    return Courses(values, weights, slots, timeline.horizon)
 
 
 def lifts(scale: Scale, state: FilterState, recent: Array) -> Array:

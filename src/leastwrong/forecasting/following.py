@@ -20,6 +20,8 @@ from leastwrong.timeline.timeline import latest_known
 
 _LEADS, _ORIGINS_IN_HORIZON, _MOST_ORIGINS = 6, 4, 300  # at which the misses are taken
 _NOISE_HORIZONS, _FEWEST_FOR_NOISE = 4, 40  # over which a series' noise is measured
+# A level has forgotten what came so many horizons, and seasons, before. Such ticks are skipped.
+_REMEMBERED, _FEWEST_REMEMBERED = 12, 400
 _MANY_NUMBERS = 1.5e7  # ticks × series × parts, beyond which fewer stiffnesses are tried
 _CACHED = 200_000  # numbers, for the series that are followed together
 
@@ -35,6 +37,9 @@ class Courses(NamedTuple):
 
 def follow(courses: Courses, stops: Sequence[int]) -> list[FilterState]:
     """Where the series stand before each of these ticks, which are in increasing order."""
+    first = first_followed(courses, stops[0])
+    later = courses.values[first:], courses.weights[first:], courses.slots[first:]
+    courses, stops = Courses(*later, courses.horizon), [stop - first for stop in stops]
     ticks, shapes, count = courses.values.shape
     parts = SEASON + 1 + int(courses.slots.max())
     few = ticks * count * parts**2 > _MANY_NUMBERS
@@ -44,6 +49,16 @@ def follow(courses: Courses, stops: Sequence[int]) -> list[FilterState]:
     together = _cache_sized(groups, tried.count * parts * shapes, tried.count * parts**2)
     found = zip(*in_order(partial(_follow, courses, tried, groups, stops), together), strict=True)
     return [FilterState.joined(each, np.argsort(np.concatenate(together))) for each in found]
+
+
+def first_followed(courses: Courses, stop: int) -> int:
+    """The first tick that matters from this one on, unless some series has only earlier ones."""
+    remembered = _REMEMBERED * max(courses.horizon, int(courses.slots.max()))
+    first = max(0, stop - max(remembered, _FEWEST_REMEMBERED))
+    before, since = (
+        own.any(axis=0) for own in (courses.weights[:first], courses.weights[first:stop])
+    )
+    return 0 if (before & ~since).any() else first
 
 
 def _cache_sized(groups: Indices, for_series: int, for_group: int) -> list[Indices]:
@@ -65,9 +80,8 @@ def _follow(
     weights, known = courses.weights[:, series[firsts]], ~np.isnan(values)
     noise_window = max(_NOISE_HORIZONS * horizon, _FEWEST_FOR_NOISE)
     starts = np.nan_to_num(latest_known(values[::-1]))
-    recursion = Recursion(
-        tried, 1 + int(slots.max()), np.tile(groups, shapes), starts, noise_window
-    )
+    heights, groups = int(slots.max()), np.tile(groups, shapes)
+    recursion = Recursion(tried, 1 + heights, groups, weights, starts, noise_window)
     values = np.where(known, values, 0)
 
     leads = np.unique(np.linspace(0, horizon, 1 + _LEADS)[1:].round().clip(1).astype(np.int64))
@@ -81,14 +95,13 @@ def _follow(
             found.append(averaged(recursion, losses, scored * stride, horizon, shapes))
         if tick == stops[-1]:
             break
-        ahead = tick + leads - 1
-        if tick % stride == 0 and tick > slots.max() + 1 and ahead[-1] < len(slots):
-            states = recursion.states
-            misses = recursion.levels(reach) + states[SEASON + slots[ahead]]
+        if tick % stride == 0 and heights + 1 < tick <= len(slots) - horizon:
+            ahead = tick + leads - 1
+            misses = recursion.levels(reach) + recursion.states[SEASON + slots[ahead]]
             misses -= values[ahead, None]
-            judged = known[ahead] & (recursion.counts > slots.max() + 1)[recursion.groups]
+            judged = known[ahead] & (recursion.counts > heights + 1)[recursion.groups]
             waiting.append((ahead[-1], np.einsum("hcs,hcs,hs->cs", misses, misses, judged)))
-        recursion.see(values[tick], weights[tick], slots[tick])
+        recursion.see(values[tick], slots[tick])
     return found
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwrong.forecasting.courses import bounds_of, courses_of, lifts, season_axis, variances
-from leastwrong.forecasting.following import Courses, follow
+from leastwrong.forecasting.following import Courses, first_followed, follow
 from leastwrong.forecasting.pattern import Pattern, bare_patterns, pattern_of
 from leastwrong.forecasting.state import FilterState
 from leastwrong.moments.moments import Array, Indices
@@ -62,13 +62,13 @@ def fitted_forward(
     sums = [pattern.fitted(rows.batch) for pattern in patterns]
     scaled = (pattern.shape.scale.fitted(rows.actual) for pattern in patterns)
     season = season_axis(rows.plan, timeline, start)
-    courses = courses_of(rows, list(map(np.subtract, scaled, sums)), season)
+    courses = courses_of(rows, map(np.subtract, scaled, sums), len(patterns), season)
     stops = [window.start - start for window in windows]
     *states, last = follow(courses, [*stops, timeline.end - start])
 
-    actual, tested = rows.grid, []
+    actual, followed, tested = rows.grid, first_followed(courses, stops[0]), []
     for k, (window, stop, state) in enumerate(zip(windows, stops, states, strict=True)):
-        best = _likeliest(choices[k // each], patterns, state, actual[:stop])
+        best = _likeliest(choices[k // each], patterns, state, actual[followed:stop])
         first, after = np.searchsorted(rows.ticks, [window.start, window.stop])
         judged = first + np.flatnonzero(state.counts[best, rows.places[first:after]])
         if len(judged):
@@ -76,7 +76,7 @@ def fitted_forward(
             state = state.of_shape(best)
             fitted = sums[best][judged] + state.seasons[slots, own.places]
             tested.append(_window(window, own, fitted, patterns[best], state, actual[:stop]))
-    best = _likeliest(choices[-1], patterns, last, actual)
+    best = _likeliest(choices[-1], patterns, last, actual[followed:])
     own_courses = courses._replace(values=courses.values[:, [best]])
     return Fitted(patterns[best], own_courses, season, last.of_shape(best), tested)
 
@@ -101,7 +101,7 @@ def _patterns(
 
 
 def _likeliest(among: list[int], patterns: list[Pattern], state: FilterState, actual: Array) -> int:
-    """Of bare patterns, which differ only in their scales. `actual` is the target until then."""
+    """Of bare patterns, which differ only in their scales. `actual` is what `state` has seen."""
     values = actual[~np.isnan(actual)]
     if len(among) == 1 or values.min() <= 0:
         return among[0]

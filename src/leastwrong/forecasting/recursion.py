@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from leastwrong.forecasting.stiffness import LEVEL, RECENT, SEASON, Stiffnesses, smooth_season
-from leastwrong.moments.moments import Array, Indices, Mask
+from leastwrong.moments.moments import Array, Indices
 
 _UNKNOWN_LEVEL = 1e6
 _WILD = 4.0  # deviations: a lone value that is further out counts as if it were this far
@@ -71,10 +71,16 @@ class Recursion:
     """
 
     def __init__(
-        self, tried: Stiffnesses, slots: int, groups: Indices, firsts: Array, noise_window: float
+        self,
+        tried: Stiffnesses,
+        slots: int,
+        groups: Indices,
+        weights: Array,
+        firsts: Array,
+        noise_window: float,
     ) -> None:
-        """`firsts` are the series' first values. The `noise_window` is in ticks."""
-        self.tried, self.noise_window = tried, noise_window
+        """`weights` are by tick and group, with zero for a gap. `firsts` are the first values."""
+        self.tried, self._tick = tried, 0
         size, count = SEASON + slots, int(groups.max()) + 1
         self.groups: Indices | slice = groups if count > 1 else slice(None)
         self.states = _zeros(size, tried.count, len(groups))
@@ -94,24 +100,31 @@ class Recursion:
             _flat(crossings).reshape(SEASON, size, -1)[:, :SEASON],
         )
 
-        self.counts = np.zeros(count)  # of the values seen
+        self._weights, self._gaps = weights, 1.0 * (weights == 0)
+        self._counts = np.vstack([np.zeros(count), np.cumsum(weights > 0, axis=0)])
+        self._rates = (weights > 0) / self._counts[:-1].clip(1, noise_window)
         [self.log_precisions] = _zeros(1, tried.count, count)
-        # Of the misses one tick ahead, over their covariances: the sum, and the recent mean.
+        # Of the misses one tick ahead, over their variances: the sum, and the recent mean.
         self.squares, self.noise = _zeros(2, tried.count, len(groups))
         self.was_wild = np.zeros_like(self.squares, bool)
 
-    def see(self, values: Array, weights: Array, slot: int) -> None:
-        """One tick, with a value for each series and a weight for each group. Zero is a gap."""
+    @property
+    def counts(self) -> Array:
+        """Of the values seen, by group."""
+        return np.asarray(self._counts[self._tick])
+
+    def see(self, values: Array, slot: int) -> None:
+        """The next tick, with a value for each series."""
         states, covariances, season = self.states, self.covariances, SEASON + slot
-        shared = np.add(
-            covariances[LEVEL], covariances[RECENT], out=self._shared
-        )  # with the value, by part
+        weights = self._weights[self._tick]
+        # The covariance of each part with the value.
+        shared = np.add(covariances[LEVEL], covariances[RECENT], out=self._shared)
         shared[:SEASON] += covariances[:, season]
         shared[SEASON:] += self._season.line(slot)
         variance = shared[LEVEL] + shared[RECENT] + shared[season]
         precisions = weights / (weights * variance + self.tried.noise[:, None])
         misses = values - (states[LEVEL] + states[RECENT] + states[season])
-        self._measure(misses, precisions, weights > 0)
+        self._measure(misses, precisions)
 
         gains = shared * precisions
         states += gains[..., self.groups] * misses
@@ -119,7 +132,7 @@ class Recursion:
         self._season.lessen(gains[SEASON:], shared[SEASON:])
         self._move_on()
 
-    def _measure(self, misses: Array, precisions: Array, seen: Mask) -> None:
+    def _measure(self, misses: Array, precisions: Array) -> None:
         """Tames the wild `misses`. The second in a row is no accident, and counts in full."""
         squares = misses * misses * precisions[:, self.groups]
         limits = _WILD**2 * self.noise
@@ -129,16 +142,15 @@ class Recursion:
             squares[wild] = limits[wild]
         self.was_wild = wild
         self.squares += squares
-        self.log_precisions += np.log(precisions + ~seen)
-        rates = seen / np.minimum(np.maximum(self.counts, 1), self.noise_window)
-        self.noise += (squares - self.noise) * rates[self.groups]
-        self.counts += seen
+        self.log_precisions += np.log(precisions + self._gaps[self._tick])
+        self.noise += (squares - self.noise) * self._rates[self._tick, self.groups]
 
     def _move_on(self) -> None:
         for moving in self._moving:
             moving[:] = self.tried.transition @ moving
         self._diagonal += self.steps[:SEASON]
         self._season.grown += self.steps[SEASON]
+        self._tick += 1
 
     def levels(self, reach: Array) -> Array:
         """By lead, stiffness and series, from what each part adds at each lead."""

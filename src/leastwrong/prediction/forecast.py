@@ -92,9 +92,7 @@ def _for_counts(values: dict[str, Array], shares: dict[str, float]) -> dict[str,
     is_rare, found = (values["low"] == 0) & (values["high"] < _FEW_COUNTS), {}
     for name, share in shares.items():
         outwards = np.maximum if share > 0.5 else np.minimum
-        found[name] = np.where(
-            is_rare, outwards(values[name], values[name].round()), values[name]
-        )
+        found[name] = np.where(is_rare, outwards(values[name], values[name].round()), values[name])
     return found
 
 
