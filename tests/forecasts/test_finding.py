@@ -149,3 +149,22 @@ def test_refusals_name_the_cause(options, words):
 def test_months_keep_their_day(day):
     made = ahead(MONTHS.assign(date=MONTHS.date + pd.Timedelta(days=day - 1)), 4)
     assert made["date"].dt.day().to_list() == [day] * 4
+
+
+@pytest.mark.parametrize("sizes", [(30, 40), (6, 7, 8)])
+def test_many_series_by_several_columns(sizes):
+    """The stock has more values than any of them, and tells nothing apart."""
+    generator, keys = np.random.default_rng(0), ["store", "item", "size"][: len(sizes)]
+    table = pd.MultiIndex.from_product([dates(30), *map(range, sizes)], names=["date", *keys])
+    table = table.to_frame(index=False).sample(frac=0.9, random_state=0)
+    table["stock"] = generator.integers(0, 90, len(table))
+    table["sold"] = generator.poisson(20 + table.store + 9 * (table.date.dt.weekday == 5))
+    made = ahead(table, 1)
+    assert made.columns[1:-4] == keys and made.height == np.prod(sizes)
+
+
+def test_a_survey_with_a_year_makes_no_series():
+    generator = np.random.default_rng(0)
+    year, age = np.arange(2010, 2018).repeat(50), generator.integers(20, 60, 400)
+    model = lw.fit({"year": year, "age": age, "pay": age + generator.normal(0, 5, 400)}, "pay")
+    assert (model.holdout_method, model.horizon) == ("loo", None)

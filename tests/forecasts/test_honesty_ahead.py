@@ -185,3 +185,10 @@ def test_rows_beyond_the_horizon_do_not_break_the_promised_miss():
     known, later = cut(pd.DataFrame({"date": dates(400), "y": walk}), 100)
     score = lw.fit(known, "y", horizon=1).score(later)
     assert score.rmse > 2 * score.promised_rmse and not score.promise_broken
+
+
+def test_the_line_gets_no_credit_for_rows_that_it_refuses():
+    table = daily(300)
+    model = lw.fit(table.assign(month=table.date.dt.month_name()), "sold")
+    assert lw.fit(table, "sold").baseline_rmse == model.baseline_rmse
+    assert model.line_rmse == pytest.approx(model.baseline_rmse, rel=0.15)

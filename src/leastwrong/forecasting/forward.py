@@ -20,7 +20,7 @@ from leastwrong.parallel import in_order
 from leastwrong.shapes.axes import Labels
 from leastwrong.shapes.scales import RootScale
 from leastwrong.terms.target import TargetExtent
-from leastwrong.timeline.timeline import DatedRows, last_season
+from leastwrong.timeline.timeline import DatedRows
 
 _REFITS = 3  # of the pattern, in the tests
 _THREADED_ROWS = 750
@@ -133,17 +133,6 @@ def _window(
     return WindowTest(
         window.start, rows, fitted, scale.slope(fitted), predicted, variances(state, leads)
     )
-
-
-def naive_rmse(rows: DatedRows, windows: Sequence[range]) -> float | None:
-    """Of repeating the last season, in the same tests."""
-    period, misses, weights = rows.timeline.period, [], []
-    for window in windows:
-        own = rows.between(window.start, window.stop)
-        repeated = last_season(rows.grid[: window.start - rows.start], period)
-        misses.append(own.actual - repeated[(own.ticks - window.start) % period, own.places])
-        weights.append(own.weights)
-    return rms(np.concatenate(misses), np.concatenate(weights))
 
 
 def rms(misses: Array, weights: Array) -> float | None:

@@ -9,12 +9,11 @@ import numpy as np
 from leastwrong.forecasting.outcome import Forecaster
 from leastwrong.notes.shaped import on_wild_rows
 from leastwrong.problems.problem import Problem
-from leastwrong.timeline.timeline import DatedRows
+from leastwrong.timeline.timeline import SEVERAL, DatedRows
 from leastwrong.wording import counted, listed, quoted, rounded
 
 _WILD = 10.0  # times the typical miss of the other rows of its series
 _FEWEST_JUDGED = 30
-_SEVERAL = 1.3  # rows of a series at one time, on average
 
 
 def on_timeline(rows: DatedRows, problem: Problem, asked: int | None) -> Iterator[str]:
@@ -29,7 +28,7 @@ def on_timeline(rows: DatedRows, problem: Problem, asked: int | None) -> Iterato
         plan.by_name[name].local for name in plan.sources(timeline.time)
     )
     yield f"{what}: {span} of {clock}, from {first} to {last}."
-    if (each := rows.size / np.count_nonzero(~np.isnan(rows.grid))) > _SEVERAL:
+    if (each := rows.at_each_time) >= SEVERAL:
         yield (
             f"Each time has about {rounded(each, 2)} rows, and a forecast is for one such row, "
             "not for their sum. To forecast that, add them up first."

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from leastwrong.forecasting.forward import naive_rmse
 from leastwrong.forecasting.outcome import (
     Forecaster,
     Predicted,
@@ -15,6 +14,7 @@ from leastwrong.forecasting.outcome import (
     shows_time,
     with_outlook,
 )
+from leastwrong.forecasting.rivals import Rivals, rivals_in
 from leastwrong.holdout.range_choice import classical_ranges
 from leastwrong.notes.dated import dated_findings, on_timeline
 from leastwrong.notes.shaped import shaped_notes
@@ -27,31 +27,30 @@ from leastwrong.tables.table import Misjudged
 from leastwrong.timeline.timeline import DatedRows
 from leastwrong.timeline.windows import ByWindows
 
-_CLEAR_GAIN = 0.02  # of the line's miss, if only its features give ground for a shape
-_FAR_BETTER = 0.4  # of that, for a baseline that shows what too few rows cannot
 _EXACT = 1e-18  # of the target's squares
 
 
 def dated_result(
     line: LazyResult, rows: DatedRows, split: ByWindows, holidays: Mapping[int, str]
 ) -> StoredResult:
-    problem, line_rmse = line.problem, line.assessment.held_out.rmse
-    rows, found = replace(rows, plan=problem.plan), None
-    naive = naive_rmse(rows, split.windows)
+    problem, found, moves = line.problem, None, False
+    rows = replace(rows, plan=problem.plan)
+    rivals = rivals_in(split.windows, rows, line.assessment.held_out)
     is_exact = line.estimate.rss <= _EXACT * problem.totals.total and problem.dof(line.estimate) > 0
     if not (is_exact or line.identity or beyond_a_search(problem)):
         with np.errstate(all="ignore"):
-            moves = shows_time(line.predictor, rows)
-        moves |= bool(line_rmse and naive is not None and naive < _FAR_BETTER * line_rmse)
+            moves = shows_time(line.predictor, rows) or rivals.repeating_is_far_better
         if moves or holidays:
             _read_in_local_time(problem, rows)
         if moves or holidays or ground_for_search(problem, line.estimate, line.assessment):
             found = forecaster(rows, split.windows, holidays, problem)
-            most = (1 - _CLEAR_GAIN) * (line_rmse or np.inf)
-            if not (moves or (found.holdout_rmse or np.inf) < most):
+            if not rivals.give_way_to(found.holdout_rmse, moves):
                 line, found = replace(line, searched=True), None
-    result = _of_line(line, rows, split.windows) if found is None else _of_shape(line, rows, found)
-    naive = None if result.figures.holdout_rmse is None else naive
+    if found is None:
+        result = _of_line(line, rows, split.windows, moves)
+    else:
+        result = _of_shape(line, rows, found, rivals)
+    naive = None if result.figures.holdout_rmse is None else rivals.naive
     notes = [*on_timeline(rows, problem, line.options.horizon), *result.remarks.notes]
     return replace(
         result,
@@ -68,10 +67,12 @@ def _read_in_local_time(problem: Problem, rows: DatedRows) -> None:
         raise Misjudged(problem.passes.table.reading_as(zoned))
 
 
-def _of_line(line: LazyResult, rows: DatedRows, windows: Sequence[range]) -> StoredResult:
+def _of_line(
+    line: LazyResult, rows: DatedRows, windows: Sequence[range], drifts: bool
+) -> StoredResult:
     """With no drift, the t interval holds, and it widens as the line is followed further."""
     predictor = line.predictor
-    if (ranges := predictor.ranges) and ranges.kind == "scaled":
+    if (ranges := predictor.ranges) and ranges.kind == "scaled" and not drifts:
         predictor = replace(
             predictor, ranges=classical_ranges(line.problem, line.estimate) or ranges
         )
@@ -93,8 +94,8 @@ def _line_tests(line: LazyResult, rows: DatedRows, windows: Sequence[range]) -> 
             )
 
 
-def _of_shape(line: LazyResult, rows: DatedRows, found: Forecaster) -> StoredResult:
-    problem, held_out, shape = line.problem, line.assessment.held_out, found.predictor.shape
+def _of_shape(line: LazyResult, rows: DatedRows, found: Forecaster, rivals: Rivals) -> StoredResult:
+    problem, shape = line.problem, found.predictor.shape
     assert problem.moments is not None
     label, is_tested = problem.plan.target.predicted.label, found.holdout_rmse is not None
     figures = replace(
@@ -102,8 +103,8 @@ def _of_shape(line: LazyResult, rows: DatedRows, found: Forecaster) -> StoredRes
         holdout_rmse=found.holdout_rmse,
         holdout_method="forward" if is_tested else None,
         holdout_refused=0,
-        baseline_rmse=held_out.baseline_rmse,
-        line_rmse=held_out.rmse,
+        baseline_rmse=rivals.average,
+        line_rmse=rivals.line,
     )
     findings = list(dated_findings(problem, rows, found))
     notes = shaped_notes(problem, line.intake, found.predictor, figures.holdout_method)

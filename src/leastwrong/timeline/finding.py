@@ -17,7 +17,7 @@ from leastwrong.terms.seasons import seasons_of
 from leastwrong.terms.term import Term
 from leastwrong.timeline.keys import keys_of, series_axis
 from leastwrong.timeline.step import Step, steps_of
-from leastwrong.timeline.timeline import DatedRows, Timeline
+from leastwrong.timeline.timeline import SEVERAL, DatedRows, Timeline
 from leastwrong.timeline.windows import MOST_TESTED, default_horizon, period_of
 
 FEWEST_TIMES = 6
@@ -76,7 +76,9 @@ def dated_rows(table: Table, plan: Plan, clock: Term, horizon: int | None) -> Da
         batch, positions = batch.take(kept), positions[kept]
     horizon = max(1, min(horizon or default_horizon(step, count), count // 2, MOST_TESTED))
     timeline = Timeline(time, step, series, last + 1, horizon, period_of(step, count), seasons)
-    return sorted_rows(plan, timeline, batch, positions)
+    rows = sorted_rows(plan, timeline, batch, positions)
+    # With only a year, several rows at one time are more likely a survey than a series.
+    return rows if step.days or rows.at_each_time < SEVERAL else None
 
 
 def sorted_rows(plan: Plan, timeline: Timeline, batch: Batch, positions: Indices) -> DatedRows:

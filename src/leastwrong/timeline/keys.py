@@ -20,6 +20,8 @@ _LEAST_FILLED = 0.25  # of the times from the first row of each series to its la
 _LEAST_SHARED = 0.08  # the same, from the first row of all to the last
 _MOST_KEYS = 4
 _WORTH_A_KEY = 0.8  # of the rows that shared a time without it
+_SPLIT = 1.3  # times as many pairs of a series and a time as without it
+_STEADY = 0.6  # of the variance that chance would give the count of rows in such a pair
 
 
 def keys_of(
@@ -35,16 +37,22 @@ def keys_of(
         tried = {n: own for n, own in tried.items() if own.max() < len(own) / _FEWEST_TIMES}
         if not tried or len(keys) == _MOST_KEYS:
             break
-        # Of those that do about equally well, the one that makes the fewest series.
         left = {name: _sharing(ticks, own) for name, own in tried.items()}
         regular = [name for name, own in tried.items() if _are_series(ticks, own)]
-        if not regular and min(left.values()) > _WORTH_A_KEY * sharing:
+        # Among many series, no one column leaves much fewer rows sharing a time.
+        splitting = [n for n in tried if len(ticks) - left[n] > _SPLIT * (len(ticks) - sharing)]
+        steady = [name for name in splitting if _is_steady(ticks, tried[name])]
+        helpful = [name for name in tried if left[name] <= _WORTH_A_KEY * sharing]
+        if not (choices := regular or steady or helpful):
             break
-        best = min(regular or tried, key=lambda name: (left[name], tried[name].max(), name))
+        # Of those that do equally well, the one that makes the fewest series.
+        best = min(choices, key=lambda name: (left[name], tried[name].max(), name))
         keys, places = [*keys, best], tried[best]
         if regular:
             found = keys
-    if found is None and _are_repeats(inputs, ticks, places, set(features) - codes.keys()):
+    labels = {*inputs_of(plan.grouped), *keys}
+    amounts = {n for n in features if n not in labels and plan.by_name[n].kind != "flag"}
+    if found is None and _are_repeats(inputs, ticks, places, amounts):
         found = keys
     return found and [name for name in features if name in found]
 
@@ -73,6 +81,14 @@ def _cells(ticks: Indices, places: Indices) -> Indices:
 def _sharing(ticks: Indices, places: Indices) -> int:
     """How many rows are at the time of an earlier one of their series."""
     return len(ticks) - len(np.unique(_cells(ticks, places)))
+
+
+def _is_steady(ticks: Indices, places: Indices) -> bool:
+    """Whether each group has much the same number of rows from one time to the next."""
+    cells, counts = np.unique(_cells(ticks, places), return_counts=True)
+    groups = cells // (int(np.ptp(ticks)) + 1)
+    changes = np.diff(counts)[np.diff(groups) == 0]
+    return bool(changes @ changes < 2 * _STEADY * (counts - 1).sum())
 
 
 def _are_series(ticks: Indices, places: Indices) -> bool:

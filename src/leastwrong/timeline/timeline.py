@@ -17,6 +17,7 @@ from leastwrong.terms.plan import Plan
 from leastwrong.timeline.step import Step
 from leastwrong.wording import as_date, spelt
 
+SEVERAL = 1.3  # rows at each time
 _SEASONS_BACK = 4  # in which to look for a value to repeat
 
 
@@ -112,6 +113,11 @@ class DatedRows:
     def grid(self) -> Array:
         """The target by tick, from the start to the timeline's end, and series."""
         return self.means(self.actual, self.start, self.timeline.end)
+
+    @cached
+    def at_each_time(self) -> float:
+        """How many rows a series has, on average, at a time at which it has any."""
+        return self.size / int(np.count_nonzero(~np.isnan(self.grid)))
 
     def between(self, first: int, stop: int) -> Self:
         """Those with these ticks."""
