@@ -16,7 +16,7 @@ lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	npx --yes @biomejs/biome@2.6.12 ci --error-on-warnings
+	npx --yes @biomejs/biome@2.6.13 ci --error-on-warnings
 
 wheel: .venv/installed
 	PYTHON=$(PYTHON) .ci/check-wheel

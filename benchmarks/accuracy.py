@@ -76,7 +76,9 @@ def measure(name, tables):
 
 def line(name, rows, values):
     formats = [".3f"] * 3 + [".2f", ".1%", ".1%", ".1f", ".2f"]
-    print(f"| {name} | {rows} | {' | '.join(map(format, values, formats))} |", flush=True)
+    print(
+        f"| {name} | {rows} | {' | '.join(map(format, values, formats, strict=True))} |", flush=True
+    )
 
 
 def for_boosters(features):

@@ -59,7 +59,7 @@ def boosting(task, known, new):
     table = pd.concat([known.drop(columns=task.target), new], ignore_index=True)
     dates = table.pop("date")
     days = (dates - dates.min()) / pd.Timedelta(days=1)
-    calendar = {"weekday": dates.dt.weekday, "day": dates.dt.dayofyear, "hour": dates.dt.hour}
+    calendar = {"weekday": dates.dt.day_of_week, "day": dates.dt.day_of_year, "hour": dates.dt.hour}
     X = for_boosters(table.assign(days=days, **calendar))
     model = HistGradientBoostingRegressor(random_state=0).fit(X[: len(known)], known[task.target])
     return model.predict(X[len(known) :])

@@ -72,7 +72,9 @@ def measure(name, tables):
 
 def line(name, rows, values):
     formats = [".2f"] * len(PEERS) + [".1%", ".0f"]
-    print(f"| {name} | {rows} | {' | '.join(map(format, values, formats))} |", flush=True)
+    print(
+        f"| {name} | {rows} | {' | '.join(map(format, values, formats, strict=True))} |", flush=True
+    )
 
 
 def figures(table, task, ahead, cuts):

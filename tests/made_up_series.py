@@ -14,7 +14,7 @@ def daily(count=400, seed=0, drift=0.004, noise=0.04):
     """Busy Saturdays, on a level that wanders."""
     generator, when = np.random.default_rng(seed), dates(count)
     logs = generator.normal(0, drift, count).cumsum() + generator.normal(0, noise, count)
-    return pd.DataFrame({"date": when, "sold": 200 * WEEK[when.weekday] * np.exp(logs)})
+    return pd.DataFrame({"date": when, "sold": 200 * WEEK[when.day_of_week] * np.exp(logs)})
 
 
 def monthly(count=120, seed=0):
@@ -39,7 +39,7 @@ def shops(count=200, seed=0, stores=3, items=("tea", "cake")):
 
 def hourly(when, seed=0):
     """An evening peak by the clock, which comes later at weekends."""
-    peak = np.exp(-(((when.hour - 18 - 2 * (when.weekday > 4)) / 1.5) ** 2))
+    peak = np.exp(-(((when.hour - 18 - 2 * (when.day_of_week > 4)) / 1.5) ** 2))
     noise = np.random.default_rng(seed).normal(0, 1, len(when))
     return pd.DataFrame({"date": when, "sold": 50 + 40 * np.asarray(peak) + noise})
 

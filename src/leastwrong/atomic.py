@@ -1,18 +1,16 @@
 """Write a file whole or not at all, and never over an input."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.wording import printable
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 _MOST_WAIT = 600  # seconds
 

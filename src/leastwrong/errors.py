@@ -1,7 +1,5 @@
 """Every refusal is a `LeastwrongError`: one or two sentences with the cause and the fix."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral, Rational, Real

@@ -1,7 +1,5 @@
 """RSS, MSE and RMSE of any predictions, right wherever the true value fits in a float64."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

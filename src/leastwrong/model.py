@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -41,7 +41,6 @@ if TYPE_CHECKING:
     from leastwrong.shaping.memory import Memory
     from leastwrong.show.summary import Summary
 
-T = TypeVar("T")
 
 _REPORTED = (
     *("target", "features", "rows", "rows_dropped", "intercept", "coefficients"),
@@ -53,7 +52,7 @@ _REPORTED = (
 )
 
 
-class _From(Generic[T]):
+class _From[T]:
     """An attribute that is the one of the same name in a part of the model."""
 
     def __init__(self, part: str) -> None:

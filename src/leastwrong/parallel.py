@@ -1,7 +1,5 @@
 """Run work on a thread a core, with BLAS held to one thread meanwhile."""
 
-from __future__ import annotations
-
 import math
 import os
 import sys
@@ -12,10 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TypeVar
-
-A = TypeVar("A")
-T = TypeVar("T")
+from typing import Any
 
 # The files that hold a control group's microseconds of work, and the period that they are for.
 _V1_QUOTA, _V2_QUOTA = ("cpu.cfs_quota_us", "cpu.cfs_period_us"), ("cpu.max",)
@@ -136,7 +131,7 @@ def blas_for(rows: int, columns: int) -> AbstractContextManager[None]:
     return blas_threads(cores()) if cores() < _visible_cores() else nullcontext()
 
 
-def in_order(task: Callable[[A], T], items: Iterable[A]) -> Iterator[T]:
+def in_order[A, T](task: Callable[[A], T], items: Iterable[A]) -> Iterator[T]:
     """`map` on threads. Items are drawn only as results are taken, so memory stays bounded."""
     items = iter(items)
     first = list(islice(items, 2))

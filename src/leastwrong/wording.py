@@ -1,7 +1,5 @@
 """Small pieces of English that errors, notes and reports share."""
 
-from __future__ import annotations
-
 import math
 import shlex
 import unicodedata

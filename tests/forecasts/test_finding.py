@@ -158,7 +158,7 @@ def test_many_series_by_several_columns(sizes):
     table = pd.MultiIndex.from_product([dates(30), *map(range, sizes)], names=["date", *keys])
     table = table.to_frame(index=False).sample(frac=0.9, random_state=0)
     table["stock"] = generator.integers(0, 90, len(table))
-    table["sold"] = generator.poisson(20 + table.store + 9 * (table.date.dt.weekday == 5))
+    table["sold"] = generator.poisson(20 + table.store + 9 * (table.date.dt.day_of_week == 5))
     made = ahead(table, 1)
     assert made.columns[1:-4] == keys and made.height == np.prod(sizes)
 

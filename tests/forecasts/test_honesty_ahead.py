@@ -55,7 +55,7 @@ def test_a_random_walks_range_grows_as_the_root_of_the_distance():
 def test_each_series_has_a_range_of_its_own_size():
     generator, parts = np.random.default_rng(0), []
     for name, noise in (("calm", 1), ("wild", 10)):
-        sold = 500 + 50 * (dates(300).weekday == 5) + generator.normal(0, noise, 300)
+        sold = 500 + 50 * (dates(300).day_of_week == 5) + generator.normal(0, noise, 300)
         parts.append(pd.DataFrame({"date": dates(300), "shop": name, "sold": sold}))
     made = lw.fit(pd.concat(parts), "sold").forecast(ahead=1)
     np.testing.assert_allclose(made["high"] - made["low"], [3.92, 39.2], rtol=0.35)
@@ -67,7 +67,7 @@ def test_only_a_far_date_is_noted(lone):
 
 
 def test_no_range_is_below_zero():
-    sold = np.random.default_rng(0).poisson(0.3 + 2 * (dates(200).weekday == 5))
+    sold = np.random.default_rng(0).poisson(0.3 + 2 * (dates(200).day_of_week == 5))
     assert lw.fit({"date": dates(200), "sold": sold}, "sold").forecast(ahead=300)["low"].min() == 0
 
 
@@ -153,7 +153,9 @@ def test_a_score_compares_with_the_last_season_and_the_promise():
 @pytest.mark.parametrize("season", [0, 1])
 def test_a_category_that_is_not_given_counts_as_its_average(season):
     generator, sunny = np.random.default_rng(0), np.random.default_rng(1).random(300) < 0.55
-    sold = 100 + 80 * sunny + generator.normal(0, 5, 300) + 30 * season * (dates(300).weekday == 6)
+    sold = (
+        100 + 80 * sunny + generator.normal(0, 5, 300) + 30 * season * (dates(300).day_of_week == 6)
+    )
     weather = np.where(sunny, "sun", "rain")
     model = lw.fit({"date": dates(300), "weather": weather, "sold": sold}, "sold")
     made = model.forecast(ahead=7)[1:]  # without the Sunday
@@ -165,7 +167,7 @@ def test_a_category_that_is_not_given_counts_as_its_average(season):
 
 def test_a_rare_count_is_within_its_range():
     generator = np.random.default_rng(0)
-    sold = generator.random(400) < 0.08 + 0.3 * (dates(400).weekday == 5)
+    sold = generator.random(400) < 0.08 + 0.3 * (dates(400).day_of_week == 5)
     model = lw.fit({"date": dates(300), "sold": 1 * sold[:300] + (np.arange(300) == 9)}, "sold")
     assert model.score({"date": dates(400)[300:], "sold": 1 * sold[300:]}).coverage > 0.94
 
@@ -173,7 +175,7 @@ def test_a_rare_count_is_within_its_range():
 def test_a_closed_series_or_day_is_noted():
     table = shops(items=["tea"])
     is_closed = (table.store == 1) & (table.date > dates(100)[-1])
-    is_closed |= (table.store == 2) & (table.date.dt.weekday == 6)
+    is_closed |= (table.store == 2) & (table.date.dt.day_of_week == 6)
     made = lw.fit(table[~is_closed], "sold").forecast(ahead=7, total=True).to_pandas()
     noted = made[:-1][made.note[:-1].str.contains("may be closed")]
     assert noted.store.tolist() == [1] * 7 + [2] and noted.date.iloc[-1].day_name() == "Sunday"
@@ -188,7 +190,9 @@ def test_rows_beyond_the_horizon_do_not_break_the_promised_miss():
 
 
 def test_the_line_gets_no_credit_for_rows_that_it_refuses():
-    table = daily(300)
-    model = lw.fit(table.assign(month=table.date.dt.month_name()), "sold")
-    assert lw.fit(table, "sold").baseline_rmse == model.baseline_rmse
-    assert model.line_rmse == pytest.approx(model.baseline_rmse, rel=0.15)
+    """It is almost exact in a month that it has seen, but most tested rows are in a new one."""
+    table = daily(300, drift=0, noise=0.001)
+    table["day"], table["month"] = table.date.dt.day_name(), table.date.dt.month_name()
+    model, line = lw.fit(table, "sold"), lw.fit(table, "sold", shape="line")
+    assert line.holdout_refused and line.holdout_rmse < 0.05 * model.baseline_rmse
+    assert 0.5 * model.baseline_rmse < model.line_rmse < model.baseline_rmse

@@ -22,7 +22,7 @@ def straight(count=120):
 
 def with_a_year():
     table = daily(1_200)
-    table["sold"] *= 1 + 0.3 * np.cos(table.date.dt.dayofyear / 58.1)
+    table["sold"] *= 1 + 0.3 * np.cos(table.date.dt.day_of_year / 58.1)
     table.loc[table.date.dt.strftime("%m-%d") == "12-25", "sold"] /= 3
     return table
 
@@ -199,6 +199,6 @@ def test_filling_in_an_old_row_leaves_tomorrow_alone():
 
 def test_an_update_refuses_a_day_that_was_always_closed():
     table = daily(201)
-    model = lw.fit(table[table.date.dt.weekday < 5], "sold")
+    model = lw.fit(table[table.date.dt.day_of_week < 5], "sold")
     with pytest.raises(lw.LeastwrongError, match=r"always skipped.*2021-07-24"):
         model.update({"date": ["2021-07-24"], "sold": [100.0]})

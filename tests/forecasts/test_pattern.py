@@ -36,7 +36,7 @@ def test_a_month_and_a_growth_are_found_and_worded():
 
 def test_a_year_is_found_in_days():
     table = daily(1_300, drift=0)
-    table["sold"] *= 1 + 0.3 * np.cos(2 * np.pi * (table.date.dt.dayofyear - 200) / 365)
+    table["sold"] *= 1 + 0.3 * np.cos(2 * np.pi * (table.date.dt.day_of_year - 200) / 365)
     known, later = cut(table, 200)
     model = lw.fit(known, "sold")
     assert seasons_in(model) == {"weekday", "time of year"} and "July +" in model.summary()
@@ -47,7 +47,7 @@ def test_a_year_is_found_in_days():
 @pytest.mark.parametrize("count", [1, 40])
 def test_a_smooth_year_is_not_taken_for_a_drift(step, year, count):
     when = dates(round(3 * year), step).repeat(count)
-    truth = 100 + 30 * np.cos(2 * np.pi * when.dayofyear / 365)
+    truth = 100 + 30 * np.cos(2 * np.pi * when.day_of_year / 365)
     sold = truth + np.random.default_rng(0).normal(0, 2, len(when))
     shop = [f"shop {k % count}" for k in range(len(when))]
     known, later = cut(pd.DataFrame({"date": when, "shop": shop, "sold": sold}), round(year / 2))
@@ -83,7 +83,7 @@ def test_a_series_that_is_three_days_old_shares_the_season():
 
 def test_a_series_differs_where_its_rows_show_it():
     table = shops(stores=4, items=["tea"])
-    table.loc[(table.store == 2) & (table.date.dt.weekday == 0), "sold"] *= 2
+    table.loc[(table.store == 2) & (table.date.dt.day_of_week == 0), "sold"] *= 2
     known, later = cut(table, 14)
     errors = lw.fit(known, "sold").predict(later) / later.sold - 1
     assert errors.groupby(later.store).apply(rms).max() < 0.06
@@ -110,7 +110,9 @@ def test_a_slow_feature_does_not_stand_in_for_time():
 def test_seasons_in_a_formula_are_categories():
     table = hourly(dates(3_000, "5h"))
     ours = lw.fit(table, formula="sold ~ weekday(date) + month(date) + hour(date)")
-    theirs = smf.ols("sold ~ C(date.dt.weekday) + C(date.dt.month) + C(date.dt.hour)", table).fit()
+    theirs = smf.ols(
+        "sold ~ C(date.dt.day_of_week) + C(date.dt.month) + C(date.dt.hour)", table
+    ).fit()
     np.testing.assert_allclose([ours.intercept, *ours.coefficients.values()], theirs.params, 1e-8)
     np.testing.assert_allclose(list(ours.std_errors.values()), theirs.bse, 1e-8)
 
@@ -137,7 +139,7 @@ def test_a_slow_feature_that_matters_shows_through_a_season():
 def test_columns_that_spell_out_the_date_change_nothing():
     table = daily(drift=0)
     spelt = table.assign(day=table.date.dt.day_name(), month=table.date.dt.month)
-    spelt["weekend"] = table.date.dt.weekday > 4
+    spelt["weekend"] = table.date.dt.day_of_week > 4
     ours, plain = (lw.fit(own, "sold").forecast(ahead=40) for own in (spelt, table))
     np.testing.assert_allclose(ours["prediction"], plain["prediction"])
 

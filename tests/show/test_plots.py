@@ -63,7 +63,7 @@ def test_each_contour_joins_fits_that_miss_equally(kind, fitted, known):
     rings = [mark for mark in chart.marks if mark.kind == "thin"]
     tags = [mark for mark in chart.marks if mark.kind == "tag" and mark.colour == "guide"]
     for ring, tag in zip(rings[1:4], tags, strict=True):
-        misses = list(map(miss, ring.x[::20], ring.y[::20]))
+        misses = list(map(miss, ring.x[::20], ring.y[::20], strict=True))
         assert misses == pytest.approx([misses[0]] * len(misses), rel=1e-9)
         assert float(tag.label) == pytest.approx(misses[0], rel=5e-3)
 

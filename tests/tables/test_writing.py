@@ -21,9 +21,11 @@ ENDINGS = ["csv", "tsv", "csv.gz", "parquet", "xlsx"]
 def test_formats(tmp_path, ending):
     write_table([FRAME, FRAME], path := tmp_path / f"out.{ending}")
     if ending in ("parquet", "xlsx"):
-        read = (pd.read_parquet if ending == "parquet" else pd.read_excel)(path)
+        read = (
+            pd.read_parquet(path) if ending == "parquet" else pd.read_excel(path, engine="openpyxl")
+        )
     else:
-        read = pd.read_csv(path, sep="\t" if ending == "tsv" else ",", float_precision="round_trip")
+        read = pd.read_csv(path, sep="\t" if ending == "tsv" else ",")
     assert read["s"].tolist() == ["a,b", "é"] * 2
     exactness = 1e-15 if ending == "xlsx" else 0  # a sheet holds 16 digits
     assert read["v"].tolist() == pytest.approx([0.1 + 0.2, -1e-300] * 2, rel=exactness, abs=0)

@@ -1,7 +1,5 @@
 """The `leastwrong` command. Each subcommand imports the library only when it runs."""
 
-from __future__ import annotations
-
 import gc
 import os
 import signal

@@ -1,7 +1,5 @@
 """`leastwrong explain`"""
 
-from __future__ import annotations
-
 import click
 
 _NOTATIONS = {"hat": "LaTeX, ŷ", "theta": "LaTeX, h_θ"}

@@ -1,7 +1,5 @@
 """`leastwrong explore`"""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

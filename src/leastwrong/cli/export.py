@@ -1,7 +1,5 @@
 """`leastwrong export`"""
 
-from __future__ import annotations
-
 import click
 
 

@@ -1,14 +1,10 @@
 """Options that several commands share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import click
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead.")
 level_option = click.option(
@@ -36,7 +32,7 @@ _READING = [
 ]
 
 
-def reading_options(command: F) -> F:
+def reading_options[F: Callable[..., Any]](command: F) -> F:
     for option in reversed(_READING):
         command = option(command)
     return command

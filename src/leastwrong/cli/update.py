@@ -1,7 +1,5 @@
 """`leastwrong update`"""
 
-from __future__ import annotations
-
 import os
 from contextlib import nullcontext
 from typing import Any

@@ -3,8 +3,6 @@
 An average of such fits is one itself: a level, two slopes, a recent excess and a season.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Ranges for a forecast: those that the fit expects, set right by the forward tests."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """From rows to what patterns leave of each series, and from a state back to predictions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Follow each series through time, under every stiffness, and note the misses of each."""
 
-from __future__ import annotations
-
 import math
 from collections import deque
 from collections.abc import Sequence

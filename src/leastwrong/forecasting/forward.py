@@ -3,8 +3,6 @@
 A test replays a routine: fit the rows up to some time, update with each later one, and forecast.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -62,7 +60,7 @@ def fitted_forward(
     sums = [pattern.fitted(rows.batch) for pattern in patterns]
     scaled = (pattern.shape.scale.fitted(rows.actual) for pattern in patterns)
     season = season_axis(rows.plan, timeline, start)
-    courses = courses_of(rows, map(np.subtract, scaled, sums), len(patterns), season)
+    courses = courses_of(rows, map(np.subtract, scaled, sums, strict=True), len(patterns), season)
     stops = [window.start - start for window in windows]
     *states, last = follow(courses, [*stops, timeline.end - start])
 

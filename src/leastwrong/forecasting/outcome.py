@@ -1,10 +1,8 @@
 """Keep the line if the series neither drift nor have a season, and otherwise make their shape."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,8 +26,6 @@ from leastwrong.timeline.timeline import DatedRows, Timeline
 
 _DOUBTED_ROWS = 2_000
 _PARTS = 12  # of a cycle that is a curve, in the test for it
-
-P = TypeVar("P", bound=Predictor)
 
 
 class Predicted(NamedTuple):
@@ -63,7 +59,7 @@ def shows_time(line: Predictor, rows: DatedRows) -> bool:
     return signs.moves_in_time(grid, slots)
 
 
-def with_outlook(predictor: P, rows: DatedRows, tests: Sequence[Predicted]) -> P:
+def with_outlook[P: Predictor](predictor: P, rows: DatedRows, tests: Sequence[Predicted]) -> P:
     recent, usual = (
         rows.grid[-recent_ticks(rows.timeline) :].copy(),
         usual_features(predictor, rows),

@@ -1,7 +1,5 @@
 """How much of the past a model of series in time keeps."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -4,8 +4,6 @@ It is found by the search for any shape. Beside those, the search gets a curve i
 they need not stand in for a drift. That curve is then dropped, as it is too wiggly to extend.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Write each series' level and season as pieces, beside those of the pattern."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace

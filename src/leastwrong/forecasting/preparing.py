@@ -1,7 +1,5 @@
 """All that must be known of series in time before their line is fitted."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ This is the Kalman filter. After any tick, its state is the fit to the values so
 later one, so a single run gives every forward test. All the stiffnesses run side by side.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from leastwrong.forecasting.stiffness import LEVEL, RECENT, SEASON, Stiffnesses, smooth_season

@@ -1,7 +1,5 @@
 """What a forecast has to beat, in the same forward tests."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

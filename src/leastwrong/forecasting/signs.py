@@ -1,7 +1,5 @@
 """Quick tests of what series show: a drift, a season, or a feature that only marks the time."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

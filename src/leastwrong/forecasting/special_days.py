@@ -1,7 +1,5 @@
 """Public holidays, and the days that stand out every year in the rows themselves."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Where series stand after some tick, and what that says of the ticks to come."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

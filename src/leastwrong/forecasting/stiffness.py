@@ -4,8 +4,6 @@ Each figure is a variance, on a scale where a value's own noise is about one. It
 penalty on that movement.
 """
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass
 from typing import NamedTuple

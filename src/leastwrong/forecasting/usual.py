@@ -1,7 +1,5 @@
 """What each feature usually is, by series and season, and what not knowing it costs."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -4,8 +4,6 @@ Every test scores the rows that `predict` would answer after a fit of the rows l
 counts those that it would refuse.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Leave-one-out for the few rows on which its shortcut fails."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Leave-one-out: each row is predicted by the fit of all the others, through an exact shortcut."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Make ranges that hold their share of new rows: by theory, or from the held-out residuals."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -3,11 +3,8 @@
 Sums over all the rows cannot tell what the others say once a far-out row has swamped them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -24,8 +21,7 @@ from leastwrong.tables.table import Table
 from leastwrong.terms.blocks import weights_of
 from leastwrong.terms.planning import Planned
 
-T = TypeVar("T")
-Chosen: TypeAlias = Callable[[Batch, Indices], Mask]  # some rows of a batch, given their positions
+type Chosen = Callable[[Batch, Indices], Mask]  # some rows of a batch, given their positions
 
 
 class _Part(Table):
@@ -51,7 +47,7 @@ class _Part(Table):
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         return map(self._hide, self._whole.batches(names))
 
-    def reduce(
+    def reduce[T](
         self, names: Sequence[str], task: Callable[[Batch], T], merge: Callable[[T, T], T]
     ) -> T:
         hide, names = self._hide, list(dict.fromkeys([*names, self._target]))

@@ -1,9 +1,6 @@
 """The held-out rows that `predict` would refuse: those with a level or a blank that is new."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,7 +13,7 @@ from leastwrong.terms.plan import Plan
 
 _ROUNDING = 1e-9  # of a sum of weights
 
-Refusals: TypeAlias = Callable[[Rows], Mask]  # which of these held-out rows get no prediction
+type Refusals = Callable[[Rows], Mask]  # which of these held-out rows get no prediction
 
 
 def in_trials(problem: Problem, trials: Sequence[Trial]) -> Refusals | None:

@@ -3,8 +3,6 @@
 All is on the rescaled target and from the shifted coefficients, which neither overflow nor cancel.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 
@@ -93,4 +91,4 @@ def _used(
         variance = (added - added @ shares / shares.sum()) ** 2 @ shares
     else:
         variance = added**2 @ squares - (added @ means) ** 2
-    return LevelUse(places, rows, telling, math.sqrt(max(0, variance)))
+    return LevelUse(places, rows, telling, math.sqrt(max(0.0, float(variance))))

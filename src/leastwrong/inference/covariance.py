@@ -1,7 +1,5 @@
 """How far the coefficients could be from the truth, as R's `lm` and `sandwich` define it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,13 +1,11 @@
 """Answer what terms ask about a fit, to put their effects into words."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.inference.contributions import feature_deviations, level_use
 from leastwrong.moments.moments import Array, Moments
 from leastwrong.prediction.line import LinePredictor
@@ -35,7 +33,7 @@ class FittedEffects:
     def columns(self) -> Columns:
         return self._plan.by_name
 
-    @cached
+    @cached_property
     def _slopes(self) -> Array:
         """In the data's units, by place. Those of powers are for the centred value."""
         predictor = self._predictor

@@ -1,7 +1,5 @@
 """The rows that stand out: by their leverage, or by how hard they pull on the fit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The MSE of a fit as two of its coefficients vary. It is a quadratic, so contours are ellipses."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

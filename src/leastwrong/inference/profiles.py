@@ -1,7 +1,5 @@
 """What a piece of a shape does to the prediction, in the target's units, along one feature."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Each row's residual, its leverage, and the residual that it would have had if left out."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

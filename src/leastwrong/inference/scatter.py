@@ -1,13 +1,11 @@
 """A sample's residuals in order of their predictions, and the shape that they have."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.moments.rows import Rows
 from leastwrong.prediction.ranges import SHARES
@@ -22,7 +20,7 @@ class SampleOrder:
     rows: Rows
     to_residuals: Array
 
-    @cached
+    @cached_property
     def by_prediction(self) -> tuple[Indices, Array]:
         """The rows' order, and their predictions in that order.
 

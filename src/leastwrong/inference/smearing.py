@@ -6,8 +6,6 @@ value for a target. A later fit's residual in those is how far the row's own has
 mean and variance of the moves give the mean of their exponentials.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

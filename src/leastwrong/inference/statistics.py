@@ -1,7 +1,5 @@
 """The classical statistics of a least-squares fit, as R's `lm` defines them."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Read float columns of any order and stride inside a kernel, a block of rows at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

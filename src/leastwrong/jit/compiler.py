@@ -1,12 +1,10 @@
 """Turn a kernel into a function that takes NumPy arrays and runs without the GIL."""
 
-from __future__ import annotations
-
 import ctypes
-import inspect
+from annotationlib import Format, get_annotations
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
@@ -15,10 +13,10 @@ from leastwrong.jit.language import FLOAT, INT, Code, Value
 from leastwrong.parallel import shared
 
 # A kernel's annotations say how each argument is passed. Arrays must be contiguous.
-Int: TypeAlias = Value
-Float: TypeAlias = Value
-Ints: TypeAlias = Value
-Floats: TypeAlias = Value
+type Int = Value
+type Float = Value
+type Ints = Value
+type Floats = Value
 
 _PASSED_AS: dict[str, tuple[Any, Any]] = {
     "Int": (INT, ctypes.c_int64),
@@ -31,9 +29,9 @@ _PASSED_AS: dict[str, tuple[Any, Any]] = {
 class Compiled:
     def __init__(self, kernel: Callable[..., None]) -> None:
         kinds = [
-            _PASSED_AS[parameter.annotation]
-            for parameter in inspect.signature(kernel).parameters.values()
-            if parameter.annotation in _PASSED_AS
+            _PASSED_AS[annotation]
+            for annotation in get_annotations(kernel, format=Format.STRING).values()
+            if annotation in _PASSED_AS
         ]
         source = ir.Module()
         signature = ir.FunctionType(ir.VoidType(), [kind for kind, _ in kinds])

@@ -4,12 +4,10 @@ A kernel is a Python function that runs once, to emit machine code. Arithmetic o
 an instruction, `for i in code.range(n)` emits a loop, and an ordinary Python loop is unrolled.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import binding, ir
 
@@ -21,7 +19,7 @@ INT, FLOAT, SINGLE, BYTE = ir.IntType(64), ir.DoubleType(), ir.FloatType(), ir.I
 VECTOR = ir.VectorType(FLOAT, LANES)
 _LANE = ir.IntType(32)
 
-Operand: TypeAlias = "Value | int | float"
+type Operand = "Value | int | float"
 
 
 def _arithmetic(on_ints: str, on_floats: str) -> Callable[[Value, Operand], Value]:

@@ -1,7 +1,5 @@
 """The moments of one block."""
 
-from __future__ import annotations
-
 from functools import reduce
 from itertools import pairwise
 from typing import Protocol

@@ -1,7 +1,5 @@
 """Rows of a design as they arrive: unshifted, and with their blanks still in."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any

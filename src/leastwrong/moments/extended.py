@@ -1,10 +1,8 @@
 """Arithmetic beyond float64: a number is a rounded value and the tail that rounding took."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import Any, TypeAlias
-
-Pair: TypeAlias = tuple[Any, Any]
+type Pair = tuple[Any, Any]
 
 
 def exact_sum(a: Any, b: Any) -> Pair:

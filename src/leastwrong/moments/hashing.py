@@ -1,7 +1,5 @@
 """Chance that goes by a row's position alone, and so is the same however rows are batched."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The compiled pass: shift, range and cross-products in one read of the rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import product
 from typing import Any

@@ -1,28 +1,25 @@
 """All that mean squared error needs to know about a set of rows, and how two sets merge."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate, compress, repeat
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leastwrong.caching import cached
-
-Array: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.int64]
-Mask: TypeAlias = NDArray[np.bool_]
-Labels: TypeAlias = tuple[tuple[str, ...], ...]  # the levels of each group of sparse columns
+type Array = NDArray[np.float64]
+type Indices = NDArray[np.int64]
+type Mask = NDArray[np.bool_]
+type Labels = tuple[tuple[str, ...], ...]  # the levels of each group of sparse columns
 
 
 def spans_of(sizes: Iterable[int], start: int = 0) -> list[slice]:
     """Where parts of these sizes lie when they are laid end to end."""
     ends = list(accumulate(sizes, initial=start))
-    return list(map(slice, ends, ends[1:]))
+    return list(map(slice, ends, ends[1:], strict=False))
 
 
 def finite(value: float) -> float | None:
@@ -44,11 +41,11 @@ class Shift:
     origin: Array
     exponent: Indices
 
-    @cached
+    @cached_property
     def scale(self) -> Array:
         return np.ldexp(1.0, -self.exponent)
 
-    @cached
+    @cached_property
     def rescales(self) -> bool:
         return bool(self.exponent.any())
 
@@ -81,7 +78,7 @@ class LevelSums:
     where: Indices
     own: Array
 
-    @cached
+    @cached_property
     def counts(self) -> Indices:
         """The rows with each label."""
         return np.asarray(self.rows.sum(axis=0))
@@ -182,11 +179,11 @@ class Moments:
     log_weight: float = 0.0  # the sum of the weights' logarithms, for the likelihood
     levels: LevelSums | None = None
 
-    @cached
+    @cached_property
     def total(self) -> Array:
         return np.asarray(self.cross[0] if len(self.cross) == 1 else self.cross.sum(axis=0))
 
-    @cached
+    @cached_property
     def count(self) -> int:
         return int(self.rows.sum())
 
@@ -194,15 +191,15 @@ class Moments:
     def labels(self) -> Labels:
         return self.levels.labels if self.levels else ()
 
-    @cached
+    @cached_property
     def weight(self) -> float:
         return float(self.total[0, 0])
 
-    @cached
+    @cached_property
     def mean(self) -> Array:
         return self.shift.origin + self.total[0, 1:] / self.weight / self.shift.scale
 
-    @cached
+    @cached_property
     def variance(self) -> Array:
         """Of each dense column, in its rescaled units."""
         squares, sums = self.total.diagonal()[1:] / self.weight, self.total[0, 1:] / self.weight

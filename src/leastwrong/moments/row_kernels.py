@@ -1,7 +1,5 @@
 """Compiled jobs on the rows of a large table. The first two give NumPy's result, bit for bit."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

@@ -1,17 +1,13 @@
 """Usable rows of a finished design, for the few jobs that need them again."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
 from leastwrong.moments.block import picked
 from leastwrong.moments.moments import Array, Indices
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -92,6 +88,6 @@ def sum_of_squares(combinations: Array, rows: Rows) -> tuple[Array]:
 class Reread(Protocol):
     """Reads all the rows again: applies `task` to each part of them, and merges the results."""
 
-    def __call__(
+    def __call__[T](
         self, task: Callable[[Rows], T], merge: Callable[[T, T], T] = add_up, precise: bool = False
     ) -> T: ...

@@ -1,7 +1,5 @@
 """The notes and findings about a fit of series in time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

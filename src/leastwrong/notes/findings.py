@@ -1,7 +1,5 @@
 """The findings: what is suspect about a fit."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

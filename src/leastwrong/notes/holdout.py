@@ -1,7 +1,5 @@
 """What to say of how a fit was tested on unseen rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from leastwrong.holdout.held_out import HeldOut

@@ -1,7 +1,5 @@
 """Find a target that is a sum or difference of its features: bookkeeping, and no prediction."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from leastwrong.moments.moments import Array

@@ -4,8 +4,6 @@ Each check needs strong evidence and an effect that matters, so clean data seldo
 and a large table does not draw one for a trifle.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from dataclasses import dataclass

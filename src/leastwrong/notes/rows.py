@@ -1,7 +1,5 @@
 """What to say of the rows that were left out, and of how blanks and spellings were taken."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """What to say of the terms that were left out, and of the target."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

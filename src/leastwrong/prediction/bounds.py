@@ -1,7 +1,5 @@
 """The values that a target cannot take, and those that the rows give no ground for."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

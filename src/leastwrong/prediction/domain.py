@@ -1,7 +1,5 @@
 """Where the rows of a fit lay, so that a new row can be told that it lies elsewhere."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from leastwrong.moments.moments import Array

@@ -1,7 +1,5 @@
 """Predictions with their ranges and notes, held within the model's bounds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any, cast

@@ -1,14 +1,12 @@
 """Turn new rows into numbers by a coefficient for each term."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.block import Block
 from leastwrong.moments.moments import Array, Shift
 from leastwrong.prediction.domain import Domain
@@ -43,7 +41,7 @@ class LinePredictor(Predictor):
     def plan(self) -> Plan:
         return self.design.plan
 
-    @cached
+    @cached_property
     def live(self) -> tuple[Sequence[Term], Shift, Array]:
         """The dense features that count, with their shift and slopes."""
         features = self.plan.features
@@ -66,7 +64,7 @@ class LinePredictor(Predictor):
         wanted = set(inputs_of([*self.live[0], *varying]))
         return [name for name in plan.inputs if name in wanted]
 
-    @cached
+    @cached_property
     def checked(self) -> tuple[list[Term], Shift, Array, Array]:
         """The dense values that come from the inputs, their shift, and the range seen of each."""
         assert self.domain is not None
@@ -131,7 +129,7 @@ class LinePredictor(Predictor):
         fitted[np.isinf(fitted)] = np.nan
         return fitted
 
-    @cached
+    @cached_property
     def line(self) -> tuple[float, list[tuple[float, float]], float] | None:
         """For `predict_row`: the start, each input's origin and slope, and the target's origin."""
         plain = self.plan.plain and not self.plan.target.transformed

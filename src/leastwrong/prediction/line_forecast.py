@@ -1,7 +1,5 @@
 """A line's ranges for new rows, and a note where the data cannot speak for one."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

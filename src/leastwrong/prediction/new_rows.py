@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 
 _ALIKE = 0.85  # of the letters in two names
 
-Make: TypeAlias = Callable[[Batch], Batch]
-Total: TypeAlias = Callable[[Table], Batch]  # one more row, after all the others
+type Make = Callable[[Batch], Batch]
+type Total = Callable[[Table], Batch]  # one more row, after all the others
 
 
 def one_row(predictor: LinePredictor, new: Any) -> Sequence[float] | None:

@@ -1,15 +1,13 @@
 """What a model of series in time knows beside its equation."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Mask
 from leastwrong.prediction.row_notes import RowNotes
 from leastwrong.prediction.spread import Spread
@@ -101,7 +99,7 @@ class Outlook:
         return [n for n, usual in self.usual.items() if not (usual.labels or n in plan.fills)]
 
     def doubts(self, guessed: Mapping[str, Mask]) -> Array | float:
-        return np.sum([self.usual[name].doubt * rows for name, rows in guessed.items()], axis=0)  # type: ignore[no-any-return]
+        return np.asarray(sum(self.usual[name].doubt * rows for name, rows in guessed.items()))
 
     def note(self, inputs: Inputs, guessed: Mapping[str, Mask], notes: RowNotes) -> None:
         timeline = self.timeline
@@ -117,7 +115,7 @@ class Outlook:
         for name in doubtful.keys() - everywhere:
             notes.add(doubtful[name], _not_given([name]))
 
-    @cached
+    @cached_property
     def _idle(self) -> Mask:
         """By series and time of the week, if any: whether it has had no row there lately."""
         timeline, has_rows = self.timeline, ~np.isnan(self.recent)
@@ -138,11 +136,11 @@ class Outlook:
         slots = (np.where(known, leads - 1, 0) % len(grid)).astype(np.int64)
         return np.where(known, grid[slots, places], np.nan)
 
-    @cached
+    @cached_property
     def is_count(self) -> bool:
         return not (self.recent % 1 > 0).any()
 
-    @cached
+    @cached_property
     def _last_season(self) -> Array:
         return last_season(self.recent, self.timeline.period)
 

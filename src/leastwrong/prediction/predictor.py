@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array
 from leastwrong.prediction.bounds import Bounds
 from leastwrong.prediction.ranges import Ranges
@@ -52,12 +52,12 @@ class Predictor(ABC):
     def usual_end(self, share: float, fitted: Array, rows: float) -> Array:
         """What this share of ordinary rows stay below, if the fit had so many `rows`."""
 
-    @cached
+    @cached_property
     def needed(self) -> list[str]:
         """The columns that a prediction is made from. The other inputs are optional."""
         return self._needed()
 
-    @cached
+    @cached_property
     def required(self) -> list[str]:
         """Those that must be given, as there is no usual value for them."""
         if self.outlook is None:

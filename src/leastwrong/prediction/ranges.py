@@ -1,7 +1,5 @@
 """How far from its prediction a new row may fall."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

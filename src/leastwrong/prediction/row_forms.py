@@ -3,8 +3,6 @@
 They are then read by the rules of a frame, so that a row means the same in any form.
 """
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The note beside each prediction, and the causes that any model may give."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any

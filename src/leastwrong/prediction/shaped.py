@@ -1,14 +1,12 @@
 """Turn new rows into numbers, ranges and notes by a shape."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Mask
 from leastwrong.prediction import row_notes
 from leastwrong.prediction.predictor import Predictor
@@ -81,7 +79,7 @@ class ShapedPredictor(Predictor):
         usual = np.median(spread.variances[0]) * spread.factors[0] if spread else 1.0
         return self.end(share, fitted, np.sqrt([usual]))
 
-    @cached
+    @cached_property
     def doubts(self) -> Array:
         """The shape's, but for those of new times and new series, which the spread has."""
         own = {self.outlook.timeline.time, *self.outlook.timeline.keys} if self.outlook else set()
@@ -104,7 +102,7 @@ class ShapedPredictor(Predictor):
         scale, offset = self.shape.scale, self.ranges.offset(share, fitted, 0.0)
         return np.asarray(scale.predicted(fitted) + scale.slope(fitted) * offset * widening)
 
-    @cached
+    @cached_property
     def own_axes(self) -> list[Axis]:
         """For each feature its finest axis of each kind, which knows all that was seen of it."""
         every = sorted((a for piece in self.shape.pieces for a in piece.axes), key=lambda a: a.size)

@@ -1,7 +1,5 @@
 """How the misses of a forecast grow with the distance ahead, and how they go together."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -4,8 +4,6 @@ Rows share the errors of the fitted coefficients, any drift since the known rows
 of the features that were not given. So their variances do not simply add.
 """
 
-from __future__ import annotations
-
 import math
 import operator
 from functools import partial, reduce
@@ -85,7 +83,7 @@ def total_of(
 
 
 def _added(ours: _Sums, theirs: _Sums) -> _Sums:
-    return _Sums._make(map(operator.add, ours, theirs))
+    return _Sums._make(map(operator.add, ours, theirs, strict=True))
 
 
 def _sums(

@@ -1,13 +1,11 @@
 """A problem with one large category, whose levels never become columns of a square matrix."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Indices, Moments
 from leastwrong.problems.absorbed_candidates import AbsorbedCandidates
 from leastwrong.problems.borders import Borders
@@ -52,7 +50,7 @@ class Absorbed(Factorised):
         descent = options.method.descent
         return worth_it and others <= SQUARE_TERMS and not (descent and is_steered(descent))
 
-    @cached
+    @cached_property
     def _levels(self) -> Indices:
         """The places of the largest category's levels."""
         terms = zip(self.plan.grouped, self.design.level_places, strict=True)
@@ -76,15 +74,15 @@ class Absorbed(Factorised):
         sums = Borders(self.design, moments, levels, rest).pooled(others.grams, everything)
         return _Partition(levels, rest, others.pooled(slice(None)), sums)
 
-    @cached
+    @cached_property
     def _plain(self) -> _Partition:
         return self._divided(self._levels, for_penalties=False)
 
-    @cached
+    @cached_property
     def _for_penalties(self) -> _Partition:
         return self._plain if self.plan.intercept else self._divided(self._levels, True)
 
-    @cached
+    @cached_property
     def system(self) -> System:
         return self._in_order(self._plain, for_penalties=False)
 

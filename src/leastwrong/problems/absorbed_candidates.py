@@ -3,8 +3,6 @@
 Only the other columns' coefficients are kept. The levels' follow from them when they are needed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

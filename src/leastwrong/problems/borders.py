@@ -1,7 +1,5 @@
 """The sums of a design, with those of one category's levels kept apart from the other columns'."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,12 +1,9 @@
 """The fits among which tuning chooses: every degree with every penalty, on many sets of folds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import chain
-from typing import TypeAlias
 
 import numpy as np
 
@@ -19,7 +16,7 @@ from leastwrong.solvers.standardised import Penalty, Standardised
 from leastwrong.solvers.system import System
 from leastwrong.splits.split import Trial
 
-Folds: TypeAlias = tuple[int, ...]
+type Folds = tuple[int, ...]
 
 _STACKED_CELLS = 60_000  # of matrices solved in one call; more go to other threads
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Mask, Moments
 from leastwrong.moments.rows import sum_of_squares
 from leastwrong.problems.factorised import Factorised
@@ -39,11 +38,11 @@ class Dense(Factorised):
     def suits(cls, size: Size, options: Options) -> bool:
         return size.coefficients <= SQUARE_TERMS + 1
 
-    @cached
+    @cached_property
     def system(self) -> System:
         return system_of(self.design, self.moments, self.units)
 
-    @cached
+    @cached_property
     def _for_penalties(self) -> System:
         return self.about_origins(self.system)
 

@@ -1,7 +1,5 @@
 """The usable rows of a batch, as the columns of a finished design."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from leastwrong.moments.block import Block, InfiniteCell, one_hot, picked

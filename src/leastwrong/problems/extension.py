@@ -1,7 +1,5 @@
 """Add a table's rows to the moments of earlier ones, which are not read again."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The first reduction over a table: its moments, its blanks and a sample."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager

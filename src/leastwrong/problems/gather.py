@@ -1,7 +1,5 @@
 """Read a table into a problem. The sample is only a hint: the pass checks all that it decided."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import NamedTuple

@@ -1,9 +1,7 @@
 """Arrange the moments as the cross-products of a design's columns."""
 
-from __future__ import annotations
-
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from leastwrong.terms.units import Units
 
 _MOST_ROUNDING = 1e-3  # of a column's spread: beyond this it is no longer put down to rounding
 
-_Entries: TypeAlias = tuple[Array, Indices, Indices]  # values, rows and columns, which broadcast
+type _Entries = tuple[Array, Indices, Indices]  # values, rows and columns, which broadcast
 
 
 def modelled(design: Design) -> Any:

@@ -1,7 +1,5 @@
 """The first pass of a very wide design, which keeps the rows instead of their moments."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
 from functools import partial

@@ -1,15 +1,13 @@
 """A problem too wide for a square matrix, whose cross-products are only ever multiplied by."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Moments
 from leastwrong.moments.rows import Rows
 from leastwrong.problems.descent import start_of, watcher
@@ -109,7 +107,7 @@ class SparseSums(Operator):
     def absorbed_count(self) -> int:
         return self.design.size - 1 - len(self.plan.features)
 
-    @cached
+    @cached_property
     def products(self) -> Products:
         moments = self.moments.pooled().shifted(self.shift)
         if moments.levels is None:  # markers of blanks have made it wide
@@ -129,7 +127,7 @@ class KeptRows(Operator):
 
     rows: list[Rows]
 
-    @cached
+    @cached_property
     def products(self) -> Products:
         return Products.of_rows(self.rows, self.totals.rows)
 

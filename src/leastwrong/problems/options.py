@@ -1,21 +1,19 @@
 """How to fit and how to test, checked before any row is read."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from leastwrong.errors import LeastwrongError, check_choice, check_count
 from leastwrong.solvers.descent.settings import Descent
 from leastwrong.wording import listed
 
-Amount: TypeAlias = float | Literal["auto"]  # of a penalty
-Holdout: TypeAlias = Literal["auto", "none", "loo", "kfold"]
-Errors: TypeAlias = Literal["classical", "hc1", "hc3"]
-ShapeChoice: TypeAlias = Literal["auto", "line"]
-Interval: TypeAlias = Literal["auto", "classical"]
+type Amount = float | Literal["auto"]  # of a penalty
+type Holdout = Literal["auto", "none", "loo", "kfold"]
+type Errors = Literal["classical", "hc1", "hc3"]
+type ShapeChoice = Literal["auto", "line"]
+type Interval = Literal["auto", "classical"]
 
 
 @dataclass(frozen=True)

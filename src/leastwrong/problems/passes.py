@@ -1,15 +1,11 @@
 """Later reductions over a table, for the few jobs that need its rows again."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from typing import TypeVar
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.accumulate import accumulate
 from leastwrong.moments.moments import Indices, Moments, Shift
 from leastwrong.moments.rows import Rows, add_up
@@ -20,8 +16,6 @@ from leastwrong.tables.batch import Batch
 from leastwrong.tables.table import Table, changed
 from leastwrong.terms.blocks import block_to_fit
 from leastwrong.terms.design import Design
-
-T = TypeVar("T")
 
 _CACHED_CELLS = 120_000  # a later pass makes several copies, which should stay in the cache
 
@@ -49,12 +43,12 @@ class Passes:
             self._sampled = self._rows_of(self.sample.batch, precise, self.sample.positions)
         return self._sampled
 
-    @cached
+    @cached_property
     def _rows_of(self) -> Callable[..., Rows]:
         """It holds no table, so that Dask can send it to a worker."""
         return partial(_rows_in, self.design, self.shift, self.split, self.only)
 
-    def __call__(
+    def __call__[T](
         self, task: Callable[[Rows], T], merge: Callable[[T, T], T] = add_up, precise: bool = False
     ) -> T:
         if self.all_sampled:

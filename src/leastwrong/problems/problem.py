@@ -6,11 +6,11 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Mask, Moments, Shift
 from leastwrong.moments.rows import Rows
 from leastwrong.problems.options import Method, Options
@@ -83,7 +83,7 @@ class Estimate:
             return None
         return self.solution.inverse_gram or self.exact.inverse_gram
 
-    @cached
+    @cached_property
     def is_least_squares(self) -> bool:
         """Whether the classical theory applies."""
         plain = not (self.method.penalised or self.stopped_short or self.solution.shortest)
@@ -141,11 +141,11 @@ class Problem(ABC):
     def plan(self) -> Plan:
         return self.design.plan
 
-    @cached
+    @cached_property
     def units(self) -> Units:
         return Units(self.design, self.shift)
 
-    @cached
+    @cached_property
     def deviations(self) -> Array:
         """Each column's standard deviation, rescaled; or 1, for a level or where it is unknown."""
         design, found = self.design, np.ones(self.design.width)

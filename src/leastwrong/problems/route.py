@@ -1,7 +1,5 @@
 """Which form of the problem, and which split of the rows, suit a design of this size."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A bounded sample of a table, kept for its ranges, findings and charts."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

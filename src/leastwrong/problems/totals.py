@@ -1,7 +1,5 @@
 """What the sums say about the rows and the target, whatever the terms."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The parts of a model of series in time: the line, if that will do, or else their shape."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 

@@ -1,13 +1,11 @@
 """The numbers that a fit reports, in the data's own units."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.errors import check_share
 from leastwrong.holdout.held_out import DegreeTried
 from leastwrong.inference.statistics import Statistics
@@ -73,11 +71,11 @@ class Figures:
     def stopped_short(self) -> bool:
         return self.descent is not None and self.descent.outcome != "converged"
 
-    @cached
+    @cached_property
     def t_values(self) -> dict[str, float | None]:
         return self._by_term(self._t)
 
-    @cached
+    @cached_property
     def p_values(self) -> dict[str, float | None]:
         from scipy.special import stdtr
 
@@ -106,7 +104,7 @@ class Figures:
     def _dof(self) -> float:
         return self.statistics.dof or np.nan
 
-    @cached
+    @cached_property
     def _t(self) -> Array:
         with np.errstate(all="ignore"):
             return self._estimates / self._errors

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.holdout.assessment import Assessment
 from leastwrong.holdout.held_out import DegreeTried
 from leastwrong.holdout.range_choice import ranges_of
@@ -54,7 +54,7 @@ class LazyResult:
     degrees: tuple[DegreeTried, ...] = ()
     searched: bool = False  # for a shape, in vain
 
-    @cached
+    @cached_property
     def figures(self) -> Figures:
         return figures_of(
             self.problem,
@@ -66,7 +66,7 @@ class LazyResult:
             self.degrees,
         )
 
-    @cached
+    @cached_property
     def covariance_factors(self) -> Covariance | None:
         problem, estimate, sums = self.problem, self.estimate, self.assessment.sums
         inverse_gram, dof = estimate.solution.inverse_gram, problem.dof(estimate)
@@ -77,7 +77,7 @@ class LazyResult:
         scale = problem.totals.observations / dof if self.options.errors == "hc1" else 1.0
         return sums.robust.sandwich(inverse_gram, scale, problem.units)
 
-    @cached
+    @cached_property
     def predictor(self) -> LinePredictor:
         problem, estimate, assessment = self.problem, self.estimate, self.assessment
         bare = LinePredictor.of(problem.design, problem.shift, estimate.solution, assessment.smear)
@@ -87,11 +87,11 @@ class LazyResult:
         bounds = self.bounds if self.options.shape == "auto" else None
         return replace(bare, ranges=ranges, bounds=bounds, domain=domain, inverse_gram=inverse_gram)
 
-    @cached
+    @cached_property
     def identity(self) -> str | None:
         return identity_of(self.problem, self.estimate)
 
-    @cached
+    @cached_property
     def remarks(self) -> Remarks:
         problem, estimate, assessment = self.problem, self.estimate, self.assessment
         if identity := self.identity:
@@ -111,12 +111,12 @@ class LazyResult:
         ]
         return Remarks(notes, findings, identity)
 
-    @cached
+    @cached_property
     def moments(self) -> Moments | None:
         moments = self.problem.moments
         return moments.pooled() if moments and self.problem.direct else None
 
-    @cached
+    @cached_property
     def tilted(self) -> Moments | None:
         moments, passes = self.moments, self.problem.passes
         if not (self.problem.plan.target.transformed and moments and passes):
@@ -134,7 +134,7 @@ class LazyResult:
     def sample(self) -> Batch | None:
         return self.problem.passes.sample.batch if self.problem.passes else None
 
-    @cached
+    @cached_property
     def trace(self) -> Trace | None:
         if self.estimate.run is None:
             return None
@@ -142,7 +142,7 @@ class LazyResult:
 
         return trace_of(self.estimate.run.points, self.problem.units)
 
-    @cached
+    @cached_property
     def _sample_order(self) -> SampleOrder | None:
         passes = self.problem.passes
         return SampleOrder(passes.sampled(), self.estimate.to_residuals) if passes else None

@@ -1,7 +1,5 @@
 """Turn an estimate and its assessment into the figures that are reported."""
 
-from __future__ import annotations
-
 import math
 from itertools import compress
 

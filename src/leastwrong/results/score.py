@@ -1,7 +1,5 @@
 """How a model does on rows whose answers are known."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from functools import partial

@@ -1,7 +1,5 @@
 """The parts of a model whose shape was chosen."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

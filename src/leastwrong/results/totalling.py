@@ -1,7 +1,5 @@
 """What a model's figures say of the range of a total."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from leastwrong.prediction.new_rows import Total

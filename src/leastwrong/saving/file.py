@@ -1,7 +1,5 @@
 """The saved model: strict JSON that holds aggregates, and is parsed but never run."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os
@@ -84,7 +82,7 @@ def load(path: PathLike) -> StoredResult:
 def decode(text: bytes, name: str) -> StoredResult:
     try:
         content = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise _damaged(name, "it is not whole JSON") from None
     if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
         raise LeastwrongError(f"{name} is not a leastwrong model. Save one with fit --save.")

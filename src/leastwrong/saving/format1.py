@@ -1,11 +1,9 @@
 """Migrate the content of a format 1 file to format 2. It is JSON in and JSON out."""
 
-from __future__ import annotations
-
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
-Json: TypeAlias = Any
+type Json = Any
 
 _FUNCTIONS = ("I", "log", "log2", "log10", "log1p", "sqrt", "exp", "abs", "sin", "cos")
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "negate": 3, "^": 4}

@@ -1,7 +1,5 @@
 """What is known of series in time, to the records of a file and back. Misfits raise ValueError."""
 
-from __future__ import annotations
-
 import dataclasses
 from typing import Any
 

@@ -4,17 +4,15 @@ These records belong to the file, and share no definition with the classes that 
 of. A key that is added needs a default. Any other change needs a new version and a migration.
 """
 
-from __future__ import annotations
-
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from msgspec import Struct
 
-Vector: TypeAlias = list[float | None]  # null where a number is not finite
+type Vector = list[float | None]  # null where a number is not finite
 # A list of columns, each without its trailing zeros. A symmetric one has only its upper triangle.
-Matrix: TypeAlias = list[Vector]
-Term: TypeAlias = list[Any]  # its kind's tag, then that kind's fields, among which may be terms
-Grid: TypeAlias = bytes  # little-endian doubles, line by line, with a column for each series
+type Matrix = list[Vector]
+type Term = list[Any]  # its kind's tag, then that kind's fields, among which may be terms
+type Grid = bytes  # little-endian doubles, line by line, with a column for each series
 
 
 def check_parts(they_match: object) -> None:

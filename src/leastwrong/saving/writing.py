@@ -1,7 +1,5 @@
 """From the parts of a model to the records of its file."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

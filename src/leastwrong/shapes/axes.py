@@ -4,18 +4,16 @@ A number lies between two knots, and a level is one node. A feature's effect is 
 each node, and a pair's is a height at each crossing of two features' nodes.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress, repeat
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Indices, Mask
 from leastwrong.tables.column import Column
 from leastwrong.terms.inputs import BLANK_LEVEL, Inputs
@@ -81,7 +79,7 @@ class Knots(Axis):
     knots: Array  # of the nodes after UNKNOWN, in increasing order
     seen: tuple[float, float]  # the lowest and highest value in the rows
 
-    @cached
+    @cached_property
     def _search(self) -> tuple[Array, int, Indices, int]:
         """What the kernel needs to know of the knots."""
         last = len(self.knots) - 2
@@ -110,7 +108,7 @@ class Knots(Axis):
         nodes[1] = nodes[0] + 1
         return Located(nodes, shares)
 
-    @cached
+    @cached_property
     def guessed(self) -> Mask:
         beyond = (self.knots < self.seen[0]) | (self.knots > self.seen[1])
         return np.append(not self.usage[UNKNOWN], beyond)
@@ -158,11 +156,11 @@ class Labels(Axis):
         axis = Labels(inputs.columns[name], np.zeros(1 + len(labels)), labels)
         return axis.used_by(axis.located(inputs, compiled=False), weights)
 
-    @cached
+    @cached_property
     def _by_key(self) -> Mapping[str, int]:
         return dict(zip(map(self.column.key, self.labels), range(1, self.size), strict=True))
 
-    @cached
+    @cached_property
     def _by_spelling(self) -> Mapping[str, int]:
         return dict(zip(self.labels, range(1, self.size), strict=True))
 
@@ -181,7 +179,7 @@ class Labels(Axis):
             labels = [labels[code] for code in used.tolist()]
         return Located(self.nodes_of(labels)[codes][None], np.ones((1, len(codes))))
 
-    @cached
+    @cached_property
     def guessed(self) -> Mask:
         return np.asarray(np.arange(self.size) == UNKNOWN)
 

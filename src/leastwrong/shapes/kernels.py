@@ -1,7 +1,5 @@
 """The loops over located rows, compiled. The last bit of a prediction is as NumPy gives it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from leastwrong.jit.compiler import Floats, Int, Ints

@@ -1,7 +1,5 @@
 """Rows as a sparse matrix with a column for each node, and the products that a fit needs."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

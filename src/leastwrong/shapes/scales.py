@@ -6,8 +6,6 @@ log scale as much as any other value. On each scale such residuals are taken to 
 which lets all three share their cross-products.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import ClassVar

@@ -1,14 +1,11 @@
 """A shaped model's equation: an intercept and a few pieces, added up on a scale."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array
 from leastwrong.shapes.axes import Axis, Knots, levels_of
 from leastwrong.shapes.node_rows import Axes, Locator, NodeRows
@@ -47,7 +44,7 @@ class Piece:
         """The columns that locate a row."""
         return [name for axis in self.axes for name in axis.reads]
 
-    @cached
+    @cached_property
     def doubts(self) -> Array:
         """The variance that each node adds to a row's miss, for being rare or never seen."""
         guessed = reduce(np.maximum.outer, [axis.doubts for axis in self.axes])
@@ -80,17 +77,17 @@ class Shape:
     pieces: tuple[Piece, ...]
     mean: float | None = None  # of the target, if a curved scale's unit is not that
 
-    @cached
+    @cached_property
     def names(self) -> set[str]:
         """Of the columns that it uses."""
         return {name for piece in self.pieces for name in piece.reads}
 
-    @cached
+    @cached_property
     def heights(self) -> Array:
         """Of all the nodes, as `rows` numbers them."""
         return np.concatenate([[self.intercept], *(piece.heights.ravel() for piece in self.pieces)])
 
-    @cached
+    @cached_property
     def typical(self) -> float:
         """The sum for a row in which every piece adds its average."""
         return self.intercept + sum(piece.mean for piece in self.pieces)

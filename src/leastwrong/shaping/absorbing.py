@@ -4,17 +4,14 @@ This is how a shape found on a sample gets the rest of the rows, and how an upda
 first pass sums the cross-products. Each pass measures the residuals, and gives one step.
 """
 
-from __future__ import annotations
-
 import math
 import operator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, spans_of
 from leastwrong.prediction.bounds import Bounds
 from leastwrong.prediction.shaped import ROWS_AT_A_TIME
@@ -51,12 +48,12 @@ class Start:
     noise: float
     holds: list[Hold]  # of the columns, and then of each crowd
 
-    @cached
+    @cached_property
     def columns(self) -> Columns:
         each = zip(self.shape.pieces, self.memory.kept, strict=False)
         return Columns((INTERCEPT, *(Block(piece.axes, kept) for piece, kept in each)))
 
-    @cached
+    @cached_property
     def crowd_nodes(self) -> list[slice]:
         sizes = [piece.heights.size for piece in self.shape.pieces[len(self.memory.kept) :]]
         return spans_of(sizes, self.columns.nodes)
@@ -77,7 +74,7 @@ class _Sums(NamedTuple):
     gram: Array
 
     def merge(self, other: _Sums) -> _Sums:
-        return _Sums._make(map(operator.add, self, other))
+        return _Sums._make(map(operator.add, self, other, strict=True))
 
 
 def absorb(start: Start, plan: Plan, extent: TargetExtent, table: Table) -> Absorbed:
@@ -99,8 +96,8 @@ def absorb(start: Start, plan: Plan, extent: TargetExtent, table: Table) -> Abso
         pulls = [p + h.pull - _times(h, m) for p, h, m in zip(pulls, holds, moves, strict=True)]
         for pull in pulls[1:]:
             pull[UNKNOWN] = 0
-        steps = [factor.solve(pulls[0]), *map(np.divide, pulls[1:], precisions)]
-        gains = list(map(np.dot, pulls, steps))
+        steps = [factor.solve(pulls[0]), *map(np.divide, pulls[1:], precisions, strict=True)]
+        gains = list(map(np.dot, pulls, steps, strict=True))
         if max(gains) <= _SETTLED * sums.residuals and done > 1:
             break
         best = int(np.argmax(gains))

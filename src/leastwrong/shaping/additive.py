@@ -1,7 +1,5 @@
 """The first half of the search: each feature's own curve or levels, and the target's scale."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

@@ -7,16 +7,13 @@ has a column for each level. A pair's columns are products of its features' own.
 A saved model names these columns by number, to be updated in. They must not change.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.shapes.axes import UNKNOWN, Axis, Cycle, Knots
 from leastwrong.shapes.node_rows import Axes
@@ -130,7 +127,7 @@ class Block:
         count = len(centred_basis(axis).profile) if isinstance(axis, Knots) else axis.size - 1
         return cls((axis,), np.arange(count))
 
-    @cached
+    @cached_property
     def basis(self) -> Basis:
         if not self.axes:
             return Basis(np.ones((1, 1)), np.ones(1), np.full(1, STRAIGHT))

@@ -1,13 +1,11 @@
 """The columns of several blocks side by side, and their products over rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Indices, Mask, spans_of
 from leastwrong.shapes.node_rows import Locator, NodeRows
 from leastwrong.shaping.basis import JOINT, Block
@@ -19,15 +17,15 @@ class Columns:
 
     blocks: tuple[Block, ...]  # the intercept's first
 
-    @cached
+    @cached_property
     def spans(self) -> list[slice]:
         return spans_of(len(block.kept) for block in self.blocks)
 
-    @cached
+    @cached_property
     def _node_spans(self) -> list[slice]:
         return spans_of(len(block.basis.values) for block in self.blocks)
 
-    @cached
+    @cached_property
     def _parts(self) -> list[tuple[Array, slice, slice]]:
         values = (block.basis.values for block in self.blocks)
         return list(zip(values, self._node_spans, self.spans, strict=True))
@@ -40,20 +38,20 @@ class Columns:
     def nodes(self) -> int:
         return int(self._node_spans[-1].stop)
 
-    @cached
+    @cached_property
     def profile(self) -> Array:
         return np.concatenate([block.basis.profile for block in self.blocks])
 
-    @cached
+    @cached_property
     def kinds(self) -> Indices:
         return np.concatenate([block.basis.kinds for block in self.blocks])
 
-    @cached
+    @cached_property
     def owners(self) -> Indices:
         """Each column's block."""
         return np.repeat(np.arange(len(self.blocks)), [len(block.kept) for block in self.blocks])
 
-    @cached
+    @cached_property
     def groups(self) -> Indices:
         """The columns with one number here share a penalty."""
         return self.owners * (JOINT + 1) + self.kinds

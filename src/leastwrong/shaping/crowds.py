@@ -4,8 +4,6 @@ Levels share no row, so given the rest of the fit each is a shrunken mean. The t
 turn.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -33,11 +31,13 @@ class Crowd:
     def refitted(self, residuals: Array, weights: Array, tuned: bool) -> Crowd:
         counts = np.bincount(self.nodes, weights, self.axis.size)
         left = residuals + self.heights[self.nodes]
-        sums, squares = np.bincount(self.nodes, weights * left, self.axis.size), weights @ left**2
+        sums = np.bincount(self.nodes, weights * left, self.axis.size)
+        squares = float(weights @ left**2)
         variance, rows = self.variance, int(np.count_nonzero(weights))
         for _ in range(_TUNING_STEPS * tuned):
             heights, dof = sums / (counts + 1 / variance), (counts / (counts + 1 / variance)).sum()
-            rss = max(squares - heights @ (2 * sums - counts * heights), 1e-14 * squares, 1e-200)
-            signal = heights @ heights / variance / (rss / max(rows - dof, 1))
-            variance = float(resized(np.array(variance), signal, dof, rows))
+            explained = float(heights @ (2 * sums - counts * heights))
+            rss = max(squares - explained, 1e-14 * squares, 1e-200)
+            signal = heights @ heights / variance / (rss / max(rows - float(dof), 1))
+            variance = float(resized(np.array(variance), np.array(signal), np.array(dof), rows))
         return replace(self, variance=variance, heights=sums / (counts + 1 / variance))

@@ -1,13 +1,11 @@
 """A shape while it is being learned from the examples."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Mask
 from leastwrong.shapes.axes import Labels
 from leastwrong.shapes.node_rows import NodeRows
@@ -56,26 +54,26 @@ class Draft:
     def variances(self) -> Array:
         return self.sizes * self.columns.profile
 
-    @cached
+    @cached_property
     def count(self) -> int:
         return int(np.count_nonzero(self.weights))
 
-    @cached
+    @cached_property
     def residuals(self) -> Array:
         return self.scale.residuals(self.examples.actual, self.fitted)
 
-    @cached
+    @cached_property
     def _crowd_leverage(self) -> Array:
         kept = np.ones(self.examples.size)
         for crowd in self.crowds:
             kept *= 1 - self.weights / crowd.precisions(self.weights)[crowd.nodes]
         return 1 - kept
 
-    @cached
+    @cached_property
     def dof(self) -> float:
         return float(self.solution.dofs.sum() + self._crowd_leverage.sum())
 
-    @cached
+    @cached_property
     def noise(self) -> float:
         """The variance of the residual of a row with a weight of one."""
         rss = self.weights @ np.where(self.weights > 0, self.residuals, 0) ** 2
@@ -86,7 +84,7 @@ class Draft:
         """As generalised cross-validation takes each row's to be."""
         return min(self.dof / self.count, 0.99)
 
-    @cached
+    @cached_property
     def leverage(self) -> Array:
         """How much of each row's own residual the fit takes up."""
         inverse, active = np.zeros_like(self.gram), self.solution.active

@@ -4,18 +4,16 @@ Rows are put in an order of their own, and features in that of their names, so t
 table cannot matter. Axes are made from the features alone, and never see the target.
 """
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from types import MappingProxyType
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Indices, Mask
 from leastwrong.problems.problem import Problem
 from leastwrong.shapes.axes import Axis, Cycle, Knots, Labels
@@ -35,8 +33,6 @@ _CURVE_NODES = 2_000  # for the curves of all the features together
 # The most knots, and levels, of a feature in a piece of two and of three.
 _COARSE = {2: (20, 48), 3: (7, 12)}
 _COMPILED_CELLS = 3_000
-
-A = TypeVar("A", bound=Axis)
 
 
 class Roles(NamedTuple):
@@ -121,11 +117,11 @@ class Examples:
     def size(self) -> int:
         return self.batch.size
 
-    @cached
+    @cached_property
     def inputs(self) -> Inputs:
         return self.plan.reading_unfilled(self.batch)
 
-    @cached
+    @cached_property
     def locator(self) -> Locator:
         if not self.searched or self.size * len(self.plan.inputs) < _COMPILED_CELLS:
             return Locator(self.inputs, compiled=False)
@@ -133,12 +129,12 @@ class Examples:
 
         return Locator(self.inputs, can_compile())
 
-    @cached
+    @cached_property
     def _categories(self) -> list[str]:
         texts = {name for name, cells in self.batch.values.items() if isinstance(cells, Levels)}
         return sorted(texts | (self.batch.values.keys() & inputs_of(self.plan.grouped)))
 
-    @cached
+    @cached_property
     def _sorted(self) -> dict[str, Array]:
         """The values of each number that varies."""
         found = {}
@@ -149,17 +145,17 @@ class Examples:
                     found[name] = ordered
         return found
 
-    @cached
+    @cached_property
     def _free(self) -> list[str]:
         """The numbers that may be in pairs, or be labels."""
         bound = {self.plan.time, self.roles.level, *self.roles.straight}
         return [name for name in self._sorted if name not in bound]
 
-    @cached
+    @cached_property
     def _levels(self) -> dict[str, Labels]:
         return {name: axis for name in self._categories if (axis := self._labels(name)).size > 2}
 
-    @cached
+    @cached_property
     def axes(self) -> list[Axis]:
         """One for each feature that varies."""
         most = min(_MOST_KNOTS, _CURVE_NODES // max(1, len(self._sorted)))
@@ -167,12 +163,12 @@ class Examples:
         curves = [self._knots(name, count, _REACH) for name in self._sorted]
         return sorted([*curves, *self._levels.values()], key=lambda axis: axis.name)
 
-    @cached
+    @cached_property
     def pair_axes(self) -> dict[str, Axis]:
         """Coarser ones, since a pair has a height for each crossing."""
         return self._coarse(*_COARSE[2])
 
-    @cached
+    @cached_property
     def trio_axes(self) -> dict[str, Axis]:
         return self._coarse(*_COARSE[3])
 
@@ -187,7 +183,7 @@ class Examples:
             found.append(axis)
         return {axis.name: axis for axis in sorted(found, key=lambda axis: axis.name)}
 
-    @cached
+    @cached_property
     def label_axes(self) -> list[Labels]:
         """For the numbers that repeat enough to be labels."""
         found = []
@@ -231,7 +227,7 @@ class Examples:
     def _labels(self, name: str) -> Labels:
         return Labels.of(self.inputs, name, self.weights)
 
-    def _used(self, axis: A) -> A:
+    def _used[A: Axis](self, axis: A) -> A:
         located = axis.located(self.inputs, self.locator.compiled)
         axis = axis.used_by(located, self.weights)
         self.locator.remember(axis, located)

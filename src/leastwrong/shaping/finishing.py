@@ -1,7 +1,5 @@
 """From solved columns to a shape, and what must be remembered to add rows to it."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

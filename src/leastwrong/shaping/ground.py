@@ -1,7 +1,5 @@
 """Whether a line leaves ground for a search, and the rows to search if it does."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

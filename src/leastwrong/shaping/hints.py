@@ -1,7 +1,5 @@
 """Whether a line's residuals give any ground for a search. Most straight tables stop here."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,13 +1,11 @@
 """Which of the examples a search may learn from, and how it measures a draft on them."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array
 from leastwrong.prediction.bounds import Bounds
 from leastwrong.shapes.scales import SCALES, Scale
@@ -33,7 +31,7 @@ class Learning:
     examples: Examples
     weights: Array
 
-    @cached
+    @cached_property
     def extent(self) -> TargetExtent:
         actual, weights = self.examples.actual[self.weights > 0], self.weights[self.weights > 0]
         low, high = float(actual.min()), float(actual.max())
@@ -46,7 +44,7 @@ class Learning:
     def predicted(self, scale: Scale, fitted: Array) -> Array:
         return bounds_for(self.examples.plan, self.extent, scale).held(scale.predicted(fitted))
 
-    @cached
+    @cached_property
     def scales(self) -> list[Scale]:
         """Those that the target allows, from the plain to the most curved."""
         low, _, mean, deviation = self.extent

@@ -1,7 +1,5 @@
 """What a shape must remember to take more rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

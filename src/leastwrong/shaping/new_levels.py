@@ -1,7 +1,5 @@
 """Make room in a shape for the levels, and the blanks, that a table has and it does not."""
 
-from __future__ import annotations
-
 import operator
 from collections import Counter
 from dataclasses import replace
@@ -39,7 +37,9 @@ def with_new_levels(start: Start, plan: Plan, table: Table) -> Start:
     ]
     task = partial(_unknown_spellings, plan, list(categories.values()))
     found = table.reduce(
-        list(dict.fromkeys(filter(None, names))), task, lambda a, b: list(map(operator.iadd, a, b))
+        list(dict.fromkeys(filter(None, names))),
+        task,
+        lambda a, b: list(map(operator.iadd, a, b, strict=True)),
     )
     for (k, axis), spellings in zip(categories.items(), found, strict=True):
         if k < len(start.memory.kept):  # a matrix has room for only so many

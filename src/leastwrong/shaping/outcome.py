@@ -1,7 +1,5 @@
 """Search for a shape, keep it if it is clearly better than the line, and fit it to every row."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace

@@ -4,15 +4,13 @@ A column's coefficient is taken to be drawn about zero, with a variance that is 
 times its own profile, in units of the noise. Its penalty is one over that.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.shaping.columns import Columns
 
@@ -55,11 +53,11 @@ class Factor:
     def solve(self, right: Array) -> Array:
         return np.asarray(lapack.dpotrs(self.lower, right, lower=True)[0])
 
-    @cached
+    @cached_property
     def inverse_root(self) -> Array:
         return np.asarray(lapack.dtrtri(self.lower, lower=True)[0])
 
-    @cached
+    @cached_property
     def inverse_diagonal(self) -> Array:
         return np.asarray(np.einsum("ij,ij->j", self.inverse_root, self.inverse_root))
 

@@ -1,7 +1,5 @@
 """A shape's ranges, from its held-out residuals by the size of their predictions."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -4,8 +4,6 @@ A copy is no new evidence, and must not be learned from while its original is he
 a few settings, or a target that is yes or no, the same row may well occur again and again.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

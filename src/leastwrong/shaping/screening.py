@@ -6,16 +6,14 @@ A column's noise is measured on its own rows, so that an uneven spread, or one w
 evidence.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Indices, Mask
 from leastwrong.shapes.axes import Axis, Cycle, Knots
 from leastwrong.shapes.node_rows import Axes, Locator
@@ -113,7 +111,7 @@ class Joints:
         ends = np.cumsum([0, *map(len, profiles)])
         return cls(axes, np.concatenate(lines), np.concatenate(profiles), ends)
 
-    @cached
+    @cached_property
     def _squares(self) -> Array:
         return self.lines**2
 

@@ -1,7 +1,5 @@
 """The search: each feature's own piece, then pairs and trios, a few at a time."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Test the whole search, by running it again without the rows that judge it."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Whether a shape is clearly better than the line, and than guessing the average."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

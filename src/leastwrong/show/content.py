@@ -1,7 +1,5 @@
 """What there is to say about a model, as data. The terminal, page and notebook all draw on it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple

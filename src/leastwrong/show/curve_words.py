@@ -1,7 +1,5 @@
 """A curve in a few words: "flat up to 30, then +1,400 per unit"."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations, pairwise

@@ -1,7 +1,5 @@
 """A coefficient that should be zero comes out as 1e-14 or so. For people, it is zero."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from leastwrong.moments.moments import Array

@@ -1,7 +1,5 @@
 """What each term that leastwrong prints means. The words themselves are in `glossary.toml`."""
 
-from __future__ import annotations
-
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The fitted equation as LaTeX, which MathJax and KaTeX read too."""
 
-from __future__ import annotations
-
 from leastwrong.results.result import Result, shaped_of
 from leastwrong.show.equation import Equation
 from leastwrong.terms.design import Slot

@@ -1,7 +1,5 @@
 """Lay text out for a terminal: paragraphs and aligned columns."""
 
-from __future__ import annotations
-
 import shutil
 import textwrap
 import unicodedata

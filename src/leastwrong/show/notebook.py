@@ -1,7 +1,5 @@
 """A model as a notebook shows it: a compact summary that takes the notebook's own colours."""
 
-from __future__ import annotations
-
 from leastwrong.results.result import Result
 from leastwrong.show.content import describe
 from leastwrong.show.pages import render, typeset

@@ -1,7 +1,5 @@
 """Fill the HTML templates. Everything that they are given is escaped."""
 
-from __future__ import annotations
-
 import re
 from functools import cache
 from typing import Any

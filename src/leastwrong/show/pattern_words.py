@@ -1,7 +1,5 @@
 """The pattern of series in time, in words: "Saturdays +38%; December +21%; growing 4% a year"."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 

@@ -1,7 +1,5 @@
 """Charts as matplotlib figures. Nothing here uses pyplot, so no display is needed."""
 
-from __future__ import annotations
-
 import io
 from dataclasses import replace
 from typing import Any

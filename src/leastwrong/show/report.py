@@ -1,7 +1,5 @@
 """One self-contained page that a table's owner can send to someone else."""
 
-from __future__ import annotations
-
 from collections import ChainMap
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """A score for a terminal."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from leastwrong.results.score import Score

@@ -1,7 +1,5 @@
 """What each piece of a shape does to the prediction, in the data's own units."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import combinations

@@ -1,7 +1,5 @@
 """The classical tables. A figure that is invalid for the fit is None, and so never appears."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import islice
 

@@ -1,7 +1,5 @@
 """A model as text, for Python."""
 
-from __future__ import annotations
-
 from leastwrong.results.result import Result
 from leastwrong.show.equation import equation_text
 from leastwrong.show.terminal import fit_text

@@ -1,12 +1,10 @@
 """`LeastSquares`: a line, in place of `LinearRegression`."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -36,7 +34,7 @@ _AS_GIVEN: dict[str, Any] = {"ensure_all_finite": False, "dtype": [np.float64, n
 _WEIGHTS = "sample_weight"
 
 # Gives a problem for all the targets, or one for each.
-Gathering: TypeAlias = Callable[[Table, tuple[str, ...], Options], Iterator[tuple[Problem, Intake]]]
+type Gathering = Callable[[Table, tuple[str, ...], Options], Iterator[tuple[Problem, Intake]]]
 
 
 def _is_ready(array: Any, dimensions: int) -> bool:

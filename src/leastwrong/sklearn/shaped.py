@@ -1,7 +1,5 @@
 """`ShapedLeastSquares`: a chosen shape, in place of gradient boosting."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, Self
 

@@ -4,14 +4,12 @@ The levels share no row, so their own cross-products are a diagonal. Given the o
 each level's is then a formula, with any penalty. What is left is a small problem in the others.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.solvers.penalised import leading_to, through_zero
 from leastwrong.solvers.standardised import Penalty, Standardised
@@ -42,16 +40,16 @@ class Bordered:
     border: Array  # set, other column, level
     weights: Array  # set, level
 
-    @cached
+    @cached_property
     def variances(self) -> Array:
         """Of each level's column, times the weight of all the rows."""
         return np.asarray(self.weights * (1 - self.weights / self.corner[:, :1, 0]).clip(0))
 
-    @cached
+    @cached_property
     def _lengths(self) -> Array:
         return np.asarray(np.sqrt(self.variances * self.corner[:, :1, 0]))
 
-    @cached
+    @cached_property
     def _empty(self) -> Array:
         """Infinite for a level with no rows, and zero for the others."""
         return np.where(self.weights > 0, 0, np.inf)

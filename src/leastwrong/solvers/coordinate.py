@@ -1,7 +1,5 @@
 """Coordinate descent along a path of lasso penalties, compiled."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from leastwrong.jit.compiler import Float, Floats, Int, compiled

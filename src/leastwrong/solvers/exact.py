@@ -1,7 +1,5 @@
 """The exact least-squares fit: one factorisation, and more passes only where digits were lost."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,13 +1,11 @@
 """Factorise cross-products column by column, setting aside the columns that add nothing."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array
 from leastwrong.solvers.system import System
 
@@ -29,7 +27,7 @@ class Factor:
     relations: Array  # those parts of the other columns
     doubtful: NDArray[np.bool_]  # set aside without proof
 
-    @cached
+    @cached_property
     def rank(self) -> int:
         return int(self.kept.sum())
 
@@ -109,7 +107,7 @@ def _rounding(system: System, combinations: Array) -> Array:
 
 def _by_panels(system: System, unit: Array, lengths: Array) -> Factor:
     """Gram-Schmidt on the cross-products, with most of the work in matrix products."""
-    size, rank, most = len(unit), 0, system.rows.sum()
+    size, rank, most = len(unit), 0, int(system.rows.sum())
     parts, white, growth = np.eye(size), np.zeros((size, min(size, most))), np.zeros(size)
     kept, doubtful = np.zeros(size, bool), np.zeros(size, bool)
     for start in range(0, size, _PANEL):

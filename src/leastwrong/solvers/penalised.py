@@ -4,10 +4,8 @@ They minimise MSE + ridge·Σb² + lasso·Σ|b|, where b are the coefficients of
 unit variance. The intercept is free.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -16,7 +14,7 @@ from leastwrong.solvers.exact import solve_exactly
 from leastwrong.solvers.standardised import Penalty, Standardised, variances
 from leastwrong.solvers.system import Solution, System, residual_combinations
 
-Amount: TypeAlias = float | Literal["auto"]  # of a penalty, as the user gives it
+type Amount = float | Literal["auto"]  # of a penalty, as the user gives it
 
 
 def with_ridge(system: System, ridge: float) -> tuple[System, Array]:

@@ -5,8 +5,6 @@ in any order, so BLAS does the work (Ozaki, Ogita, Oishi and Rump, 2012), and ro
 only the rest, which is a million times smaller.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

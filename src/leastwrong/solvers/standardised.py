@@ -1,7 +1,5 @@
 """Penalised least squares on features of unit variance: paths of penalties, and exact minima."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

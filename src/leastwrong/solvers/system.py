@@ -4,15 +4,13 @@ Columns run: 1, the terms, the targets. A fit is kept as the combination of all 
 gives its residuals, `to_residuals`: minus each coefficient, and one for its target.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.moments.rows import Rows
 
@@ -46,7 +44,7 @@ class System:
     # digits. Its coefficients are still for the columns as they stand.
     origins: Array | None = None
 
-    @cached
+    @cached_property
     def gram(self) -> Array:
         return np.asarray(self.grams[0] if len(self.grams) == 1 else self.grams.sum(axis=0))
 
@@ -124,7 +122,7 @@ class InverseGram:
             leverage += rows.sparse.power(2) @ self._padded(self.diagonal, rows.width)
         return leverage
 
-    @cached
+    @cached_property
     def _packed(self) -> tuple[Array, Indices]:
         from leastwrong.moments.row_kernels import packed
 
@@ -147,7 +145,7 @@ class Solution:
     relations: Array | None = None  # for each of those, the combination that is zero on all rows
     shortest: bool = False  # many fits were as good, and this is the one of minimum norm
 
-    @cached
+    @cached_property
     def to_residuals(self) -> Array:
         """For each target, the combination of all the columns that gives its residuals."""
         return residual_combinations(self.coefficients)

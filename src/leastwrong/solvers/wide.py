@@ -1,7 +1,5 @@
 """Designs too wide for a square matrix: conjugate gradients on products with the cross-products."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Folds by a hash of each row's position, so that a sorted file does not bias them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """Slices of time, each predicted from the earlier ones. Row order plays no part."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple

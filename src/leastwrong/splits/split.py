@@ -1,10 +1,8 @@
 """What every split of the rows offers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple, TypeAlias
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,7 +10,7 @@ from leastwrong.moments.moments import Array, Indices
 from leastwrong.tables.batch import Batch
 
 FOLDS = 10
-HoldoutMethod: TypeAlias = Literal["loo", "kfold", "forward", "split", "nested"]
+type HoldoutMethod = Literal["loo", "kfold", "forward", "split", "nested"]
 
 
 class Trial(NamedTuple):

@@ -1,7 +1,5 @@
 """NumPy arrays, lists and sparse matrices as tables."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping, Sequence
 from functools import lru_cache

@@ -1,15 +1,13 @@
 """Some rows of a table, as arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Index: TypeAlias = slice | NDArray[Any]
+type Index = slice | NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class Levels:
 
 
 # Numbers, dates (days since 1970-01-01) and flags (0 or 1) are arrays, with NaN for a blank.
-Cells: TypeAlias = NDArray[Any] | Levels
+type Cells = NDArray[Any] | Levels
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """A target or weights that come as their own array, beside the table."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Collection, Mapping
 from itertools import combinations

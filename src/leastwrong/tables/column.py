@@ -1,13 +1,11 @@
 """What a column holds and how its cells are spelt."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
-from leastwrong.caching import cached
 from leastwrong.errors import LeastwrongError, check_choice
 from leastwrong.tables.names import folded
 
@@ -52,7 +50,7 @@ class Column:
     def takes_numbers_as_given(self) -> bool:
         return self.kind == "number" and not self.missing
 
-    @cached
+    @cached_property
     def declares_numbers(self) -> bool:
         """Whether its declared levels are plain numbers, so that a file's 1.0 is the level 1."""
         return bool(self.order) and all(map(_PLAIN_NUMBER.fullmatch, self.order))

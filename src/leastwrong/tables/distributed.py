@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,8 +24,6 @@ with needs_extra("dask"):
 
 if TYPE_CHECKING:
     from leastwrong.tables.files import FileTable
-
-T = TypeVar("T")
 
 
 def open_distributed(
@@ -195,7 +193,7 @@ class _Files(Partitioned):
         rejudge = self.rejudge
         return self.parts, lambda part, start: replace(part, rejudge=rejudge).batches(names, start)
 
-    def reduce(
+    def reduce[T](
         self, names: Sequence[str], task: Callable[[Batch], T], merge: Callable[[T, T], T]
     ) -> T:
         if not any(self.sizes):

@@ -1,7 +1,5 @@
 """Look over some files: match their columns, draw a sample, and judge how to read them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Files as one table."""
 
-from __future__ import annotations
-
 import io
 from bisect import bisect_right
 from collections import Counter

@@ -1,7 +1,5 @@
 """Tell apart the forms in which a table can be passed."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Give columns distinct names, and match them to those of a saved model."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 
 from leastwrong.tables.column import Column

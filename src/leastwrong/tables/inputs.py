@@ -1,7 +1,5 @@
 """A file, a pipe or an open stream, as bytes that can be read again."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import sys

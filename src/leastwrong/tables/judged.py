@@ -1,7 +1,5 @@
 """A table in memory, some of whose columns have to be judged and parsed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 

@@ -1,14 +1,12 @@
 """A table whose rows are all in memory, as one batch."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leastwrong.caching import cached
 from leastwrong.parallel import cores
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.column import Column
@@ -27,7 +25,7 @@ class MemoryTable(Table):
         self._sampled = max(128, min(2_000, 40_000 // len(columns))) if numeric else SAMPLE_ROWS
         self.sampled_whole = self.rows <= self._sampled
 
-    @cached
+    @cached_property
     def _sample(self) -> Batch:
         if self.sampled_whole:
             return self.batch

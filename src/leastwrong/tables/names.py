@@ -1,7 +1,5 @@
 """Find the column that the user means."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Collection

@@ -1,9 +1,7 @@
 """Open whatever the user passed as a table, importing only what that kind needs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from leastwrong.errors import LeastwrongError, NoSuchColumnError, RowError
 from leastwrong.tables.arrays import open_array, with_columns
@@ -11,8 +9,6 @@ from leastwrong.tables.beside import check_row_order
 from leastwrong.tables.column import AS_FOUND, Column, Reading
 from leastwrong.tables.forms import is_array, is_dask, is_file_object, paths_in
 from leastwrong.tables.table import Misjudged, Table
-
-T = TypeVar("T")
 
 
 def open_table(
@@ -58,7 +54,7 @@ def open_table(
     return open_frame(data, known, lenient, reading, beside)
 
 
-def reading_from(table: Table, job: Callable[[Table], T]) -> T:
+def reading_from[T](table: Table, job: Callable[[Table], T]) -> T:
     """Do a job on a table: again if its sample misled, and with faulty rows named for people."""
     while True:
         try:

@@ -1,9 +1,6 @@
 """Compressed files, known by their first bytes."""
 
-from __future__ import annotations
-
 import re
-import sys
 from importlib import import_module
 from pathlib import PurePath
 from typing import IO
@@ -19,10 +16,7 @@ _STARTS = {
     "zstd": rb"\x28\xb5\x2f\xfd",
     "zip": rb"PK\x03\x04",
 }
-_MODULES = {
-    "xz": "lzma",
-    "zstd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
-}
+_MODULES = {"xz": "lzma", "zstd": "compression.zstd"}
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
 
 

@@ -1,7 +1,5 @@
 """New rows typed on the command line, as NAME=VALUE."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import polars as pl

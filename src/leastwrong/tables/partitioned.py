@@ -4,13 +4,11 @@ Workers reduce their own partitions and the results merge as a tree, so only one
 sample of bounded size, ever reaches the client.
 """
 
-from __future__ import annotations
-
 import functools
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any
 
 from leastwrong.errors import LeastwrongError, needs_extra
 from leastwrong.tables.batch import Batch
@@ -22,7 +20,6 @@ with needs_extra("dask"):
     import dask
 
 
-T = TypeVar("T")
 Reader = Callable[[Any, int], Iterable[Batch]]  # from a partition and its first row's position
 
 _FAN_IN = 8
@@ -39,7 +36,7 @@ def _computed(work: Any, scheduler: str | None) -> Any:
         from distributed import Client, KilledWorker
     try:
         client: Any = Client(scheduler, timeout=_CONNECTING, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise LeastwrongError(
             f"No Dask scheduler answers at {quoted(scheduler)}. Start one with dask scheduler, "
             "or check the address."
@@ -48,20 +45,20 @@ def _computed(work: Any, scheduler: str | None) -> Any:
         try:
             client.wait_for_workers(1, timeout=_CONNECTING)
             return client.compute(work).result()
-        except (TimeoutError, KilledWorker):
+        except TimeoutError, KilledWorker:
             raise LeastwrongError(
                 f"The cluster at {quoted(scheduler)} has no worker that lasts. "
                 "Start one with dask worker."
             ) from None
 
 
-def _reduced(
+def _reduced[T](
     read: Reader, task: Callable[[Batch], T], merge: Callable[[T, T], T], part: Any, start: int
 ) -> T:
     return functools.reduce(merge, map(task, read(part, start)))
 
 
-def _merged(merge: Callable[[T, T], T], *results: T) -> T:
+def _merged[T](merge: Callable[[T, T], T], *results: T) -> T:
     return functools.reduce(merge, results)
 
 
@@ -75,7 +72,7 @@ class Partitioned(Table):
     def partitions(self, names: Sequence[str]) -> tuple[list[Any], Reader]:
         """The delayed partitions, and how to read one."""
 
-    def each(self, job: Callable[[Any], T], parts: Iterable[Any]) -> list[T]:
+    def each[T](self, job: Callable[[Any], T], parts: Iterable[Any]) -> list[T]:
         job = later(job)
         return list(_computed(later(gathered)(*map(job, parts)), self.scheduler))
 
@@ -94,7 +91,7 @@ class Partitioned(Table):
         for part, start in placed:
             yield from read(_computed(part, self.scheduler), start)
 
-    def reduce(
+    def reduce[T](
         self, names: Sequence[str], task: Callable[[Batch], T], merge: Callable[[T, T], T]
     ) -> T:
         placed, read = self._filled(names)
@@ -107,7 +104,7 @@ class Partitioned(Table):
             level = [merging(*level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
         return _computed(level[0], self.scheduler)  # type: ignore[no-any-return]
 
-    def glance(
+    def glance[T](
         self,
         parts: list[Any],
         width: int,
@@ -136,5 +133,5 @@ class _Job:
         return self.function(*arguments)
 
 
-def gathered(*results: T) -> tuple[T, ...]:
+def gathered[T](*results: T) -> tuple[T, ...]:
     return results

@@ -1,7 +1,5 @@
 """A file, or a stretch of one, read under a table's names and kinds."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace

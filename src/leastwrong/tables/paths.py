@@ -1,19 +1,14 @@
 """The files that paths, folders and globs stand for."""
 
-from __future__ import annotations
-
 import glob
 import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
-from typing import TypeVar
 
 from leastwrong.atomic import PathLike
 from leastwrong.errors import LeastwrongError
 from leastwrong.wording import printable
-
-P = TypeVar("P", bound=PurePath)
 
 _TABLE_NAME = re.compile(
     r"(?i)\.(csv|tsv|tab|dat|data|txt|parquet|pq|feather|arrow|jsonl|ndjson|json|xls[xmb]?|ods)"
@@ -52,7 +47,7 @@ def _matches(given: str) -> list[Path]:
     raise LeastwrongError(f"There is no file {printable(given)}. {advice}")
 
 
-def tables_among(paths: Iterable[P]) -> list[P]:
+def tables_among[P: PurePath](paths: Iterable[P]) -> list[P]:
     """Of the files in a folder or an archive, by their names within it."""
     named = [path for path in paths if _TABLE_NAME.search(path.name)]
     shown = [path for path in named if not any(part.startswith(_HIDDEN) for part in path.parts)]

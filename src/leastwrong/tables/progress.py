@@ -1,7 +1,5 @@
 """A progress bar for long jobs. It is off unless the command turns it on."""
 
-from __future__ import annotations
-
 import sys
 import threading
 import time

@@ -1,19 +1,14 @@
 """What every source of rows offers: a sample, and reductions over its batches."""
 
-from __future__ import annotations
-
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.parallel import in_order
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.column import Column
-
-T = TypeVar("T")
 
 
 class Table(ABC):
@@ -35,13 +30,13 @@ class Table(ABC):
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         """Every row, in order, in batches of bounded size. May raise `Misjudged`."""
 
-    def reduce(
+    def reduce[T](
         self, names: Sequence[str], task: Callable[[Batch], T], merge: Callable[[T, T], T]
     ) -> T:
         """Apply `task` to every batch and merge the results in order. There is always a batch."""
         return functools.reduce(merge, in_order(self.sized(names, task), self.batches(names)))
 
-    def sized(self, names: Sequence[str], task: Callable[[Batch], T]) -> Callable[[Batch], T]:
+    def sized[T](self, names: Sequence[str], task: Callable[[Batch], T]) -> Callable[[Batch], T]:
         """`task`, told whether this is a large table. The choice is the same on every run."""
         if self.rows * len(names) < self.large_cells:
             return task

@@ -1,7 +1,5 @@
 """Write a table batch by batch, so that none of its text can run as a spreadsheet formula."""
 
-from __future__ import annotations
-
 import io
 import os
 import sys

@@ -1,7 +1,5 @@
 """Compute a plan's columns from a batch."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Take fills, the terms' settings and a shift from a sample, and check them on the whole table."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from functools import cache

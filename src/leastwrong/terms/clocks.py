@@ -1,7 +1,5 @@
 """Find the columns that give each row's time, and write times back into them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """Give each term its kind, once the table has said what each column holds."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Calendar arithmetic on days since 1970-01-01. A blank stays one."""
 
-from __future__ import annotations
-
 import math
 import re
 from datetime import date, timedelta

@@ -1,15 +1,13 @@
 """A plan together with the levels that the rows turned out to have: the model's columns."""
 
-from __future__ import annotations
-
 import operator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, count, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.block import Block
 from leastwrong.moments.moments import Array, Indices, Labels, LevelSums
 from leastwrong.terms.blocks import split_label
@@ -49,7 +47,7 @@ class LevelFinder:
         self._by_spelling = [dict(zip(own, range(len(own)), strict=True)) for own in levels]
         self._last: tuple[Labels, list[Indices]] = (), []
 
-    @cached
+    @cached_property
     def _by_key(self) -> list[dict[tuple[str, ...], int]]:
         return [
             {key: index for index, key in enumerate(level_keys(term, own, self._plan.by_name))}
@@ -86,7 +84,7 @@ class Design:
     def of(cls, plan: Plan, sums: LevelSums | None) -> Design:
         return cls(plan) if sums is None else cls(plan, *joined_levels(plan, sums))
 
-    @cached
+    @cached_property
     def _layout(self) -> _Layout:
         layout, levels = _Layout([], [0], [], []), iter(self.levels)
         slots = layout.slots
@@ -106,14 +104,14 @@ class Design:
         places = []
         for text in labels:
             levels = split_label(text, len(references))
-            if any(map(operator.eq, levels, references)):
+            if any(map(operator.eq, levels, references, strict=False)):
                 places.append(REFERENCE)
             else:
                 slots.append(Slot(term, levels))
                 places.append(len(slots))
         return np.array([*places, UNSEEN])  # so that UNSEEN, as an index, gives itself
 
-    @cached
+    @cached_property
     def slots(self) -> list[Slot]:
         return self._layout.slots
 
@@ -126,7 +124,7 @@ class Design:
         """Of 1 and each column."""
         return np.append(0, self.by_slot([term.degree for term in self.plan.terms])).astype(int)
 
-    @cached
+    @cached_property
     def names(self) -> list[str]:
         """Of the coefficients after the intercept's. They are keys, so no two are the same."""
         names = self.plan.plain or [term.column_name(levels) for term, levels in self.slots]
@@ -134,32 +132,32 @@ class Design:
             names = ["`intercept`" if name == "intercept" else name for name in names]
         return names if self.plan.plain or len(set(names)) == len(names) else _numbered(names)
 
-    @cached
+    @cached_property
     def size(self) -> int:
         """The number of coefficients, with the intercept's."""
         return 1 + len(self.slots if self.plan.grouped else self.plan.terms)
 
-    @cached
+    @cached_property
     def width(self) -> int:
         return self.size + len(self.plan.targets)
 
-    @cached
+    @cached_property
     def places(self) -> Indices:
         """The places of 1, the dense features and the targets."""
         if not self.plan.grouped:
             return np.arange(self.width)
         return np.array([*self._layout.dense, *range(self.size, self.width)])
 
-    @cached
+    @cached_property
     def feature_places(self) -> Indices:
         return self.places[1 : 1 + len(self.plan.features)]
 
-    @cached
+    @cached_property
     def level_places(self) -> list[Indices]:
         """For each grouped term, the place of each of its `levels`."""
         return [places[:-1] for places in self._layout.grouped]
 
-    @cached
+    @cached_property
     def modelled(self) -> Any:
         """Which of the plan's dense columns have a place: all but the watched ones."""
         plan = self.plan
@@ -167,13 +165,13 @@ class Design:
             return slice(None)
         return np.r_[: len(plan.features), len(plan.dense) - len(plan.targets) : len(plan.dense)]
 
-    @cached
+    @cached_property
     def find_levels(self) -> LevelFinder:
         return LevelFinder(self.plan, self.levels)
 
     def places_of(self, labels: Labels) -> list[Indices]:
         """For each grouped term, the places of these labels."""
-        return list(map(np.take, self._layout.grouped, self.find_levels(labels)))
+        return list(map(np.take, self._layout.grouped, self.find_levels(labels), strict=True))
 
     def placed(self, block: Block) -> tuple[Indices, Array]:
         """For each row and grouped term, the place that it fills and the value there."""
@@ -200,4 +198,4 @@ def by_row(by_label: list[Indices], block: Block) -> Indices:
     """For each row and grouped term, what its label has here. A row with none has UNSEEN."""
     assert block.codes is not None
     lookups = (np.append(values, UNSEEN) for values in by_label)
-    return np.column_stack(list(map(np.take, lookups, block.codes.T)))
+    return np.column_stack(list(map(np.take, lookups, block.codes.T, strict=True)))

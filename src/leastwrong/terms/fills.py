@@ -1,7 +1,5 @@
 """The numbers that stand in for blanks, and how sums change with them. No row is read again."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import replace
 

@@ -1,11 +1,8 @@
 """Parse a model formula as R's users write it."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from leastwrong.terms.kinds.expression import read_expression, read_operand
 from leastwrong.terms.kinds.number import Number
@@ -19,7 +16,7 @@ from leastwrong.terms.term import Columns, Term
 _MOST_TERMS = 3_000
 _MOST_CHARACTERS = 200_000
 
-Terms: TypeAlias = dict[frozenset[Term], Term]  # a:b and b:a are one term, spelt as it first was
+type Terms = dict[frozenset[Term], Term]  # a:b and b:a are one term, spelt as it first was
 
 
 @dataclass(frozen=True)

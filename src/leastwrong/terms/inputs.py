@@ -1,7 +1,5 @@
 """A batch as terms read it: with blanks filled, and a rule for values that do not exist."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple

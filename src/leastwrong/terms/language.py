@@ -1,7 +1,5 @@
 """The few operations that an exported formula is built from."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 

@@ -1,7 +1,5 @@
 """What each level of a grouped term adds to the prediction, and the words for that."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

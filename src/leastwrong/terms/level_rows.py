@@ -1,7 +1,5 @@
 """The rows of a batch, by the levels of one column."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from leastwrong.moments.moments import Mask

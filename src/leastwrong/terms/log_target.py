@@ -1,7 +1,5 @@
 """A target that is fitted as its log, and predicted as its mean."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

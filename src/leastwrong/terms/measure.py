@@ -1,7 +1,5 @@
 """Numbers in a column's own units: 21.3 cones, $6,042, 12%, 2024-03-01."""
 
-from __future__ import annotations
-
 import math
 import re
 from dataclasses import dataclass

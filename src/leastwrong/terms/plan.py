@@ -1,11 +1,9 @@
 """What to compute from each row, settled before the rows are read."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from leastwrong.caching import cached
 from leastwrong.tables.batch import Batch, Cells
 from leastwrong.tables.column import Column
 from leastwrong.terms.inputs import Inputs
@@ -31,7 +29,7 @@ class Plan:
     sparse: bool = False  # whether the features stay one sparse matrix
     derived: dict[str, Term] = field(default_factory=dict)  # columns that come of a row's time
 
-    @cached
+    @cached_property
     def by_name(self) -> dict[str, Column]:
         found = {column.name: column for column in self.columns}
         for name, term in self.derived.items():
@@ -43,7 +41,7 @@ class Plan:
                 found[name] = Column(name, unit=unit)
         return found
 
-    @cached
+    @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
@@ -52,36 +50,36 @@ class Plan:
         """The first, which is the only one unless the estimator has several."""
         return self.targets[0]
 
-    @cached
+    @cached_property
     def target_measure(self) -> Measure:
         return self.target.predicted.measure(self.by_name)
 
-    @cached
+    @cached_property
     def plain(self) -> list[str] | None:
         """The features' names, if every term is just a column of numbers as it stands."""
         names = [term.name for term in self.terms if type(term) is Number]
         return names if len(names) == len(self.terms) and not self.fills else None
 
-    @cached
+    @cached_property
     def inputs(self) -> list[str]:
         """The columns that the terms are made from."""
         return self.plain or inputs_of(self.terms)
 
-    @cached
+    @cached_property
     def grouped(self) -> list[Term]:
         """The terms that have a column for every level."""
         return [] if self.plain else [term for term in self.terms if term.groupings]
 
-    @cached
+    @cached_property
     def features(self) -> Sequence[Term]:
         """The terms that are one dense column each."""
         return [term for term in self.terms if not term.groupings] if self.grouped else self.terms
 
-    @cached
+    @cached_property
     def fitted(self) -> list[Term]:
         return [target.fitted for target in self.targets]
 
-    @cached
+    @cached_property
     def watched(self) -> list[Term]:
         """Values that are not terms or targets, but whose extents are needed."""
         modelled = self.fitted if self.plain else (*self.terms, *self.fitted)
@@ -93,21 +91,21 @@ class Plan:
         present = {*modelled}
         return [value for value in dict.fromkeys(wanted) if value not in present]
 
-    @cached
+    @cached_property
     def dense(self) -> list[Term]:
         """The dense columns of a block, in order."""
         return [*self.features, *self.watched, *self.fitted]
 
-    @cached
+    @cached_property
     def place(self) -> dict[Term, int]:
         return {term: j for j, term in enumerate(self.dense)}
 
-    @cached
+    @cached_property
     def markers(self) -> dict[str, int]:
         """For each column of numbers whose blanks are kept, the dense column that marks them."""
         return {name: self.place[Blank(name)] for name in self.fills if Blank(name) in self.place}
 
-    @cached
+    @cached_property
     def families(self) -> dict[Term, list[int]]:
         """For each `base`, the dense features that are read together as a curve in it."""
         found: dict[Term, list[int]] = {}
@@ -122,7 +120,7 @@ class Plan:
         """For a shape, which has its own rule for a blank."""
         return Inputs(batch, self.by_name, {}, False, self._derivations)
 
-    @cached
+    @cached_property
     def _derivations(self) -> dict[str, Callable[[Inputs], Cells]]:
         return {
             name: term.groupings[0].levels if term.groupings else term.values

@@ -1,7 +1,5 @@
 """Turn what the user asked for into a plan."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Every kind of term and scale of a target: by its tag in a saved model, and in a formula."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """The terms that a time gives, for those who may not know the kinds of term."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 

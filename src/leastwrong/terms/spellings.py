@@ -1,7 +1,5 @@
 """Join the spellings of one level, and put the levels in order."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 import numpy as np
@@ -43,7 +41,9 @@ def joined_levels(plan: Plan, sums: LevelSums) -> tuple[Labels, dict[str, str]]:
             ranked = set(map(lookups[0].__getitem__, labels))
             levels.append(tuple(text for _, text in sorted(ranked)))
             continue
-        combinations = {tuple(map(dict.__getitem__, lookups, t.split(JOINT))) for t in labels}
+        combinations = {
+            tuple(map(dict.__getitem__, lookups, t.split(JOINT), strict=False)) for t in labels
+        }
         in_order = sorted(combinations, key=lambda each: each[::-1])  # as R has them
         levels.append(tuple(JOINT.join(text for _, text in each) for each in in_order))
     firsts = {grouping.label: min(own.values())[1] for grouping, own in shown.items() if own}

@@ -1,11 +1,8 @@
 """The tokens of a formula, and the names and numbers that they spell."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.tables.names import find_column
@@ -18,8 +15,6 @@ _MOST_DEPTH = 50
 _NUMBER = r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 _TEXT = r"""(?:"[^"`]{0,99}"|'[^'`]{0,99}')"""
 _TOKEN = rf"`[^`]+`|{_TEXT}|{_NUMBER}(?![\w.])|[\w.]+|\*\*|\S"
-
-T = TypeVar("T")
 
 
 def refusal(cause: str, fix: str) -> LeastwrongError:
@@ -65,7 +60,7 @@ class Reader:
             self.expect("=")
         return name
 
-    def bracketed(self, inner: Callable[[], T]) -> T:
+    def bracketed[T](self, inner: Callable[[], T]) -> T:
         self.expect("(")
         with self.nesting():
             self.deeper()

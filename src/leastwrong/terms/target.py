@@ -4,8 +4,6 @@ A fit works on the fitted column less its origin, over a power of two: the last 
 "Own" values are on the target's own scale, over a unit that keeps them far from overflow.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple

@@ -1,11 +1,9 @@
 """What every kind of term knows about itself, so that no other code needs to ask its kind."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -19,7 +17,7 @@ from leastwrong.terms.measure import Measure
 from leastwrong.terms.typesetting import latex_text
 from leastwrong.wording import spelt
 
-Columns: TypeAlias = Mapping[str, Column]
+type Columns = Mapping[str, Column]
 
 # How far an input may be from the number that was meant. Spreadsheets save 15 digits.
 ROUNDING = 32 * 2.0**-52

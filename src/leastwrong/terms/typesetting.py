@@ -1,7 +1,5 @@
 """Names and numbers in LaTeX, which MathJax and KaTeX read too."""
 
-from __future__ import annotations
-
 import re
 
 from leastwrong.wording import printable

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.extended import exact_product
 from leastwrong.moments.moments import Array, Indices, Shift
 from leastwrong.terms.design import Design
@@ -29,12 +29,12 @@ class Units:
         placed[design.places[1:]] = values[design.modelled]
         return placed
 
-    @cached
+    @cached_property
     def origins(self) -> Array:
         """What was taken from each column, after rescaling."""
         return np.asarray(self._by_place(self.shift.origin * self.shift.scale))
 
-    @cached
+    @cached_property
     def exponents(self) -> Indices:
         """Each column, times two to this power, is in the data's units."""
         exponents: Indices = self._by_place(self.shift.exponent)
@@ -43,7 +43,7 @@ class Units:
                 exponents[place] += term.power * term.exponent
         return exponents
 
-    @cached
+    @cached_property
     def polynomials(self) -> list[dict[Power, int]]:
         """For each value that is raised to powers, the place of each power."""
         if (design := self.design).plan.plain:

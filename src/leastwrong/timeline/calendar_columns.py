@@ -1,7 +1,5 @@
 """Find the columns that only spell out part of the date, as one of weekdays beside it does."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from leastwrong.moments.moments import Indices

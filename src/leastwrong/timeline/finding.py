@@ -1,7 +1,5 @@
 """Find whether a table's rows make series in time, and read them if they do."""
 
-from __future__ import annotations
-
 import operator
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Find the columns that tell a dated table's series apart, if its rows make series at all."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -71,7 +69,7 @@ def _candidates(plan: Plan, inputs: Inputs, features: Sequence[str]) -> Mapping[
 
 
 def _joined(first: Indices, second: Indices) -> Indices:
-    return np.unique(first * (int(second.max()) + 1) + second, return_inverse=True)[1]
+    return np.asarray(np.unique(first * (int(second.max()) + 1) + second, return_inverse=True)[1])
 
 
 def _cells(ticks: Indices, places: Indices) -> Indices:
@@ -93,7 +91,7 @@ def _is_steady(ticks: Indices, places: Indices) -> bool:
 
 def _are_series(ticks: Indices, places: Indices) -> bool:
     counts = np.unique(_cells(ticks, places), return_counts=True)[1]
-    return np.bincount(counts).max() >= _REGULAR * len(counts) and _are_filled(ticks, places)
+    return int(np.bincount(counts).max()) >= _REGULAR * len(counts) and _are_filled(ticks, places)
 
 
 def _are_filled(ticks: Indices, places: Indices) -> bool:

@@ -1,7 +1,5 @@
 """The step from one time to the next. Times are counted in such steps, as ticks."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal

@@ -1,13 +1,11 @@
 """When a dated table's rows are, and which series each belongs to."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.shapes.axes import Labels
 from leastwrong.tables.batch import Batch
@@ -105,16 +103,16 @@ class DatedRows:
     def start(self) -> int:
         return int(self.ticks[0])
 
-    @cached
+    @cached_property
     def actual(self) -> Array:
         return self.batch.numbers(self.plan.target.predicted.label)
 
-    @cached
+    @cached_property
     def grid(self) -> Array:
         """The target by tick, from the start to the timeline's end, and series."""
         return self.means(self.actual, self.start, self.timeline.end)
 
-    @cached
+    @cached_property
     def at_each_time(self) -> float:
         """How many rows a series has, on average, at a time at which it has any."""
         return self.size / int(np.count_nonzero(~np.isnan(self.grid)))

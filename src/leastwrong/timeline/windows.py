@@ -1,13 +1,11 @@
 """The stretches of time that forward tests predict, each from all the rows before it."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.moments.moments import Array, Indices
 from leastwrong.splits.split import Split, Trial
 from leastwrong.tables.batch import Batch
@@ -66,7 +64,7 @@ class ByWindows(Split):
             windows = [windows[k] for k in sorted(spread)]
         return cls(plan, timeline, tuple(windows))
 
-    @cached
+    @cached_property
     def cuts(self) -> list[int]:
         """The ticks at which a fold starts."""
         ends = {end for window in self.windows for end in (window.start, window.stop)}

@@ -1,7 +1,5 @@
 """Add rows to series in time. The pattern stays, and each level and season is followed on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

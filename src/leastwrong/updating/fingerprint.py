@@ -1,7 +1,5 @@
 """A hash of a table's sums, by which its rows can be recognised."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 import zlib

@@ -1,7 +1,5 @@
 """Move the timeline of series in time on to some added rows, for a line as for a shape."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace

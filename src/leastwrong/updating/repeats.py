@@ -1,7 +1,5 @@
 """Keep a record of the tables that a model has had, and refuse their rows a second time."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from functools import partial
 
@@ -65,7 +63,7 @@ def _check_rows(
     if not ends:
         return
     task = partial(_moments_in, plan, shift, list(ends.values()))
-    found = table.reduce(plan.names, task, lambda a, b: list(map(Moments.merge, a, b)))
+    found = table.reduce(plan.names, task, lambda a, b: list(map(Moments.merge, a, b, strict=True)))
     for end, moments in zip(ends, found, strict=True):
         if moments.count and fingerprint(plan, moments) in prints:
             raise repeated(f"The {end} of {table.name} are already in the model")

@@ -1,7 +1,5 @@
 """Add rows to a shaped model. Its pieces, knots and penalties stay, and its heights move."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

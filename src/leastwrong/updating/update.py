@@ -1,7 +1,5 @@
 """Add rows to a model without the old ones: merge the moments, and end as a fit does."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace

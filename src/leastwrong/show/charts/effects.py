@@ -1,7 +1,5 @@
 """A chart for each feature's effect, and for each pair's."""
 
-from __future__ import annotations
-
 import math
 from contextlib import suppress
 from typing import Any

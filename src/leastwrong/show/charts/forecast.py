@@ -1,7 +1,5 @@
 """Charts of series in time: their history, the forward tests and the forecast."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from leastwrong.errors import LeastwrongError

@@ -1,7 +1,5 @@
 """Charts of the loss: step by step, by degree, and as a map of possible lines."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Charts of the rows: the fit among them, and its misses."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -226,5 +224,13 @@ def histogram(dots: Dots) -> Chart:
         f"{dots.target.change(most)}.{dots.caption}",
         _miss_axis(dots, edges),
         Axis("rows", 0, 1.06 * counts.max(), "count"),
-        [Mark("bars", "rows", edges[:-1] / 2 + edges[1:] / 2, 0.0 * counts, 1.0 * counts)],
+        [
+            Mark(
+                "bars",
+                "rows",
+                edges[:-1] / 2 + edges[1:] / 2,
+                np.zeros(len(counts)),
+                counts.astype(float),
+            )
+        ],
     )

@@ -4,8 +4,6 @@ Paths lie in a square that the browser stretches, while text and strokes keep th
 drawing serves a phone, a desk and paper, with no script.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -76,7 +74,7 @@ def _paths(chart: Chart, mark: Mark) -> list[str]:
         return [_joined(np.append(x, x[::-1]), np.append(y, top[::-1])) + "z"]
     # A line breaks where it has no value.
     breaks = np.flatnonzero(np.diff(np.flatnonzero(known)) > 1) + 1
-    return ["".join(map(_joined, np.split(x, breaks), np.split(y, breaks)))]
+    return ["".join(map(_joined, np.split(x, breaks), np.split(y, breaks), strict=True))]
 
 
 def _joined(x: Array, y: Array) -> str:

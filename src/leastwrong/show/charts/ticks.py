@@ -1,7 +1,5 @@
 """Round values along an axis, with their labels."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Assemble the explorer from its templates, styles and scripts."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import math

@@ -1,7 +1,5 @@
 """Two columns of a table, as the points of a scatter plot."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

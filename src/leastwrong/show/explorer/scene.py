@@ -1,7 +1,5 @@
 """Everything that the explorer shows, worked out over all the rows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The explorer in a notebook cell."""
 
-from __future__ import annotations
-
 import traitlets
 from anywidget import AnyWidget
 

@@ -1,7 +1,5 @@
 """A model as a formula to paste somewhere else."""
 
-from __future__ import annotations
-
 from leastwrong.errors import check_choice
 from leastwrong.results.result import Result
 from leastwrong.show import latex

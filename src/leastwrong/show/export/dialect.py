@@ -4,8 +4,6 @@ It is the stable form that `predict` uses: each column less its origin, and powe
 column. Raw coefficients would cancel on dates and curves.
 """
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,16 +1,14 @@
 """A spreadsheet formula for row 2 of a sheet whose columns are the model's features, in order."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from itertools import accumulate, groupby
 from typing import ClassVar
 
 import numpy as np
 from xlsxwriter.utility import xl_col_to_name
 
-from leastwrong.caching import cached
 from leastwrong.errors import LeastwrongError
 from leastwrong.show.export.dialect import FLAGS, Dialect, literal
 from leastwrong.tables.column import Column
@@ -71,13 +69,13 @@ class Excel(Dialect):
         "date": f"(DATE({{}},{{}},1)-{_EPOCH})",
     } | {name: f"{name.upper()}({{}})" for name in ("log10", "sqrt", "exp", "abs", "sin", "cos")}
 
-    @cached
+    @cached_property
     def _places(self) -> dict[str, int]:
         if len(self.plan.inputs) > _MOST_COLUMNS:
             raise _too_much(f"it has more features than a sheet has columns ({_MOST_COLUMNS:,})")
         return {name: j for j, name in enumerate(self.plan.inputs)}
 
-    @cached
+    @cached_property
     def _counted(self) -> set[int]:
         """Cells that must hold numbers. Arithmetic alone would take an empty one for zero."""
         return set()

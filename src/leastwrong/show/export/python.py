@@ -1,7 +1,5 @@
 """A function that needs only Python's standard library."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 

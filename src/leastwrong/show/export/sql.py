@@ -1,13 +1,11 @@
 """One SQL expression. It is standard SQL, but for SQLite's `julianday`, and its MIN and MAX."""
 
-from __future__ import annotations
-
 import string
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import ClassVar
 
-from leastwrong.caching import cached
 from leastwrong.errors import LeastwrongError
 from leastwrong.show.export.dialect import FLAGS, Dialect, literal, signed
 from leastwrong.tables.column import Column
@@ -80,7 +78,7 @@ class Sql(Dialect):
     def blank(self, column: Column) -> str:
         return f"(CASE WHEN {self.number(column)} IS NULL THEN 1 ELSE 0 END)"
 
-    @cached
+    @cached_property
     def _seen(self) -> dict[tuple[str, str], list[str]]:
         """The ways in which the table spelt each column's levels."""
         moments, found = self.moments, dict[tuple[str, str], list[str]]()

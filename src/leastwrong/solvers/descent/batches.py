@@ -1,7 +1,5 @@
 """The rows that minibatch descent learns from, and its compiled inner loop."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from leastwrong.errors import LeastwrongError

@@ -1,12 +1,10 @@
 """Mean squared error as a bowl over the settings, built from the moments."""
 
-from __future__ import annotations
-
 import math
+from functools import cached_property
 
 import numpy as np
 
-from leastwrong.caching import cached
 from leastwrong.errors import LeastwrongError
 from leastwrong.moments.moments import Array
 from leastwrong.solvers.descent.driver import Point, tolerance
@@ -53,7 +51,7 @@ class Bowl:
     def curvature(self, direction: Array) -> Array:
         return np.asarray(self.hessian @ direction)
 
-    @cached
+    @cached_property
     def extremes(self) -> tuple[float, float]:
         """The curvature along the flattest direction and along the steepest."""
         values = np.linalg.eigvalsh(self.hessian) if len(self.free) else np.ones(1)

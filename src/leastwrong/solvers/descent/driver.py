@@ -1,7 +1,5 @@
 """The loop around every rule: the trace, the step limit, and the checks for the two ends."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,15 +1,13 @@
 """Four ways to step downhill. Each yields the settings and their gradient, for ever."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 
 from leastwrong.moments.moments import Array
 
-Steps: TypeAlias = Iterator[tuple[Array, Array]]
+type Steps = Iterator[tuple[Array, Array]]
 
 _REMEMBERED = 3_000  # settings; their past directions fit a square matrix of this side
 

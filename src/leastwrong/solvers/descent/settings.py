@@ -1,7 +1,5 @@
 """What the user can say about a descent."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Arrow's types that Polars does not take as they are."""
 
-from __future__ import annotations
-
 import json
 import os
 from typing import Any

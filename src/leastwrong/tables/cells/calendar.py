@@ -1,7 +1,5 @@
 """The names of months and of time zones."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Where each cell of a column reads in two ways, find the reading that suits them all together."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Dates as days since 1970-01-01, times of day as fractions of a day, durations as minutes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the cells of one column of text show: their kind, and how they are spelt."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -5,8 +5,6 @@ cells, the table's other columns, the saved model, the column's coherence, and c
 Coherence that is firm comes before the other columns.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace

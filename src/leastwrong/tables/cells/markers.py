@@ -1,7 +1,5 @@
 """Find a number such as -999 that an instrument or a survey wrote in place of a blank."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import replace

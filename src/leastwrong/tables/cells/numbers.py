@@ -1,7 +1,5 @@
 """Numbers as people write them: 1.234,5 or $1,234.50 or (12) or 12%."""
 
-from __future__ import annotations
-
 import polars as pl
 
 CURRENCY = (

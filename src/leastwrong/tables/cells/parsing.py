@@ -1,7 +1,5 @@
 """Turn a column of cells into an array, given how it is spelt."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

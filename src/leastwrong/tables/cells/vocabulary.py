@@ -1,7 +1,5 @@
 """Number the labels of a text column."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from leastwrong.tables.batch import Levels

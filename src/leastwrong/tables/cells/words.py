@@ -1,7 +1,5 @@
 """The words that stand for a blank, or for yes and no."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import polars as pl

@@ -1,7 +1,5 @@
 """What a whole column shows about years that are written with two digits."""
 
-from __future__ import annotations
-
 from datetime import date
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Times as the local clock showed them, which is what a weekday or an hour of the day follows."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Any
 

@@ -5,8 +5,6 @@ from the top of the table, while sums that occur by chance lead nowhere. Each li
 bits, by how unlikely it is to be chance, and the best chain must have enough of them.
 """
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Parquet, Feather, JSON and Polars queries, whose columns come with their types."""
 
-from __future__ import annotations
-
 import codecs
 import json
 import re

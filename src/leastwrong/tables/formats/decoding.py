@@ -1,7 +1,5 @@
 """Bytes as blocks of whole lines in UTF-8."""
 
-from __future__ import annotations
-
 import codecs
 import io
 import re
@@ -130,7 +128,7 @@ def open_text(source: Input, head: bytes, given: str | None) -> Text:
     try:
         encoding = codecs.lookup(given).name if given else _detect(head, source.name)
         newline = "\n".encode(encoding or "ascii").removeprefix(codecs.BOM_UTF8)
-    except (LookupError, UnicodeError):
+    except LookupError, UnicodeError:
         raise LeastwrongError(
             f"There is no encoding {quoted(given or '')}. Try utf-8, utf-16, cp1252 or latin-1."
         ) from None

@@ -1,7 +1,5 @@
 """What can be wrong with the rows of delimited text, and what to say about it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Cut checked records into columns, with Polars."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A file in a folder called `region=west` has a column `region`, as Hive and Spark write them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile

@@ -1,7 +1,5 @@
 """Find the totals and footnotes under a table."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,21 +1,18 @@
 """Find the header among the titles and comments at the top of a table."""
 
-from __future__ import annotations
-
 import operator
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
-from typing import TypeAlias
 
 from leastwrong.tables.cells.calendar import ZONES, is_month
 from leastwrong.tables.cells.numbers import CURRENCY
 from leastwrong.tables.cells.words import FLAGS, VALUE_BLANKS
 from leastwrong.tables.names import folded
 
-Row: TypeAlias = Sequence[str]  # stripped cells
+type Row = Sequence[str]  # stripped cells
 
 _BODY_ROWS = 30  # enough to tell which columns hold values
 _LONG_TABLE = 8  # rows: more with values in them are no preamble
@@ -157,7 +154,9 @@ def _are_one_header(upper: Row, lower: Row, valued: Collection[int]) -> bool:
     named = [cell for cell in lower if cell]
     if not _under(upper, valued) or not all(is_word(c) or _YEAR.fullmatch(c) for c in named):
         return False
-    if not any(map(is_word, _under(lower, valued))) and not any(map(operator.eq, upper, lower)):
+    if not any(map(is_word, _under(lower, valued))) and not any(
+        map(operator.eq, upper, lower, strict=False)
+    ):
         return False
     merged = any(a and a == b for a, b in (*pairwise(upper), *zip(upper, lower, strict=False)))
     # The lower row cannot stand alone: it repeats its names, or leaves some to the upper one.

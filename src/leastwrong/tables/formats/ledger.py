@@ -1,7 +1,5 @@
 """A table's numbers, arranged for the search for totals."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property

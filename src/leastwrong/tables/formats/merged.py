@@ -1,14 +1,12 @@
 """Merged cells, whose value a workbook keeps in their first cell only."""
 
-from __future__ import annotations
-
 import io
 import zipfile
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 from xml.etree import ElementTree
 
-Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]  # its first and last row and column
+type Merge = tuple[tuple[int, int], tuple[int, int]]  # its first and last row and column
 
 _HEADER_ROWS = 12  # a header lies within so many of the top
 _YEARS = frozenset(range(1800, 2100))  # the only numbers that name groups of columns

@@ -1,7 +1,5 @@
 """Choose the reader for a file by its content, since endings mislead."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 

@@ -5,18 +5,16 @@ cells silently, so the shape of every record is checked here first, on one bit f
 (Langdale and Lemire, "Parsing gigabytes of JSON per second").
 """
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Bits: TypeAlias = NDArray[np.uint64]
+type Bits = NDArray[np.uint64]
 
 # As separators, these stand for any run of white space, and for one wider than a single space.
 SPACES, GAPS = " ", "  "

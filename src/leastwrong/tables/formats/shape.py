@@ -1,7 +1,5 @@
 """Work out the separator, the header and the width of delimited text from its first lines."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace

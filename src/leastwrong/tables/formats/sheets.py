@@ -1,7 +1,5 @@
 """A sheet of an Excel or OpenDocument workbook, rewritten as CSV so that one reader serves both."""
 
-from __future__ import annotations
-
 import csv
 import datetime
 import io
@@ -41,7 +39,7 @@ def open_sheet(
         sheet, notes = _choose(book, load, reading.sheet, file.name)
         rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
         fill_merged(rows, ods_merges(content, sheet.name) if is_ods else sheet.merged_cell_ranges)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError):
+    except CalamineError, zipfile.BadZipFile, zlib.error, EOFError:
         raise LeastwrongError(
             f"{file.name} is not a workbook, or is damaged, incomplete or locked with a password. "
             "Save it again."

@@ -1,7 +1,5 @@
 """Decide which rows of a ledger sum up others: totals, totals of those, and averages."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,10 +1,8 @@
 """Search delimited text for rows that are totals, without slowing a large file that has none."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -30,7 +28,7 @@ LABEL = (
 )
 _LABELLED = rf"(?i)(^| ){LABEL}([ :]|$)|^ *all( |$)"
 
-Texts: TypeAlias = dict[str, pl.Series]
+type Texts = dict[str, pl.Series]
 
 
 class DataRecords(NamedTuple):

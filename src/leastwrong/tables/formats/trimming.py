@@ -1,7 +1,5 @@
 """Tell the rows of data from the empty rows, comments, totals and footer around them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial

@@ -4,8 +4,6 @@ Either may split the target into groups that do not overlap. But a cut goes thro
 the rows and adds nothing of its own, while a cause moves two heaps apart.
 """
 
-from __future__ import annotations
-
 import math
 import re
 

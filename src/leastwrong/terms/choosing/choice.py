@@ -1,7 +1,5 @@
 """With no features named, choose them as a careful analyst would, and say what was left out."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass

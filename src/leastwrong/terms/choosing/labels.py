@@ -1,7 +1,5 @@
 """Columns whose cells must be kept as they are spelt, because they are levels."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 

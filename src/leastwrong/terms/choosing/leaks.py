@@ -1,7 +1,5 @@
 """Find columns that were computed from the target, and so will not be known before it is."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import Literal
 

@@ -3,8 +3,6 @@
 Name and values must agree: a column that runs 1, 2, 3 may well be a day or a size.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from enum import Enum

@@ -1,7 +1,5 @@
 """Count how a column's values repeat, over all its rows, so that their order cannot matter."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -39,7 +37,7 @@ class Tally:
             lowest = hashes[hashes < np.uint64(2**64 // len(hashes) * 2 * _MOST_KEPT)]
             hashes = lowest if np.count_nonzero(np.diff(np.sort(lowest))) >= _MOST_KEPT else hashes
         hashes, counts = np.unique(hashes, return_counts=True)
-        low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
+        low, high = float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))
         return cls(hashes[:_MOST_KEPT], counts[:_MOST_KEPT].astype(float), len(values), low, high)
 
     def merge(self, other: Tally) -> Tally:
@@ -72,7 +70,7 @@ def tallies(
         table = table.reading_as([replace(table.columns[name], kind="key") for name in as_text])
 
     def merge(ours: list[Tally], theirs: list[Tally]) -> list[Tally]:
-        return list(map(Tally.merge, ours, theirs))
+        return list(map(Tally.merge, ours, theirs, strict=True))
 
     task = partial(tallies_in, names, target)
     found = reading_from(table, lambda table: table.reduce([*names, target], task, merge))

@@ -1,7 +1,5 @@
 """Functions and operators of other terms, such as `log(x)` and `I(a / b)`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

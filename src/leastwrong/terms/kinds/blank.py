@@ -1,7 +1,5 @@
 """A mark on the rows in which a column is blank, which learns how such rows differ."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A column whose values are levels: text, or anything in `C()`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """`cut(x, breaks)`: a number's intervals as the levels of a category, as R has them."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Read arithmetic from a formula, by recursive descent: loosest binding first."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable

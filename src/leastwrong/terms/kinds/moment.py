@@ -1,7 +1,5 @@
 """A time that a table keeps in several columns, as days since 1970-01-01."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Self
 

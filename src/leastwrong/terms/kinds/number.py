@@ -1,7 +1,5 @@
 """A column of numbers, or of yes and no, as it stands."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from leastwrong.moments.moments import Array

@@ -1,7 +1,5 @@
 """Holidays and other days that stand out, as the levels of a category."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """What the kinds of term that read one column have in common."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Self
 

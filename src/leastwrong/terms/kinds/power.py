@@ -1,7 +1,5 @@
 """One power of a polynomial, from `--degree` or `poly(x, 3)`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

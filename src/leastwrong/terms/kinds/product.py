@@ -1,7 +1,5 @@
 """An interaction, `a:b`: the product of numbers, of groupings, or of both."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce

@@ -1,7 +1,5 @@
 """Where a time falls in a cycle: as a level, such as its weekday, or as a number."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
