@@ -168,3 +168,12 @@ def test_a_survey_with_a_year_makes_no_series():
     year, age = np.arange(2010, 2018).repeat(50), generator.integers(20, 60, 400)
     model = lw.fit({"year": year, "age": age, "pay": age + generator.normal(0, 5, 400)}, "pay")
     assert (model.holdout_method, model.horizon) == ("loo", None)
+
+
+def test_a_yearly_panel_with_features_is_forecast_only_if_asked():
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame({"year": np.arange(2000, 2020).repeat(5), "land": list("abcde") * 20})
+    table["tax"], table["sold"] = generator.normal(size=100), generator.normal(50, 1, 100)
+    assert lw.fit(table, "sold").horizon is None
+    assert lw.fit(table, "sold", horizon=2).forecast(ahead=2).height == 10
+    assert lw.fit(table, "sold", exclude="tax").forecast(ahead=2).height == 10

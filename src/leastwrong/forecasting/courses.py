@@ -88,6 +88,8 @@ def variances(state: FilterState, leads: Array) -> Array:
     has_misses = (state.counts > 2) & (own[0] > 0)
     if not has_misses.any():
         return np.full(own.shape, 1e-30)
+    if len(has_misses) == 1:
+        return own
     usual = np.median(own[:, has_misses], axis=1, keepdims=True)
     share = np.minimum(2 / state.counts.clip(1), 1) ** 2
     return np.asarray(np.clip(own, 1e-4 * usual, None) ** (1 - share) * usual**share)

@@ -25,6 +25,8 @@ def dated_table(table: Table, plan: Plan, clock: Term, options: Options) -> Date
     """None if its rows make no series."""
     if (rows := dated_rows(table, plan, clock, options.horizon)) is None:
         return None
+    if _is_panel(rows) and plan.time is None and options.horizon is None:
+        return None
     rows = replace(rows, plan=replace(rows.plan, time=plan.time or clock.inputs[0]))
     timeline, holidays = rows.timeline, {}
     if options.holidays is not None:
@@ -36,3 +38,10 @@ def dated_table(table: Table, plan: Plan, clock: Term, options: Options) -> Date
         first, *_, last = timeline.times(rows.start, timeline.end)
         holidays = public_holidays(options.holidays, first, last)
     return Dated(rows, ByWindows.of_ticks(rows.plan, timeline, rows.start), holidays)
+
+
+def _is_panel(rows: DatedRows) -> bool:
+    """Countries or people by year, with facts about each, are seldom there to be forecast."""
+    timeline, plan = rows.timeline, rows.plan
+    has_features = len(plan.inputs) > len(timeline.own_columns(plan))
+    return not timeline.step.days and timeline.count > 1 and has_features

@@ -69,8 +69,10 @@ def as_days(cells: pl.Series) -> pl.Series:
     ticks = cells.to_physical()
     if cells.dtype == pl.Date:
         return ticks.cast(pl.Float64)
-    days, rest = np.divmod(ticks.fill_null(0).to_numpy(), per_day)
-    return pl.Series(days + rest / per_day).set(cells.is_null(), None)
+    has_blanks = cells.has_nulls()  # minding them takes longer than the rest, in a small table
+    days, rest = np.divmod((ticks.fill_null(0) if has_blanks else ticks).to_numpy(), per_day)
+    values = pl.Series(days + rest / per_day)
+    return values.set(cells.is_null(), None) if has_blanks else values
 
 
 def read_times(cells: pl.Series) -> pl.Series:
