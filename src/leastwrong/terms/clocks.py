@@ -25,7 +25,7 @@ _YEARS = 1_000, 2_999
 
 NO_SERIES = (
     "A series needs a date, or a year, among the features, and a row at each of six or more "
-    "evenly spaced times."
+    "evenly spaced times. If the dates are plain numbers, save them as dates or add --time."
 )
 
 
