@@ -18,6 +18,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import KFold, cross_val_predict
 
 import leastwrong as lw
+from benchmarks.timing import figures_row
 from leastwrong.saving.file import encode
 
 HEADER = ("Table", "Rows", "Miss over boosting's", "over LightGBM's", "over the line's")
@@ -76,9 +77,7 @@ def measure(name, tables):
 
 def line(name, rows, values):
     formats = [".3f"] * 3 + [".2f", ".1%", ".1%", ".1f", ".2f"]
-    print(
-        f"| {name} | {rows} | {' | '.join(map(format, values, formats, strict=True))} |", flush=True
-    )
+    figures_row(name, rows, values, formats)
 
 
 def for_boosters(features):

@@ -47,6 +47,11 @@ def row(work, seconds, peer="", theirs=None, also=""):
     )
 
 
+def figures_row(name, size, values, formats):
+    cells = map(format, values, formats, strict=True)
+    print(f"| {name} | {size} | {' | '.join(cells)} |", flush=True)
+
+
 def agree(tolerance=1e-6):
     def check(ours, theirs):
         return (

@@ -20,12 +20,12 @@ ENDINGS = ["csv", "tsv", "csv.gz", "parquet", "xlsx"]
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_formats(tmp_path, ending):
     write_table([FRAME, FRAME], path := tmp_path / f"out.{ending}")
-    if ending in ("parquet", "xlsx"):
-        read = (
-            pd.read_parquet(path) if ending == "parquet" else pd.read_excel(path, engine="openpyxl")
-        )
-    else:
-        read = pd.read_csv(path, sep="\t" if ending == "tsv" else ",")
+    if ending == "parquet":
+        read = pd.read_parquet(path)
+    elif ending == "xlsx":
+        read = pd.read_excel(path, engine="openpyxl")
+    else:  # the benchmarks' peers need pandas 2, whose own parser drops the last digit
+        read = pd.read_csv(path, sep="\t" if ending == "tsv" else ",", converters={"v": float})
     assert read["s"].tolist() == ["a,b", "é"] * 2
     exactness = 1e-15 if ending == "xlsx" else 0  # a sheet holds 16 digits
     assert read["v"].tolist() == pytest.approx([0.1 + 0.2, -1e-300] * 2, rel=exactness, abs=0)

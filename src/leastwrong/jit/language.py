@@ -19,7 +19,7 @@ INT, FLOAT, SINGLE, BYTE = ir.IntType(64), ir.DoubleType(), ir.FloatType(), ir.I
 VECTOR = ir.VectorType(FLOAT, LANES)
 _LANE = ir.IntType(32)
 
-type Operand = "Value | int | float"
+type Operand = Value | int | float
 
 
 def _arithmetic(on_ints: str, on_floats: str) -> Callable[[Value, Operand], Value]:

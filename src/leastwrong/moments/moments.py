@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, compress, repeat
+from itertools import accumulate, compress, pairwise, repeat, starmap
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ type Labels = tuple[tuple[str, ...], ...]  # the levels of each group of sparse 
 def spans_of(sizes: Iterable[int], start: int = 0) -> list[slice]:
     """Where parts of these sizes lie when they are laid end to end."""
     ends = list(accumulate(sizes, initial=start))
-    return list(map(slice, ends, ends[1:], strict=False))
+    return list(starmap(slice, pairwise(ends)))
 
 
 def finite(value: float) -> float | None:

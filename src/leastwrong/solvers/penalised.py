@@ -5,7 +5,6 @@ unit variance. The intercept is free.
 """
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from leastwrong.moments.moments import Array
 from leastwrong.solvers.exact import solve_exactly
 from leastwrong.solvers.standardised import Penalty, Standardised, variances
 from leastwrong.solvers.system import Solution, System, residual_combinations
-
-type Amount = float | Literal["auto"]  # of a penalty, as the user gives it
 
 
 def with_ridge(system: System, ridge: float) -> tuple[System, Array]:

@@ -216,6 +216,7 @@ def misses_chart(dots: Dots, over: str | None = None) -> Chart:
 def histogram(dots: Dots) -> Chart:
     misses = dots.misses
     counts, edges = np.histogram(misses, int(np.clip(1.5 * len(misses) ** 0.5, 6, 40)))
+    middles, heights = edges[:-1] / 2 + edges[1:] / 2, counts.astype(float)
     sizes = np.sort(np.abs(misses))
     half, most = (sizes[int(np.ceil(share * len(sizes))) - 1] for share in (0.5, 0.9))
     return Chart(
@@ -224,13 +225,5 @@ def histogram(dots: Dots) -> Chart:
         f"{dots.target.change(most)}.{dots.caption}",
         _miss_axis(dots, edges),
         Axis("rows", 0, 1.06 * counts.max(), "count"),
-        [
-            Mark(
-                "bars",
-                "rows",
-                edges[:-1] / 2 + edges[1:] / 2,
-                np.zeros(len(counts)),
-                counts.astype(float),
-            )
-        ],
+        [Mark("bars", "rows", middles, np.zeros_like(heights), heights)],
     )
