@@ -75,7 +75,7 @@ def test_a_new_value_outside_the_breaks_gets_no_prediction():
         ("cut(age, c(5, 5, 90))", "different breaks"),
         ("cut(age, seq(0, 1e9, 1))", "at most 1,000 intervals"),
         ("factor(cut(age, 3))", "use cut\\(\\) alone"),
-        ("cut(age, x)", "breaks are not numbers"),
+        ("cut(age, x)", "breaks that are not numbers"),
         ("cut(age, 3, labels = FALSE)", "right or include.lowest"),
     ],
 )
@@ -100,7 +100,7 @@ def test_breaks_are_in_the_columns_own_terms(term, name, tmp_path):
         "2024-03-03,13:00,8%,11\n2024-03-04,20:00,30%,13\n"
     )
     assert lw.fit(path, formula=f"y ~ {term}").coefficients == {name: pytest.approx(10)}
-    with pytest.raises(lw.LeastwrongError, match="each break of a date in quotes"):
+    with pytest.raises(lw.LeastwrongError, match="the breaks of a date in quotes"):
         lw.fit(path, formula="y ~ cut(day, c(2023, 2024, Inf))")
 
 

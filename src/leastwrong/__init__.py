@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Any
 from leastwrong import forking  # noqa: F401  (it must see every fork, even before the first fit)
 
 if TYPE_CHECKING:
+    from leastwrong.comparing import compare
     from leastwrong.errors import DivergenceError, LeastwrongError
     from leastwrong.exploring import explore
     from leastwrong.fitting import fit
+    from leastwrong.loading import load
     from leastwrong.losses import mse, rmse, rss
-    from leastwrong.model import Model, load
+    from leastwrong.model import Model
+    from leastwrong.models import Models
     from leastwrong.show.glossary import latex
     from leastwrong.solvers.descent.settings import Descent
 
@@ -19,6 +22,8 @@ __all__ = [
     "DivergenceError",
     "LeastwrongError",
     "Model",
+    "Models",
+    "compare",
     "explore",
     "fit",
     "latex",
@@ -30,17 +35,22 @@ __all__ = [
 
 # Each name is imported when it is first used, so that `leastwrong --help` loads no numerics.
 _HOMES = {
+    "comparing": ("compare",),
     "errors": ("DivergenceError", "LeastwrongError"),
     "exploring": ("explore",),
     "fitting": ("fit",),
     "losses": ("mse", "rmse", "rss"),
-    "model": ("Model", "load"),
+    "loading": ("load",),
+    "model": ("Model",),
+    "models": ("Models",),
     "show.glossary": ("latex",),
     "solvers.descent.settings": ("Descent",),
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("leastwrong")
     for home, names in _HOMES.items():
         if name in names:
             value = globals()[name] = getattr(import_module(f"leastwrong.{home}"), name)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral, Rational, Real
-from typing import Any
+from typing import Any, cast
 
 
 class LeastwrongError(ValueError):
@@ -32,6 +32,16 @@ class NoSuchColumnError(LeastwrongError):
     """A name that the table lacks, to which the table may have advice to add."""
 
 
+class TooFewRowsError(LeastwrongError):
+    """Which stops a fit, but not the fits of the other groups."""
+
+
+class NoSuchGroupError(LeastwrongError, KeyError):
+    """A group that has no model."""
+
+    __str__ = LeastwrongError.__str__
+
+
 class DivergenceError(LeastwrongError):
     """Gradient descent went uphill. `trace` holds its steps and `rate_limit` a stable rate."""
 
@@ -53,6 +63,11 @@ def needs_extra(extra: str) -> Iterator[None]:
         raise MissingExtraError(
             f"This needs {error.name}: run pip install '.[{extra}]' in leastwrong's source folder."
         ) from None
+
+
+def lowered[T](value: T) -> T:
+    """An option's value, which matches in any letter case."""
+    return cast("T", value.lower()) if isinstance(value, str) else value
 
 
 def check_choice(option: str, value: object, choices: tuple[object, ...]) -> None:

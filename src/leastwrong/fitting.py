@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 
-from leastwrong.errors import LeastwrongError
-from leastwrong.holdout.assessment import assess
-from leastwrong.holdout.tuning import tune
+from leastwrong.errors import LeastwrongError, lowered
+from leastwrong.fits.one import fit_one
 from leastwrong.model import Model
-from leastwrong.parallel import blas_for, blas_threads
-from leastwrong.problems.gather import gather
+from leastwrong.parallel import blas_for
 from leastwrong.problems.options import (
     Amount,
     Errors,
@@ -24,28 +23,32 @@ from leastwrong.problems.options import (
     ShapeChoice,
     descent_of,
 )
-from leastwrong.results.lazy import LazyResult
-from leastwrong.results.result import History, StoredResult
 from leastwrong.solvers.descent.settings import Descent
 from leastwrong.tables.beside import Beside
 from leastwrong.tables.column import reading_of
 from leastwrong.tables.forms import is_array
 from leastwrong.tables.opening import open_table, reading_from
 from leastwrong.tables.table import Table
-from leastwrong.terms.clocks import NO_SERIES, clock_of
-from leastwrong.terms.plan import Plan
 from leastwrong.terms.planning import Request, make_plan
 from leastwrong.terms.syntax import MOST_DEGREE
 
 if TYPE_CHECKING:
-    from leastwrong.forecasting.preparing import Dated
-    from leastwrong.shaping.ground import Ground
+    from leastwrong.models import Models
 
 _DESCENT_OPTIONS = ("method", "rate", "steps", "scale", "start", "batch_size")
 
 
+@overload
 def fit(
-    data: Any,
+    data: Any = ..., /, target: Any = ..., features: Any = ..., *, by: str, **options: Any
+) -> Models: ...
+@overload
+def fit(
+    data: Any = ..., /, target: Any = ..., features: Any = ..., *, by: None = ..., **options: Any
+) -> Model: ...
+def fit(
+    data: Any = None,
+    /,
     target: Any = None,
     features: str | Sequence[str] | None = None,
     *,
@@ -63,11 +66,14 @@ def fit(
     time: str | None = None,
     horizon: int | None = None,
     holidays: str | None = None,
+    groups: str | Sequence[str] | None = None,
+    by: str | None = None,
+    robust: bool = False,
     errors: Errors | None = None,
     interval: Interval | None = None,
     scheduler: str | None = None,
     **more: Any,
-) -> Model:
+) -> Model | Models:
     """Fit a number by least squares, and measure how wrong it will be on new rows.
 
     >>> model = fit([[1], [2], [3], [4], [5], [6]], [6, 6, 9, 11, 12, 16])
@@ -88,29 +94,42 @@ def fit(
     holdout, time: how to test on unseen rows, and the column that orders them.
     horizon: for series in time, how many steps ahead the forecast is needed.
     holidays: a country whose public holidays may matter, such as "US", or a region: "DE-BY".
+    groups: one or two columns whose rows belong together, as a patient's visits do. Whole groups
+        are held out, and the standard errors are clustered.
+    by: a column for each of whose values a model is fitted apart. The result is then `Models`.
+    robust: give wild rows less weight.
     errors: the kind of standard error. interval: "classical" forces the t interval.
     scheduler: the address of a Dask scheduler to spread files over.
     more: `Descent`'s method, rate, steps, scale, start and batch_size, and the reading options
         sheet, encoding, decimal, dates and missing.
     """
+    shape, degree, ridge, lasso = lowered(shape), lowered(degree), lowered(ridge), lowered(lasso)
+    holdout, errors, interval = lowered(holdout), lowered(errors), lowered(interval)
+    # The table may be given by name, which is how a formula that came first gets its message.
+    _check_order(data, more.get("data", target))
+    data = more.pop("data", None) if data is None else data
+    if len(groups := _names(groups)) > 2:
+        raise LeastwrongError("--groups takes the names of one or two columns. Give no more.")
     descent = descent_of(
         solver, {name: more.pop(name) for name in _DESCENT_OPTIONS if name in more}
     )
     described = any(
-        option is not None for option in (degree, solver, ridge, lasso, errors, interval)
+        option is not None for option in (degree, solver, ridge, lasso, errors, interval, by)
     )
     degree = 1 if degree is None else degree
     method = Method(descent, ridge or 0.0, lasso or 0.0, degree)
     options = Options(
         method,
         holdout,
-        errors or "classical",
+        errors,
         interval or "auto",
         shape or ("line" if horizon is None and holidays is None else "auto"),
         bool(intercept),
         has_formula=formula is not None,
         horizon=horizon,
         holidays=holidays,
+        robust=bool(robust),
+        has_groups=bool(groups),
     )
     _check(target, features, formula, degree, weights, counts, time, options)
     beside = Beside(data)
@@ -132,6 +151,8 @@ def fit(
         weights=beside.weights(weights if counts is None else counts),
         counts=counts is not None,
         time=time,
+        groups=groups,
+        by=_by(by),
         forward=holdout == "auto" or (holdout == "none" and method.tuned),
         # A penalty or a rate applies to the coefficients as reported, so to the raw powers.
         centred=not method.penalised and (descent is None or descent.scale == "standard"),
@@ -140,69 +161,36 @@ def fit(
     return reading_from(table, partial(_fit_table, request, options))
 
 
-def _fit_table(request: Request, options: Options, table: Table) -> Model:
+def _fit_table(request: Request, options: Options, table: Table) -> Model | Models:
     with blas_for(table.rows, len(table.columns)):
         planned = make_plan(table, request)
-        is_forward = options.shape == "auto" and options.holdout == "auto"
-        dated = _dated(table, planned.plan, request, options) if is_forward else None
-        if dated is not None:
-            planned = replace(planned, plan=dated.rows.plan)
-        problem, intake = gather(table, planned, options, split=dated and dated.split)
-        problem, tuning = tune(problem, options)
-        estimate = problem.solve(tuning.method)
-        assessment = assess(problem, estimate, tuning, options)
-        history = History(files=tuple(digest for _, digest in table.digests()))
-        result = LazyResult(problem, estimate, assessment, intake, options, history, tuning.degrees)
-        if dated is not None:
-            from leastwrong.results.dated import dated_result
+        if planned.by is not None:
+            from leastwrong.fits.by_group import fit_by_group
+            from leastwrong.models import Models
 
-            with blas_threads(1):
-                return Model(dated_result(result, *dated))
-        if options.shape == "auto" and (ground := _ground(result)):
-            if shaped := _shaped(result, ground):
-                return Model(shaped)
-            result = replace(result, searched=True)
-        # A part that waited to be read would keep a large table alive, and might read it again.
-        is_small = problem.passes is not None and problem.passes.all_sampled
-        return Model(result if is_small else StoredResult.of(result))
-
-
-def _dated(table: Table, plan: Plan, request: Request, options: Options) -> Dated | None:
-    """None unless the rows are series in time."""
-    found = None
-    if clock := clock_of(plan, table, named=request.time is not None):
-        from leastwrong.forecasting.preparing import dated_table
-
-        found = dated_table(table, plan, clock, options)
-    if found is None and options.for_a_forecast:
-        raise LeastwrongError(
-            f"{options.for_a_forecast[0]} is for series in time, and {table.name} has none. "
-            + NO_SERIES
-        )
-    return found
-
-
-def _ground(line: LazyResult) -> Ground | None:
-    from leastwrong.shaping.ground import ground_for_search
-
-    ground = ground_for_search(line.problem, line.estimate, line.assessment)
-    return None if ground is None or line.identity else ground
-
-
-def _shaped(line: LazyResult, ground: Ground) -> StoredResult | None:
-    """A shape, if there is one that is clearly better than this line."""
-    from leastwrong.results.shaped import shaped_result
-    from leastwrong.shaping.outcome import better_shape
-
-    with blas_threads(1):  # its matrices are too small to share, and trials run side by side
-        shaped = better_shape(line.problem, line.assessment.held_out, ground)
-    return shaped and shaped_result(line, ground, shaped)
+            return Models(fit_by_group(table, planned, options))
+        return Model(fit_one(table, planned, options))
 
 
 def _names(names: Any) -> tuple[str, ...]:
     if names is None:
         return ()
     return (str(names),) if isinstance(names, str | Integral) else tuple(map(str, names))
+
+
+def _by(by: Any) -> str | None:
+    if len(names := _names(by)) > 1:
+        raise LeastwrongError("--by takes one column. Join the others into it first.")
+    return next(iter(names), None)
+
+
+def _check_order(data: Any, target: Any) -> None:
+    """R and statsmodels take the formula first."""
+    is_formula = isinstance(data, str) and "~" in data[1:] and not os.path.exists(data)
+    if is_formula and (" ~" in data or not isinstance(target, str) or os.path.isfile(target)):
+        raise LeastwrongError(
+            f"The table comes first, and a formula by name. Write lw.fit(data, formula={data!r})."
+        )
 
 
 def _check(

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, cast
 
 import numpy as np
 
@@ -16,8 +17,8 @@ from leastwrong.inference.covariance import Covariance
 from leastwrong.moments.moments import Array, Moments
 from leastwrong.prediction.line import LinePredictor
 from leastwrong.prediction.new_rows import (
+    as_polars,
     beside_inputs,
-    check_shares,
     frame_of,
     is_small_matrix,
     names_in,
@@ -26,8 +27,8 @@ from leastwrong.prediction.new_rows import (
 )
 from leastwrong.prediction.predictor import Predictor
 from leastwrong.prediction.row_forms import by_labels
-from leastwrong.results.figures import DescentFigures, Figures
-from leastwrong.results.result import History, Remarks, Result, line_of
+from leastwrong.results.figures import DescentFigures, Figures, NewGroup, RobustFigures
+from leastwrong.results.result import History, Remarks, Result, StoredResult, line_of
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.column import reading_of
 from leastwrong.tables.opening import reading_from
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from leastwrong.forecasting.past import Past
     from leastwrong.problems.trace import Trace
     from leastwrong.results.score import Score
+    from leastwrong.results.tests import Test
     from leastwrong.shaping.memory import Memory
     from leastwrong.show.summary import Summary
 
@@ -48,7 +50,7 @@ _REPORTED = (
     *("holdout_rmse", "holdout_method", "holdout_refused", "baseline_rmse", "line_rmse"),
     *("naive_rmse", "horizon", "shape", "interval", "degree", "ridge", "lasso"),
     *("dof", "sigma", "adjusted_r2", "f_statistic", "f_p_value", "aic", "bic"),
-    *("descent", "notes", "findings"),
+    *("formula", "groups", "new_group", "absorbed", "robust", "descent", "notes", "findings"),
 )
 
 
@@ -113,8 +115,12 @@ class Model:
     ridge = _From[float]("figures")
     lasso = _From[float]("figures")
     descent = _From[DescentFigures | None]("figures")
+    groups = _From[dict[str, int]]("figures")
+    new_group = _From[NewGroup | None]("figures")
+    absorbed = _From[dict[str, int]]("figures")
+    robust = _From[RobustFigures | None]("figures")
 
-    dof = _From[int | None]("figures.statistics")
+    dof = _From[float | None]("figures.statistics")
     sigma = _From[float | None]("figures.statistics")
     adjusted_r2 = _From[float | None]("figures.statistics")
     f_statistic = _From[float | None]("figures.statistics")
@@ -138,14 +144,50 @@ class Model:
 
     @property
     def covariance(self) -> Array | None:
-        """Of any intercept and then the `coefficients`, in order; of the kind named in `errors`."""
+        """In the order of `table`, and of the kind named in `errors`."""
         if self.covariance_factors is None:
             return None
-        design, shift = line_of(self).design, line_of(self).shift
-        places = [0] if design.plan.intercept else []
-        places += [1 + j for j, name in enumerate(design.names) if name in self.coefficients]
-        matrix = self.covariance_factors.matrix(Units(design, shift))
-        return matrix if len(places) == design.size else matrix[np.ix_(places, places)]
+        from leastwrong.results.tests import estimated_places
+
+        line, places = line_of(self), estimated_places(self)
+        matrix = self.covariance_factors.matrix(Units(line.design, line.shift))
+        return matrix if len(places) == line.design.size else matrix[np.ix_(places, places)]
+
+    @property
+    def formula(self) -> str:
+        """As it was given, or else written from the terms."""
+        from leastwrong.results.formula import formula_of
+
+        return formula_of(self)
+
+    def table(self, level: float = 0.95) -> Any:
+        """A Polars frame of term, estimate, std_error, t, p, low and high; the intercept first."""
+        from leastwrong.results.diagnostics import coefficient_table
+
+        check_share("level", level)
+        return as_polars(coefficient_table(self, level))
+
+    def test(self, hypothesis: str | Sequence[str], level: float = 0.95) -> Test:
+        """Test a whole term ("region"), an equation ("tv = 2 * radio"), or several at once.
+
+        The result has `f` and `p` and, for one equation, `estimate`, `std_error`, `low` and `high`.
+        """
+        from leastwrong.results.tests import test
+
+        check_share("level", level)
+        return test(self, hypothesis, level)
+
+    def residuals(self, data: Any, target: Any = None, **reading: Any) -> Any:
+        """A frame of fitted, residual, leverage, studentised and cooks_distance for the known rows.
+
+        They are on the scale that was fitted. Pass `target` beside an array.
+        """
+        from leastwrong.results.diagnostics import residual_columns
+
+        make = partial(residual_columns, self.predictor, self.figures)
+        return frame_of(
+            self.predictor, data, reading_of(reading), make, answers=True, target=target
+        )
 
     def confidence_intervals(self, level: float = 0.95) -> dict[str, tuple[float, float] | None]:
         """The range of each coefficient that the rows support."""
@@ -183,23 +225,22 @@ class Model:
         *,
         ahead: int | None = None,
         total: bool = False,
+        of: Literal["row", "mean"] = "row",
         **reading: Any,
     ) -> Any:
         """A frame of prediction, low, high and note: pandas for pandas rows, otherwise Polars.
 
         A share `level` of new rows should fall from low to high. With `enough`, a column of that
         name holds the amount that suffices for that share of rows. `total` adds a row: the sum.
+        With `of="mean"`, low and high are the band of the line itself, and not the range of a row.
 
         `ahead` makes the next so many times of every series, in a Polars frame that starts with
         their columns. `new` may then give features, once or for each time, or pick a series.
         """
-        from leastwrong.prediction.forecast import forecast
-        from leastwrong.results.totalling import totalling
+        from leastwrong.results.forecasting import forecasting
 
-        check_shares(level, enough)
         predictor, options = self.predictor, reading_of(reading)
-        make = partial(forecast, predictor, level=level, enough=enough)
-        last = totalling(self, level, enough) if total else None
+        make, last = forecasting(self, level, enough, total, of)
         if ahead is None:
             if new is None:
                 raise LeastwrongError("There are no rows to forecast. Pass some, or ahead=N.")
@@ -235,11 +276,12 @@ class Model:
 
         `by` names a column, for each of whose values they are given too.
         """
-        from leastwrong.results.score import score
+        from leastwrong.results.score import Promise, score
 
         check_share("level", level)
         table = open_new(self.predictor, new, reading_of(reading), answers=True, target=target)
-        return reading_from(table, partial(score, self.predictor, self.figures, level, by))
+        promise = Promise.of(self.predictor, self.figures)
+        return reading_from(table, partial(score, self.predictor, promise, level, by))
 
     def update(
         self,
@@ -311,14 +353,7 @@ class Model:
         return model_html(self)
 
 
-def load(path: PathLike) -> Model:
-    """Open a model that `Model.save` or `leastwrong fit --save` wrote."""
-    from leastwrong.saving import file
-
-    return Model(file.load(path))
-
-
 def _unpickled(text: bytes) -> Model:
     from leastwrong.saving.file import decode
 
-    return Model(decode(text, "in the pickle"))
+    return Model(cast("StoredResult", decode(text, "in the pickle")))

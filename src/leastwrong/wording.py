@@ -42,9 +42,14 @@ def rounded(value: float, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
+def option(name: str, column: str) -> str:
+    """Ready to paste into a shell."""
+    return f"--{name} {shlex.quote(printable(column))}"
+
+
 def excluding(names: Iterable[str]) -> str:
-    """The options that leave these columns out, ready to paste into a shell."""
-    return " ".join(f"--exclude {shlex.quote(printable(name))}" for name in names)
+    """The options that leave these columns out."""
+    return " ".join(option("exclude", name) for name in names)
 
 
 def shortened(text: str, most: int) -> str:
@@ -64,6 +69,12 @@ def as_date(days: float) -> str:
 
     moment = np.datetime64(round(min(max(days, -1e8), 1e8) * 86_400), "s")
     return str(moment).removesuffix("T00:00:00").replace("T", " ")
+
+
+def as_moment(days: float, unit: str) -> str:
+    """As a "date", or as a "time" of day."""
+    moment = as_date(days)
+    return moment if unit == "date" else moment[11:].removesuffix(":00") or "00:00"
 
 
 def as_days(date: str) -> float:

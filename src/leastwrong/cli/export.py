@@ -21,11 +21,11 @@ def export(path: str, to: str) -> None:
       leastwrong export model.json --to excel
       leastwrong export model.json --to python > cones.py
     """
-    from leastwrong.model import load
+    from leastwrong.loading import load_one
     from leastwrong.show.export import hints
     from leastwrong.show.layout import wrapped
 
-    model = load(path)
+    model = load_one(path, "export")
     # As UTF-8 whatever the locale, since a replaced letter would change a level.
     click.echo(model.export(to).encode())
     for hint in hints(model, to):

@@ -23,7 +23,7 @@ def _or_auto(kind: Callable[[str], float]) -> Callable[[Any], Any]:
 
 def _start(text: str) -> Any:
     """flat, zero, '0,1.5' or 'intercept=0,temp=1.5'."""
-    if text in ("flat", "zero"):
+    if text.lower() in ("flat", "zero"):
         return text
     parts = [
         part.rpartition("=")
@@ -57,7 +57,9 @@ def _choice(*choices: str) -> click.Choice[str]:
     metavar="COLUMN",
     help="A column to predict from. By default they are chosen for you.",
 )
-@click.option("--formula", help="Instead of -y and -x: 'log(y) ~ a * b + poly(c, 2) + C(d)'.")
+@click.option(
+    "--formula", help="Instead of -y and -x: 'log(y) ~ a * b + poly(c, 2) + C(d) | firm'."
+)
 @click.option("--exclude", multiple=True, metavar="COLUMN", help="A column to leave out.")
 @click.option(
     "--shape",
@@ -121,8 +123,18 @@ def _choice(*choices: str) -> click.Choice[str]:
     "--holidays", metavar="COUNTRY", help="Allow for its public holidays: US, GB-SCT, Germany."
 )
 @click.option(
+    "--groups",
+    multiple=True,
+    metavar="COLUMN",
+    help="Rows that belong together: hold out whole groups, and cluster the errors.",
+)
+@click.option("--by", metavar="COLUMN", help="Fit a model apart for each value of this column.")
+@click.option(
+    "--robust", is_flag=True, help="Give less weight to wild rows, such as typing errors."
+)
+@click.option(
     "--errors",
-    type=_choice("classical", "hc1", "hc3"),
+    type=_choice("classical", "hc1", "hc3", "clustered"),
     help="The kind of standard error.",
 )
 @click.option(
@@ -159,11 +171,13 @@ def fit(
 
     if trace and options["solver"] == "exact":
         raise LeastwrongError("--trace records a gradient descent. Use it with --solver descent.")
+    if options["by"] is not None and (report or trace):
+        raise LeastwrongError("--report and --trace are for one model. Drop them, or --by.")
     if trace:
         options["solver"] = "descent"
     with working_on(tables, (save, report, trace)):
         try:
-            model = fitting.fit(list(tables), features=features or None, **options)
+            model: Any = fitting.fit(list(tables), features=features or None, **options)
         except DivergenceError as error:
             if trace:
                 error.trace.save(trace)
@@ -178,6 +192,10 @@ def fit(
         model.save(save)
     if as_json:
         print_json(model.to_dict())
+    elif options["by"] is not None:
+        from leastwrong.show.collection import collection_text
+
+        click.echo(collection_text(model.collection, details))
     else:
         from leastwrong.show.terminal import fit_text
 

@@ -21,7 +21,9 @@ _READING = [
     ),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option(
-        "--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="Day, month or year first."
+        "--dates",
+        type=click.Choice(["dmy", "mdy", "ymd"], case_sensitive=False),
+        help="Day, month or year first.",
     ),
     click.option(
         "--missing",

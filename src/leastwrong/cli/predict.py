@@ -16,6 +16,8 @@ from leastwrong.errors import LeastwrongError
 
 if TYPE_CHECKING:
     from leastwrong.model import Model
+    from leastwrong.models import Models
+    from leastwrong.prediction.new_rows import Make, Total
     from leastwrong.tables.batch import Batch
     from leastwrong.tables.table import Table
 
@@ -31,6 +33,12 @@ if TYPE_CHECKING:
     type=float,
     metavar="SHARE",
     help="Add the amount that suffices for this share of rows, such as 0.9.",
+)
+@click.option(
+    "--of",
+    type=click.Choice(["row", "mean"], case_sensitive=False),
+    default="row",
+    help="mean gives the band of the line itself, not the range of a row.",
 )
 @click.option("--why", is_flag=True, help="Split each prediction into what each feature adds.")
 @click.option("-o", "--output", metavar="FILE", help="Write a .csv, .tsv, .parquet or .xlsx file.")
@@ -48,6 +56,7 @@ def predict(
     total: bool,
     level: float,
     enough: float | None,
+    of: str,
     why: bool,
     output: str | None,
     words: bool,
@@ -65,9 +74,9 @@ def predict(
       leastwrong predict model.json --ahead 7 --total
       leastwrong predict model.json next_week.csv -o forecast.xlsx
     """
-    from leastwrong.model import load
-    from leastwrong.prediction.new_rows import beside_inputs, check_shares, known_columns
-    from leastwrong.results.totalling import totalling
+    from leastwrong.loading import load, load_one
+    from leastwrong.model import Model
+    from leastwrong.prediction.new_rows import beside_inputs, known_columns
     from leastwrong.tables.column import reading_of
     from leastwrong.tables.files import open_files
     from leastwrong.tables.pairs import open_pairs
@@ -76,7 +85,9 @@ def predict(
         raise LeastwrongError("-o, --words and --json each choose the output. Give one of them.")
     if not rows and ahead is None:
         raise LeastwrongError("There is nothing to predict. Give a TABLE, NAME=VALUE or --ahead N.")
-    model, reading = load(path), reading_of(options)
+    given = {"--ahead": ahead is not None, "--total": total, "--why": why, "--of": of != "row"}
+    for_one = [name for name, is_given in given.items() if is_given]
+    model, reading = load_one(path, for_one[0]) if for_one else load(path), reading_of(options)
     typed = all("=" in row and not os.path.exists(row) for row in rows)
     known = known_columns(model.predictor, answers=False)
     with working_on(() if typed else rows, [output], also=[path]):
@@ -87,20 +98,20 @@ def predict(
                 if typed
                 else open_files(rows, reading, known, True)
             )
-        if ahead is not None:
+        if ahead is not None and isinstance(model, Model):
             from leastwrong.prediction.ahead import rows_ahead
 
             table = rows_ahead(model.predictor, ahead, table)
-        check_shares(level, enough)
-        make = partial(_made, model, level, enough, why)
-        last = totalling(model, level, enough) if total else None
-        frames = beside_inputs(model.predictor, table, make, last)
+        frames = beside_inputs(
+            model.predictor, table, *_making(model, level, enough, total, of, why)
+        )
         if as_json:
             _print_rows(frames)
         elif words or (not output and sys.stdout.isatty()):
             from leastwrong.show.forecasts import forecast_lines
 
-            for line in forecast_lines(model, frames, level, enough, why, total):
+            plan = model.predictor.plan
+            for line in forecast_lines(plan, frames, level, enough, why, total, of):
                 click.echo(line)
         else:
             from leastwrong.tables.writing import write_table
@@ -108,15 +119,24 @@ def predict(
             write_table(frames, output)
 
 
-def _made(model: Model, level: float, enough: float | None, split: bool, batch: Batch) -> Batch:
-    from leastwrong.prediction.forecast import forecast
+def _making(
+    model: Model | Models, level: float, enough: float | None, total: bool, of: str, why: bool
+) -> tuple[Make, Total | None]:
+    from leastwrong.model import Model
+    from leastwrong.prediction.new_rows import check_shares
+    from leastwrong.results.forecasting import forecasting
 
-    made = forecast(model.predictor, batch, level, enough)
-    if not split:
-        return made
+    if not isinstance(model, Model):
+        check_shares(level, enough)
+        return partial(model.predictor.forecast, level=level, enough=enough), None
+    make, last = forecasting(model, level, enough, total, of)
+    return partial(_with_reasons, model, make) if why else make, last
+
+
+def _with_reasons(model: Model, make: Make, batch: Batch) -> Batch:
     from leastwrong.inference.why import why
 
-    parts = why(model.predictor, model.moments, batch).values
+    made, parts = make(batch), why(model.predictor, model.moments, batch).values
     return replace(made, values={**made.values, **{f"why_{n}": parts[n] for n in parts}})
 
 

@@ -29,7 +29,7 @@ def score(
     Example:
       leastwrong score model.json last_month.csv
     """
-    from leastwrong.model import load
+    from leastwrong.loading import load
 
     with working_on(tables):
         result = load(path).score(list(tables), level=level, by=by, **reading)

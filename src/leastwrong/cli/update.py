@@ -23,11 +23,11 @@ def update(path: str, tables: tuple[str, ...], again: bool, as_json: bool, **rea
       leastwrong update model.json today.csv
     """
     from leastwrong.atomic import locked
-    from leastwrong.model import load
+    from leastwrong.loading import load_one
 
     # Without a model there is nothing to guard, and loading says so.
     with locked(path) if os.path.isfile(path) else nullcontext():
-        model = load(path)
+        model = load_one(path, "update")
         with working_on(tables, [path]):
             model = model.update(list(tables), again=again, **reading)
         model.save(path)

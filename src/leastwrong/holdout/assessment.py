@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -25,6 +25,8 @@ from leastwrong.solvers.system import InverseGram
 
 if TYPE_CHECKING:
     from leastwrong.holdout.one_by_one import LeaveOneOut, LeftOutSums
+    from leastwrong.inference.clusters import ClusterSums
+    from leastwrong.problems.within import Within
 
 _LEVERAGE_WORK = 5_000_000
 
@@ -33,7 +35,7 @@ class RowSums(NamedTuple):
     """What one pass finds from each row's own residual."""
 
     influence: Influence
-    robust: RobustSums | None
+    sandwich: RobustSums | ClusterSums | None
     left_out: LeftOutSums | None
 
     def merge(self, other: RowSums) -> RowSums:
@@ -96,10 +98,17 @@ def _examined(
     )
     influence = partial(influence_of, estimate.rss, estimate.solution.rank, problem.dof(estimate))
 
+    for_errors: Callable[[Residuals], RobustSums | ClusterSums] | None = None
+    if errors == "clustered":
+        from leastwrong.inference.clusters import ClusterSums, clusterings
+
+        for_errors = partial(ClusterSums.of, clusterings(problem.groups), inverse_gram)
+    elif errors != "classical":
+        for_errors = partial(RobustSums.of, errors, inverse_gram)
+
     def summed(residuals: Residuals) -> RowSums:
-        robust = None if errors == "classical" else RobustSums.of(errors, inverse_gram, residuals)
         left_out = leave_one_out.sums(residuals) if leave_one_out else None
-        return RowSums(influence(residuals), robust, left_out)
+        return RowSums(influence(residuals), for_errors and for_errors(residuals), left_out)
 
     sample = examine(passes.sampled())
     if passes.all_sampled:
@@ -110,6 +119,10 @@ def _examined(
 def _in_folds(
     problem: Problem, estimate: Estimate, tuning: Tuning, options: Options, smear: float
 ) -> HeldOut:
+    if problem.absorbed:
+        from leastwrong.holdout.in_trials import in_trials
+
+        return in_trials(cast("Within", problem), estimate.method, smear)
     refit = options.method if problem.direct and not estimate.stopped_short else None
     if tuning.nested and not estimate.stopped_short:
         return in_folds(tuning.nested.problem, tuning.nested.fits(problem, estimate), refit, smear)

@@ -11,6 +11,7 @@ from leastwrong.moments.moments import Array, Indices, Mask
 from leastwrong.moments.rows import Rows
 from leastwrong.problems.options import Method
 from leastwrong.problems.problem import Estimate, Problem
+from leastwrong.terms.design import Design
 
 _UNSTEADY = 1e-5  # with a leverage this near 1, the shortcut loses too many digits
 _REFIT_CELLS = 50_000_000  # to spend on real refits, after the first few
@@ -57,7 +58,7 @@ def exceptional_squares(
         doubt += np.isnan(np.concatenate(left_out))
         left_out = list(map(np.nan_to_num, left_out))
     else:
-        left_out = [_without_its_term(estimate, plan.intercept, rows) for rows in parts]
+        left_out = [_without_its_term(estimate, problem.design, rows) for rows in parts]
         doubt = _doubt(problem, estimate, parts, positions)
     by_part = []
     for rows, residuals in zip(parts, left_out, strict=True):
@@ -79,7 +80,7 @@ def exceptional_squares(
     return dict(zip(positions.tolist(), squares.tolist(), strict=True))
 
 
-def _without_its_term(estimate: Estimate, intercept: bool, rows: Rows) -> Array:
+def _without_its_term(estimate: Estimate, design: Design, rows: Rows) -> Array:
     """The residual of rows that each determine a term alone.
 
     Without such a row one more term is redundant: the last to which it gives a part of its own.
@@ -89,8 +90,8 @@ def _without_its_term(estimate: Estimate, intercept: bool, rows: Rows) -> Array:
     assert inverse_gram is not None
     factor, diagonal = inverse_gram.factor, inverse_gram.diagonal
     kept = np.ones(len(factor), bool) if diagonal is None else diagonal == 0
-    kept[list(solution.left_out)] = False
-    kept[0] = intercept
+    kept[[*solution.left_out, *design.offset_places]] = False
+    kept[0] = design.plan.intercept
     whitened = inverse_gram.whitened(rows)
     is_own = rows.weighted(whitened**2) > 1e-12
     last = whitened.shape[1] - 1 - is_own[:, ::-1].argmax(axis=1)

@@ -39,21 +39,29 @@ class LeaveOneOut:
     weight: float  # of all the rows
     refuses: refusals.Refusals | None
     is_exception: Callable[[Residuals], Mask]
+    refits: bool  # if not, an exception is taken as refused
 
     @classmethod
     def of(cls, problem: Problem, estimate: Estimate, smear: float) -> LeaveOneOut:
         totals, exceptions = problem.totals, exceptions_for(problem, estimate)
         refuses = refusals.one_by_one(problem)
         return cls(
-            problem.plan.target, smear, totals.own_mean(), totals.weight, refuses, exceptions
+            problem.plan.target,
+            smear,
+            totals.own_mean(),
+            totals.weight,
+            refuses,
+            exceptions,
+            problem.refits,
         )
 
     def sums(self, residuals: Residuals) -> LeftOutSums:
         rows, refused, exceptions = residuals.rows, Refused(), []
-        weights = rows.each_weight
-        if self.refuses and (refusing := self.refuses(rows)).any():
+        weights, exceptional = rows.each_weight, self.is_exception(residuals)
+        refusing = self.refuses(rows) if self.refuses else np.zeros(len(rows), bool)
+        if (refusing := refusing if self.refits else refusing | exceptional).any():
             weights, refused = np.where(refusing, 0, weights), Refused.among(rows, refusing)
-        answered, exceptional = weights > 0, self.is_exception(residuals)
+        answered = weights > 0
         if exceptional.any() and len(apart := np.flatnonzero(exceptional & answered)):
             exceptions.append(rows.take(apart))
         own = self.target.own_residuals(rows, residuals.left_out, self.smear)

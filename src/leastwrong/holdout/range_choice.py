@@ -41,6 +41,10 @@ def ranges_of(
         return classical
 
     sigma = math.sqrt(scatter.residuals @ scatter.residuals / count)
+    if held_out.split and (groups := held_out.split.groups(rows.positions)) is not None:
+        from leastwrong.holdout.new_groups import independent_count
+
+        count = independent_count(scatter.residuals, groups[ranks[known]])
     if count >= _FEWEST_RESIDUALS:
         return Ranges("by_size", sigma, count, totals.mean_weight, *scatter.by_size())
     if held_out.rmse is not None and not problem.plan.target.transformed:  # from all the rows

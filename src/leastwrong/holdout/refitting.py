@@ -3,7 +3,7 @@
 Sums over all the rows cannot tell what the others say once a far-out row has swamped them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,41 +17,29 @@ from leastwrong.problems.options import Method, Options
 from leastwrong.problems.passes import Passes
 from leastwrong.problems.problem import Problem
 from leastwrong.tables.batch import Batch
-from leastwrong.tables.table import Table
+from leastwrong.tables.views import Changed
 from leastwrong.terms.blocks import weights_of
 from leastwrong.terms.planning import Planned
 
 type Chosen = Callable[[Batch, Indices], Mask]  # some rows of a batch, given their positions
 
 
-class _Part(Table):
+class _Part(Changed):
     """A table that has been read, with the target blank in all but the `chosen` rows."""
 
     def __init__(self, passes: Passes, chosen: Chosen) -> None:
-        whole, sample = passes.table, passes.sample
-        self.name, self.columns, self.rows = whole.name, whole.columns, whole.rows
-        self.sampled_whole, self._whole = False, whole
-        self._sample = sample.batch.take(np.flatnonzero(chosen(sample.batch, sample.positions)))
-        target = passes.design.plan.target.predicted.inputs[0]
+        sample, target = passes.sample, passes.design.plan.target.predicted.inputs[0]
 
         def hide(batch: Batch) -> Batch:
             kept = chosen(batch, batch.start + np.arange(batch.size))
             answers = np.where(kept, batch.numbers(target), np.nan)
             return replace(batch, values={**batch.values, target: answers})
 
-        self._hide, self._target = hide, target
+        super().__init__(passes.table, hide, [target])
+        self._sample = sample.batch.take(np.flatnonzero(chosen(sample.batch, sample.positions)))
 
     def sample(self, names: Sequence[str]) -> Batch:
         return self._sample
-
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        return map(self._hide, self._whole.batches(names))
-
-    def reduce[T](
-        self, names: Sequence[str], task: Callable[[Batch], T], merge: Callable[[T, T], T]
-    ) -> T:
-        hide, names = self._hide, list(dict.fromkeys([*names, self._target]))
-        return self._whole.reduce(names, lambda batch: task(hide(batch)), merge)
 
 
 def refitted_squares(

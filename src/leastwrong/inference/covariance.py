@@ -1,12 +1,13 @@
 """How far the coefficients could be from the truth, as R's `lm` and `sandwich` define it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.inference.residuals import Residuals
-from leastwrong.moments.moments import Array, Mask
+from leastwrong.moments.block import picked
+from leastwrong.moments.moments import Array, Indices, Mask
 from leastwrong.moments.rows import Rows
 from leastwrong.problems.options import Errors
 from leastwrong.solvers.system import InverseGram
@@ -38,6 +39,22 @@ class Covariance:
 
     def _variances(self, factor: Array) -> Array:
         return InverseGram(factor, self.inverse_gram.diagonal).variances()
+
+    def among(self, places: Indices, factor: Array) -> Covariance:
+        """Of these coefficients alone, given a factor for them all, which may be in other units."""
+        diagonal = picked(self.inverse_gram.diagonal, places)
+        diagonal = diagonal if diagonal is not None and diagonal.any() else None
+        return replace(self, inverse_gram=InverseGram(factor[places], diagonal))
+
+    def of_combinations(self, combinations: Array) -> Array:
+        """Each row combines the coefficients."""
+        if self.inverse_gram.diagonal is None:  # combining first keeps the digits
+            return self.scale * self._matrix(combinations @ self.inverse_gram.factor)
+        return self.scale * combinations @ self._matrix(self.inverse_gram.factor) @ combinations.T
+
+    def of_rows(self, rows: Rows) -> Array:
+        """The variance of each row's fitted value."""
+        return self.scale * self.inverse_gram.leverage(rows)
 
     def _matrix(self, factor: Array) -> Array:
         diagonal = self.inverse_gram.diagonal
@@ -76,7 +93,9 @@ class Meat:
         if diagonal is not None and self.mixed is not None and self.own is not None:
             variances += diagonal * (2 * np.einsum("ij,ij->i", self.mixed, factor))
             variances += diagonal**2 * self.own
-        return variances.clip(0)
+        # Clustering by two columns subtracts, and may leave a variance below zero.
+        rounding = 1e-12 * np.einsum("ij,ij,j->i", factor, factor, np.abs(self.whitened.diagonal()))
+        return np.where(variances < -rounding, np.nan, variances.clip(0))
 
     def matrix(self, factor: Array, diagonal: Array | None) -> Array:
         matrix = factor @ self.whitened @ factor.T
@@ -92,14 +111,44 @@ class Sandwich(Covariance):
 
     meat: Meat
     undefined: Mask  # the coefficients that have no such error
+    clustered: bool = False  # if so, the meat lacks what two absorbed levels share in a group
 
     def _variances(self, factor: Array) -> Array:
         variances = self.meat.variances(factor, self.inverse_gram.diagonal)
         return np.where(self.undefined, np.nan, variances)
 
     def _matrix(self, factor: Array) -> Array:
-        matrix = self.meat.matrix(factor, self.inverse_gram.diagonal)
+        diagonal = self.inverse_gram.diagonal
+        if self.clustered and diagonal is not None and np.count_nonzero(diagonal) > 1:
+            raise LeastwrongError(
+                "With clustered errors, the levels of so large a category have standard errors but "
+                "no covariances. Put it after a | in the formula, or test other terms."
+            )
+        matrix = self.meat.matrix(factor, diagonal)
+        if len(factor) != len(self.undefined):
+            return matrix + (np.nan if self.undefined.any() else 0)
         return np.where(self.undefined | self.undefined[:, None], np.nan, matrix)
+
+    def among(self, places: Indices, factor: Array) -> Covariance:
+        meat = Meat(
+            self.meat.whitened, *(picked(p, places) for p in (self.meat.mixed, self.meat.own))
+        )
+        inverse_gram = super().among(places, factor).inverse_gram
+        return replace(self, inverse_gram=inverse_gram, meat=meat, undefined=self.undefined[places])
+
+    def of_rows(self, rows: Rows) -> Array:
+        """`rows` have no target."""
+        meat, diagonal, own = self.meat, self.inverse_gram.diagonal, None
+        if diagonal is not None and meat.mixed is not None and meat.own is not None:
+            absorbed = rows.sparse.multiply(diagonal > 0)  # a row has one such level at most
+            meat, own = (
+                Meat(meat.whitened, absorbed @ meat.mixed, absorbed @ meat.own),
+                absorbed @ diagonal,
+            )
+        variances = self.scale * meat.variances(self.inverse_gram.whitened(rows), own)
+        if rows.sparse is None:
+            return variances
+        return np.where(abs(rows.sparse) @ self.undefined.astype(float) > 0, np.nan, variances)
 
 
 @dataclass(frozen=True)

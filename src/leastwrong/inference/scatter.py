@@ -27,6 +27,8 @@ class SampleOrder:
         Rows with the same features must tie exactly, so rounding errors are rounded away.
         """
         predictions = self.rows.times(np.append(-self.to_residuals[:-1], 0))
+        if self.rows.absorbed_target is not None:
+            predictions += self.rows.absorbed_target
         order = predictions.argsort()
         predictions = predictions[order]
         largest = max(-predictions[0], predictions[-1]) if len(order) else 0.0

@@ -6,36 +6,47 @@ from dataclasses import dataclass
 from leastwrong.moments.moments import finite, unscaled
 from leastwrong.problems.totals import Totals
 
+_LARGE = 1e15  # degrees of freedom, at which t is the normal distribution
+
 
 @dataclass(frozen=True)
 class Statistics:
     """On the scale that was fitted. None where the figure does not exist."""
 
-    dof: int | None = None
+    dof: float | None = None
     sigma: float | None = None  # the residual standard error
     adjusted_r2: float | None = None
     f_statistic: float | None = None
-    f_dof: int | None = None
+    f_dof: float | None = None
     aic: float | None = None
     bic: float | None = None
+    group_dof: int | None = None  # if the errors are clustered: the fewest groups, less one
+    is_normal: bool = False  # whether the tests rest on a large sample
+    bend_dofs: tuple[float, ...] = ()  # of each penalised curve, beyond its straight part
+
+    @property
+    def test_dof(self) -> float | None:
+        return self.group_dof or (_LARGE if self.is_normal else self.dof)
 
     @property
     def f_p_value(self) -> float | None:
-        if self.f_statistic is None or self.f_dof is None or self.dof is None:
+        if self.f_statistic is None or self.f_dof is None or self.test_dof is None:
             return None
         from scipy.special import fdtrc
 
-        return float(fdtrc(self.f_dof, self.dof, self.f_statistic))
+        return float(fdtrc(self.f_dof, self.test_dof, self.f_statistic))
 
     @property
     def may_be_chance(self) -> bool:
         """Whether noise alone would fit as well in over one table in a hundred."""
-        if (self.f_statistic or 0) > 17 and (self.dof or 0) >= 5:  # which needs no SciPy to tell
+        if (self.f_statistic or 0) > 17 and (
+            self.test_dof or 0
+        ) >= 5:  # which needs no SciPy to tell
             return False
         return (self.f_p_value or 0) > 0.01
 
 
-def statistics_of(totals: Totals, rss: float, rank: int, intercept: bool) -> Statistics:
+def statistics_of(totals: Totals, rss: float, rank: float, intercept: bool) -> Statistics:
     n, slopes = totals.observations, rank - intercept
     dof = n - rank
     if dof <= 0:

@@ -108,5 +108,7 @@ def _of_line(line: LinePredictor, moments: Moments | None, batch: Batch) -> tupl
                     list(dict.fromkeys(term.inputs)),
                     np.where(places[:, k] == UNSEEN, np.nan, added),
                 )
+        for category, added in zip(line.absorbed, line.absorbed_effects, strict=True):
+            yield category.roster.names, added.take(category.roster.find(batch))
 
     return float(line.coefficients[0] + means @ slopes + level_means.sum()), shares()

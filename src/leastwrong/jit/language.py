@@ -214,4 +214,7 @@ class Code:
         return rows[0]
 
     def total(self, vector: Value) -> Value:
-        return self.emit("extract_element", self.totals([vector]).raw, _LANE(0))
+        return self.first(self.totals([vector]))
+
+    def first(self, vector: Value) -> Value:
+        return self.emit("extract_element", vector.raw, _LANE(0))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leastwrong.moments.block import picked
 from leastwrong.moments.moments import Array, Indices
@@ -24,6 +25,14 @@ class Rows:
     tail: Array | None = None  # what rounding took from `dense`, in a precise pass
     large: bool = False  # whether its table is large enough to repay compiling a kernel
     levels: Indices | None = None  # row, grouped term: which of the design's levels it is in
+    absorbed_leverage: Array | None = None  # that categories add, which have no columns
+    absorbed_target: Array | None = None  # what they have taken from the last column
+
+    @property
+    def target(self) -> Array:
+        """Shifted, with nothing absorbed."""
+        own, absorbed = self.dense[:, -1], self.absorbed_target
+        return own if absorbed is None else own + absorbed
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -61,8 +70,24 @@ class Rows:
         return squared.transposed_times(self.weighted(np.ones(len(self))))
 
     def take(self, rows: Indices) -> Rows:
-        parts = ("dense", "positions", "sparse", "weights", "folds", "tail", "levels")
+        parts: tuple[str, ...] = (
+            "dense",
+            "positions",
+            "sparse",
+            "weights",
+            "folds",
+            "tail",
+            "levels",
+        )
+        parts += ("absorbed_leverage", "absorbed_target")
         return replace(self, **{part: picked(getattr(self, part), rows) for part in parts})
+
+    def own[T: np.generic](self, by_position: NDArray[T]) -> NDArray[T]:
+        """These rows' values, from those of every row of the table."""
+        positions = self.positions
+        if len(positions) and positions[-1] - positions[0] == len(positions) - 1:
+            return by_position[positions[0] : positions[-1] + 1]
+        return by_position.take(positions)
 
     def in_folds(self, folds: Sequence[int]) -> Rows:
         assert self.folds is not None

@@ -64,12 +64,16 @@ def _on_unseen_rows(problem: Problem, assessment: Assessment, options: Options) 
         return
     # On a handful of rows even a straight line misses new ones by half as much again.
     if unseen > (_OVERFIT if size > 3 else 2) * known:
-        drift = "" if problem.split.exchangeable else ", or the pattern drifts over time"
+        drift = ", or the pattern drifts over time" * (problem.split.method == "forward")
         # That tries this degree and each lower one, so it can only do as well or better.
         has_choice = options.method.degree not in (1, "auto")
         remedy = " Try --degree auto." * has_choice
         if not (has_choice or drift) and problem.totals.observations < _ROWS_A_TERM * size:
             remedy = " It has too few rows for its terms."
+        elif problem.split.method == "groups" and problem.groups[0].count < _ROWS_A_TERM * size:
+            remedy = " It has too few groups for its terms."
+        if problem.absorbed and problem.split.exchangeable:
+            remedy = " Its absorbed levels have few rows each."
         yield (
             f"The fit looks overfit{drift}: it misses unseen rows by {rounded(unseen)} but its own "
             f"by only {rounded(known)}.{remedy}"
@@ -95,10 +99,11 @@ def _drivers(problem: Problem, estimate: Estimate, assessment: Assessment) -> st
     if not (drivers and estimate.is_least_squares and problem.passes):
         return None
     rows = named_rows(problem.passes.table, [position for _, position in drivers])
+    advice = "" if problem.absorbed or estimate.is_robust else ", or add --robust"
     subject = "One row drives" if len(rows) == 1 else "A few rows drive"
     return (
         f"{subject} the fit, far from what the others suggest: {listed(rows)}. "
-        "Check for a typing error or a special case."
+        f"Check for a typing error or a special case{advice}."
     )
 
 
@@ -110,7 +115,8 @@ def _in_the_residuals(
     yield patterns.growing_spread(evidence)
     yield patterns.runs_in_time(evidence)
     yield patterns.capped_target(evidence, low, high)
-    if estimate.is_least_squares and inverse_gram and len(plan.features) > 1 and plan.intercept:
+    is_plain = estimate.is_least_squares and plan.intercept and not problem.absorbed
+    if is_plain and inverse_gram and len(plan.features) > 1:
         places = problem.design.feature_places
         squares = problem.deviations[places] ** 2 * problem.totals.weight
         yield patterns.too_alike(plan, inverse_gram.factor[places], squares)

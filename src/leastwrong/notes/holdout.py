@@ -21,7 +21,7 @@ def on_holdout(problem: Problem, held_out: HeldOut, asked: Holdout) -> Iterator[
         yield "This fit has no leave-one-out shortcut, so it was tested in up to ten folds."
     if (time := problem.plan.time) and asked != "auto":
         yield f"--holdout {asked} was used instead of a test forward in {quoted(time)}."
-    elif time and split.method != "forward":
+    elif time and split.method != "forward" and not (problem.groups or problem.absorbed):
         yield f"{quoted(time)} has too few different values to test forward in time."
 
     if count := held_out.refused.count:

@@ -109,6 +109,8 @@ def runs_in_time(evidence: Evidence, has_errors: bool = True) -> str | None:
 
 
 def capped_target(evidence: Evidence, low: float, high: float) -> str | None:
+    if evidence.rows.absorbed_target is not None:  # the rows that were equal no longer are
+        return None
     values = evidence.rows.dense[:, -1]
     for end, bound, word in ((values.max(), high, "highest"), (values.min(), low, "lowest")):
         piled = np.count_nonzero(values == end)

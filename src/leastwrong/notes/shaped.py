@@ -80,7 +80,7 @@ def on_wild_rows(table: Table, positions: list[int]) -> Iterator[str]:
         subject = "One row lies" if len(positions) == 1 else "A few rows lie"
         yield (
             f"{subject} very far from what the others suggest: {listed(named)}. "
-            "Check for a typing error or a special case."
+            "Check for a typing error or a special case, or add --robust."
         )
 
 

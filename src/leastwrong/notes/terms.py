@@ -62,4 +62,5 @@ def _sources(problem: Problem, place: int, relation: Array) -> str:
     parts = np.abs(relation) * deviations[: len(relation)]
     parts[[0, place]] = 0
     others = [names[j - 1] for j in np.flatnonzero(parts > 1e-4 * deviations[place])]
-    return listed(map(quoted, others), 4) or "the other terms"
+    sources = [*map(quoted, others), *["the absorbed categories"] * bool(problem.absorbed)]
+    return listed(sources, 4) or "the other terms"

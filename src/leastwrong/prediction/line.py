@@ -1,9 +1,12 @@
 """Turn new rows into numbers by a coefficient for each term."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,6 +21,9 @@ from leastwrong.terms.design import UNSEEN, Design
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.term import Term, inputs_of
 
+if TYPE_CHECKING:
+    from leastwrong.problems.fixed_effects import FixedEffects
+
 
 @dataclass(frozen=True, eq=False)
 class LinePredictor(Predictor):
@@ -30,12 +36,23 @@ class LinePredictor(Predictor):
     smear: float = 1.0
     domain: Domain | None = None
     inverse_gram: InverseGram | None = None  # for a row's leverage
+    absorbed: tuple[FixedEffects, ...] = ()
 
     @classmethod
     def of(cls, design: Design, shift: Shift, solution: Solution, smear: float) -> LinePredictor:
         """Enough to predict with, without ranges or notes."""
         left_out = () if solution.shortest else solution.left_out
         return cls(design, shift, solution.coefficients[:, 0], left_out, smear)
+
+    def absorbing(self, absorbed: Sequence[FixedEffects]) -> LinePredictor:
+        plan = self.plan.absorbing([part.column for own in absorbed for part in own.roster.parts])
+        seen = tuple(own.seen() for own in absorbed)
+        return replace(self, design=replace(self.design, plan=plan), absorbed=seen)
+
+    @cached_property
+    def absorbed_effects(self) -> list[Array]:
+        """What each level of each such category adds, and then NaN for any other."""
+        return [np.append(own.added(self.coefficients), np.nan) for own in self.absorbed]
 
     @property
     def plan(self) -> Plan:
@@ -58,10 +75,10 @@ class LinePredictor(Predictor):
     def _needed(self) -> list[str]:
         plan = self.plan
         if plan.plain and not self.left_out:
-            return plan.plain
+            return plan.inputs
         grouped = zip(plan.grouped, self.design.levels, strict=True)
         varying = [term for term, levels in grouped if len(levels) > 1 or term.column is None]
-        wanted = set(inputs_of([*self.live[0], *varying]))
+        wanted = {*inputs_of([*self.live[0], *varying]), *plan.absorbed}
         return [name for name in plan.inputs if name in wanted]
 
     @cached_property
@@ -103,6 +120,8 @@ class LinePredictor(Predictor):
             places, values = self.design.placed(block)
             for place, value in zip(places.T, values.T, strict=True):
                 sums += np.where(place == UNSEEN, np.nan, self.coefficients[place] * value)
+        for category, added in zip(self.absorbed, self.absorbed_effects, strict=True):
+            sums += added.take(category.roster.find(batch))
         return sums
 
     def unbounded(self, fitted: Array) -> Array:
@@ -133,7 +152,7 @@ class LinePredictor(Predictor):
     def line(self) -> tuple[float, list[tuple[float, float]], float] | None:
         """For `predict_row`: the start, each input's origin and slope, and the target's origin."""
         plain = self.plan.plain and not self.plan.target.transformed
-        if not plain or self.left_out or self.shift.rescales:
+        if not plain or self.left_out or self.absorbed or self.shift.rescales:
             return None
         if not all(self.plan.by_name[name].takes_numbers_as_given for name in self.needed):
             return None

@@ -1,6 +1,7 @@
 """A line's ranges for new rows, and a note where the data cannot speak for one."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from leastwrong.prediction.line import LinePredictor
 from leastwrong.prediction.row_notes import MOST_QUOTED, Causes, RowNotes
 from leastwrong.tables.batch import Batch, Levels
 from leastwrong.terms.blocks import block_to_predict, levels_of, split_label
-from leastwrong.terms.design import UNSEEN, Design
+from leastwrong.terms.design import UNSEEN
 from leastwrong.terms.target import TargetExtent
 from leastwrong.wording import listed, quoted
 
@@ -45,7 +46,7 @@ def line_forecast(
     if predictor.domain is not None:
         plan = predictor.plan
         block = block_to_predict(plan, batch, predictor.checked[0])
-        leverage = _question(predictor, block, ~failed, notes)
+        leverage = _question(predictor, batch, block, ~failed, notes)
         for name in plan.fills.keys() & set(predictor.needed):
             if not isinstance(cells := batch[name], Levels):
                 notes.add(
@@ -101,7 +102,9 @@ def _outside(predictor: LinePredictor, block: Block, low: Array, high: Array) ->
         yield beyond, row_notes.outside(plan.by_name[name], *ends)
 
 
-def _question(predictor: LinePredictor, block: Block, live: Mask, notes: RowNotes) -> Array | float:
+def _question(
+    predictor: LinePredictor, batch: Batch, block: Block, live: Mask, notes: RowNotes
+) -> Array | float:
     """Note the rows that are unlike those seen, and give every row's leverage."""
     design, domain, count = predictor.design, predictor.domain, len(predictor.plan.features)
     assert domain is not None
@@ -115,7 +118,7 @@ def _question(predictor: LinePredictor, block: Block, live: Mask, notes: RowNote
     if not np.isfinite(high - low).all():  # in optional columns, or in rows that failed
         blank = ~np.isfinite(matrix)
         matrix[blank] = 0
-    rows = _rows_of(design, block, matrix)
+    rows = _rows_of(predictor, batch, block, matrix)
     if domain.relations is not None:
         broken = np.abs(rows.times(domain.relations)) > 1
         if blank is not None:
@@ -136,21 +139,38 @@ def _question(predictor: LinePredictor, block: Block, live: Mask, notes: RowNote
     return leverage
 
 
-def _rows_of(design: Design, block: Block, matrix: Array) -> Rows:
+def _rows_of(predictor: LinePredictor, batch: Batch, block: Block, matrix: Array) -> Rows:
     """`matrix` has the block's 1 and its dense features, shifted."""
-    if not block.labels:
-        return Rows(matrix, slice(None), design.size, np.arange(0), large=block.large)
-    places, weights = design.placed(block)
-    sparse, where = one_hot(places.clip(0), weights, design.size), design.places[: matrix.shape[1]]
-    return Rows(matrix, where, design.size, np.arange(0), sparse, large=block.large)
+    design = predictor.design
+    rows = Rows(matrix, slice(None), design.size, np.arange(0), large=block.large)
+    if block.labels:
+        places, weights = design.placed(block)
+        sparse = one_hot(places.clip(0), weights, design.size)
+        rows = replace(rows, where=design.places[: matrix.shape[1]], sparse=sparse)
+    if not predictor.absorbed:
+        return rows
+    from leastwrong.problems.fixed_effects import leverage_of, within
+
+    codes = [category.roster.find(batch) for category in predictor.absorbed]
+    leverage = leverage_of(predictor.absorbed, codes, leaving=0.0)
+    return replace(within(predictor.absorbed, codes, rows), absorbed_leverage=leverage)
 
 
-def summed_terms(predictor: LinePredictor, batch: Batch, weights: Array) -> Array:
-    """The weighted sum of these rows of the design."""
+def rows_in(predictor: LinePredictor, batch: Batch) -> Rows:
+    """These rows of the design, with no target. What is blank is zero."""
     features, shift = predictor.plan.features, predictor.shift
     block = block_to_predict(predictor.plan, batch, features)
     matrix = np.nan_to_num(block.shifted(shift[: len(features)])[0], posinf=0, neginf=0)
-    return np.nan_to_num(_rows_of(predictor.design, block, matrix).transposed_times(weights))
+    return _rows_of(predictor, batch, block, matrix)
+
+
+def summed_terms(predictor: LinePredictor, batch: Batch, weights: Array) -> Array:
+    """The weighted sum of these rows of the design, and then of any absorbed levels'."""
+    sums = [np.nan_to_num(rows_in(predictor, batch).transposed_times(weights))]
+    for category in predictor.absorbed:
+        codes = category.roster.find(batch).clip(0)
+        sums.append(np.bincount(codes, weights, category.roster.size).astype(float))
+    return np.concatenate(sums)
 
 
 def _causes(predictor: LinePredictor, batch: Batch, block: Block | None) -> Causes:
@@ -176,6 +196,9 @@ def _causes(predictor: LinePredictor, batch: Batch, block: Block | None) -> Caus
                 levels = listed(map(quoted, split_label(labels[code], len(term.groupings))))
                 yield codes == code, f"the model has never seen {levels} in {names}"
             yield np.isin(codes, unseen), f"the model has never seen this level of {names}"
+    for category in predictor.absorbed:
+        names = listed(map(quoted, category.roster.names))
+        yield category.roster.find(batch) < 0, f"the model has never seen this level of {names}"
     inputs = plan.reading(batch, strict=False)
     for term in () if plan.plain else plan.terms:
         blank = (

@@ -12,7 +12,7 @@ import numpy as np
 from leastwrong.errors import LeastwrongError, check_share
 from leastwrong.parallel import in_order
 from leastwrong.prediction.line import LinePredictor
-from leastwrong.prediction.predictor import Predictor
+from leastwrong.prediction.predictor import Needs
 from leastwrong.prediction.row_forms import (
     by_labels,
     from_positions,
@@ -62,13 +62,13 @@ def is_small_matrix(predictor: LinePredictor, new: Any) -> bool:
     return plain and new.shape[1:] == (len(predictor.needed),) and new.size < Table.large_cells
 
 
-def known_columns(predictor: Predictor, answers: bool) -> list[Column]:
+def known_columns(predictor: Needs, answers: bool) -> list[Column]:
     plan = predictor.plan
     return list(plan.columns if answers else plan.columns[: len(plan.inputs)])
 
 
 def open_new(
-    predictor: Predictor,
+    predictor: Needs,
     new: Any,
     reading: Reading,
     answers: bool = False,
@@ -94,7 +94,7 @@ def open_new(
     return open_table(new, reading, known, lenient=not answers, beside=beside)
 
 
-def names_in(predictor: Predictor, table: Table, answers: bool = False) -> list[str]:
+def names_in(predictor: Needs, table: Table, answers: bool = False) -> list[str]:
     """The model's columns that the table has. It is an error to lack one that is needed."""
     plan = predictor.plan
     answered = (*predictor.needed, *plan.target.predicted.inputs) if answers else ()
@@ -136,15 +136,23 @@ def as_polars(made: Batch) -> pl.DataFrame:
 
 
 def frame_of(
-    predictor: Predictor, new: Any, reading: Reading, make: Make, total: Total | None = None
+    predictor: Needs,
+    new: Any,
+    reading: Reading,
+    make: Make,
+    total: Total | None = None,
+    answers: bool = False,
+    target: Any = None,
 ) -> Any:
-    """What is made of each new row: pandas for pandas rows, otherwise Polars."""
+    """What is made of each row: pandas for pandas rows, otherwise Polars."""
 
     def run(table: Table) -> Batch:
-        parts = table.reduce(names_in(predictor, table), lambda batch: [make(batch)], operator.add)
+        parts = table.reduce(
+            names_in(predictor, table, answers), lambda batch: [make(batch)], operator.add
+        )
         return stack([*parts, total(table)] if total else parts)
 
-    made = reading_from(open_new(predictor, new, reading), run)
+    made = reading_from(open_new(predictor, new, reading, answers, target), run)
     if isinstance(new, tuple) or not type(new).__module__.startswith("pandas"):
         return as_polars(made)
     import pandas as pd
@@ -162,7 +170,7 @@ def frame_of(
 
 
 def beside_inputs(
-    predictor: Predictor, table: Any, make: Make, total: Total | None = None
+    predictor: Needs, table: Any, make: Make, total: Total | None = None
 ) -> Iterator[pl.DataFrame]:
     """The table's columns as they were typed, and then what is made of them, a batch at a time.
 

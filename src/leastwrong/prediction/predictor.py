@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -17,6 +17,19 @@ from leastwrong.terms.plan import Plan
 
 if TYPE_CHECKING:
     from leastwrong.prediction.outlook import Outlook
+
+
+class Needs(Protocol):
+    """What reading new rows must know of a model."""
+
+    @property
+    def plan(self) -> Plan: ...
+    @property
+    def needed(self) -> list[str]: ...
+    @property
+    def required(self) -> list[str]: ...
+    @property
+    def outlook(self) -> Outlook | None: ...
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,6 +1,6 @@
 """How far from its prediction a new row may fall."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -51,6 +51,12 @@ class Ranges:
         return np.asarray(
             np.interp(predictions, self.centres, by_bin) * growth * np.sqrt(1 + leverage)
         )
+
+    def moved(self, stretch: float, move: float) -> Ranges:
+        """For a target that is `stretch` times this one, plus `move`."""
+        centres = None if self.centres is None else self.centres * stretch + move
+        quantiles = None if self.quantiles is None else self.quantiles * stretch
+        return replace(self, sigma=self.sigma * stretch, centres=centres, quantiles=quantiles)
 
     def deviations(self, predictions: Array) -> Array:
         """Of the misses of ordinary rows with these predictions."""

@@ -149,9 +149,13 @@ def _of_coefficients(line: LinePredictor, facts: FitFacts, sums: _Sums) -> float
     assert line.ranges is not None
     if line.inverse_gram is None:
         return sums.deviations**2 / facts.rows
-    pulls = np.asarray(sums.pulls)
-    leverage = float(pulls @ line.inverse_gram.solve(pulls)) * line.ranges.mean_weight
-    return (sums.deviations / sums.slopes) ** 2 * leverage
+    pulls, by_level = np.split(np.asarray(sums.pulls), [line.design.size])
+    leverage = float(pulls @ line.inverse_gram.solve(pulls))
+    if line.absorbed:
+        from leastwrong.problems.fixed_effects import leverage_of_sum
+
+        leverage += leverage_of_sum(line.absorbed, by_level)
+    return (sums.deviations / sums.slopes) ** 2 * leverage * line.ranges.mean_weight
 
 
 def _of_heights(predictor: ShapedPredictor, facts: FitFacts, sums: _Sums) -> float:

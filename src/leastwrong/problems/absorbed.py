@@ -46,6 +46,8 @@ class Absorbed(Factorised):
     def suits(cls, size: Size, options: Options) -> bool:
         others = size.coefficients - size.levels
         enough = max(FEWEST_ABSORBED, min(others, _ALWAYS_ABSORBED))
+        if options.errors == "clustered":  # then the levels' covariances take a square matrix
+            enough = _ALWAYS_ABSORBED
         worth_it = size.levels > enough or size.coefficients > SQUARE_TERMS + 1
         descent = options.method.descent
         return worth_it and others <= SQUARE_TERMS and not (descent and is_steered(descent))

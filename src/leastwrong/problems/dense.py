@@ -19,6 +19,7 @@ from leastwrong.problems.problem import SQUARE_TERMS, Estimate, FoldFits, Size
 from leastwrong.solvers.exact import assemble, fit_targets, is_underdetermined, shortened
 from leastwrong.solvers.factor import factorise
 from leastwrong.solvers.penalised import (
+    shortest_positive,
     solve_lasso,
     solve_ridged,
     sums_of_squares,
@@ -40,7 +41,8 @@ class Dense(Factorised):
 
     @cached_property
     def system(self) -> System:
-        return system_of(self.design, self.moments, self.units)
+        system = system_of(self.design, self.moments, self.units)
+        return system.with_offsets(self.design.offset_places)
 
     @cached_property
     def _for_penalties(self) -> System:
@@ -53,6 +55,8 @@ class Dense(Factorised):
         return self._penalised(self._for_penalties, method)
 
     def _penalised(self, system: System, method: Method) -> Solution:
+        if not (method.ridge or method.lasso) and is_underdetermined(system):
+            return shortest_positive(system)
         if method.has_corners:
             return solve_lasso(system, self.penalty(method), method.positive)
         ridged, added = with_ridge(system, float(method.ridge))
@@ -94,6 +98,8 @@ class Dense(Factorised):
     def fold_fits(self, estimate: Estimate) -> FoldFits:
         """As for any problem, but from one system, which on a small table is much quicker."""
         method = estimate.method
+        if self.plan.smooths:  # whose penalties each trial must find for itself
+            return super().fold_fits(estimate)
         if estimate.stopped_short:
             return self._in_trials(self.system, partial(self._descent_of, estimate))
         if not method.penalised:

@@ -57,6 +57,12 @@ class Factorised(Problem):
         """The fits among which tuning chooses, to be judged on these sums of the same folds."""
 
     def solve(self, method: Method) -> Estimate:
+        if self.plan.smooths:
+            from leastwrong.solvers.smoothing import solve_smoothed
+
+            curves = [self.design.feature_places[features] for features in self.plan.smooths]
+            smoothed = self.measured(solve_smoothed(self.system, curves, self.totals.observations))
+            return Estimate(method, smoothed, smoothed)
         has_penalty = bool(method.ridge or method.lasso)
         if has_penalty and (self.plan.intercept or self.passes is None):
             # The plain fit only tells which terms are redundant, so the sums will do.
@@ -99,7 +105,10 @@ class Factorised(Problem):
         moments = self.moments.of_columns([self.plan.place[term] for term in plan.dense])
         design, shift = replace(self.design, plan=plan), design_shift(plan, moments.shift)
         passes = self.passes and replace(self.passes, design=design, shift=shift)
-        return type(self)(design, shift, self.split, Totals(plan, moments, shift), moments, passes)
+        totals = Totals(plan, moments, shift)
+        return replace(
+            self, design=design, shift=shift, totals=totals, moments=moments, passes=passes
+        )
 
     def squares(self, to_residuals: Array) -> float:
         about_origins = to_residuals.copy()

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from leastwrong.errors import LeastwrongError
+from leastwrong.errors import LeastwrongError, TooFewRowsError
 from leastwrong.moments.moments import Moments, Shift
 from leastwrong.problems.first_pass import Seen, check_sums, first_pass
 from leastwrong.problems.options import Options
@@ -59,8 +59,8 @@ def gather(
 
     `split` is for a caller that has already found how the rows must be tested.
     """
-    if keeps_rows(table, planned.plan, options):
-        return gather_rows(table, planned, options, assessed)
+    if keeps_rows(table, planned.plan, options) and not options.absorbs:
+        return gather_rows(table, planned, options, assessed, split)
     return gather_sums(table, planned, options, assessed, split)
 
 
@@ -69,7 +69,7 @@ def gather_sums(
 ) -> tuple[Problem, Intake]:
     """A problem that has moments, to which more rows can be added, unless it is far too wide."""
     if len(planned.plan.features) > SQUARE_TERMS:
-        return gather_rows(table, planned, options, assessed)
+        return gather_rows(table, planned, options, assessed, split)
     sample = table.sample(planned.plan.names)
     plan, asked = (
         calibrated(planned.plan, sample),
@@ -121,7 +121,7 @@ def summed(plan: Plan, moments: Moments, route: Route) -> Problem:
 
 
 def gather_rows(
-    table: Table, planned: Planned, options: Options, assessed: bool
+    table: Table, planned: Planned, options: Options, assessed: bool, split: Split | None
 ) -> tuple[Problem, Intake]:
     from leastwrong.problems.kept_rows import keep_rows
     from leastwrong.problems.operator import KeptRows
@@ -130,7 +130,8 @@ def gather_rows(
     plan = calibrated(planned.plan, sample)
     plan = replace(plan, sparse=True) if sample.is_sparse and plan.plain else plan
     size = size_of(plan, table.rows, ((),) * len(plan.grouped))
-    split = choose_route(plan, size, options, asked_split(table, plan, options), (KeptRows,)).split
+    asked = split or asked_split(table, plan, options)
+    split = choose_route(plan, size, options, asked, (KeptRows,)).split
     if plan.grouped:
         raise LeastwrongError(
             f"Categories cannot be fitted beside more than {SQUARE_TERMS:,} numeric features. "
@@ -154,6 +155,7 @@ def passes_over(problem: Problem, table: Table, seen: Seen) -> Passes:
         problem.split,
         seen.sample,
         all_sampled=seen.sample.batch.size == seen.rows,
+        rows=seen.rows,
         usable=seen.moments.count,
         absorbed_count=problem.absorbed_count,
     )
@@ -173,6 +175,6 @@ def _check_rows(table: Table, plan: Plan, seen: Seen, fewest: int) -> None:
     if seen.blanks:
         name, count = seen.blanks.most_common(1)[0]
         fix = f"{quoted(name)} is blank in {counted(count, 'row')}: fill it in, or do without it."
-    raise LeastwrongError(
+    raise TooFewRowsError(
         f"A fit needs at least {counted(fewest, 'row')}, and {table.name} {cause}. {fix}"
     )

@@ -38,8 +38,10 @@ class Operator(Problem):
             "standard",
         ):
             return False
-        classical = options.errors != "classical" or options.interval == "classical"
-        repeated = method.tuned or options.holdout in ("loo", "kfold")
+        classical = (
+            options.asked_errors not in (None, "classical") or options.interval == "classical"
+        )
+        repeated = method.tuned or options.robust or options.holdout in ("loo", "kfold")
         return not (classical or repeated or method.has_corners)
 
     @property

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal
 
-from leastwrong.errors import LeastwrongError, check_choice, check_count
+from leastwrong.errors import LeastwrongError, check_choice, check_count, lowered
 from leastwrong.solvers.descent.settings import Descent
 from leastwrong.wording import listed
 
 type Amount = float | Literal["auto"]  # of a penalty
 type Holdout = Literal["auto", "none", "loo", "kfold"]
-type Errors = Literal["classical", "hc1", "hc3"]
+type Errors = Literal["classical", "hc1", "hc3", "clustered"]
 type ShapeChoice = Literal["auto", "line"]
 type Interval = Literal["auto", "classical"]
 
@@ -60,24 +60,35 @@ class Method:
 class Options:
     method: Method
     holdout: Holdout = "auto"
-    errors: Errors = "classical"
+    asked_errors: Errors | None = None
     interval: Interval = "auto"
     shape: ShapeChoice = "line"  # if chosen, even a line that is kept is held within bounds
     intercept: bool = True
     has_formula: bool = False
     horizon: int | None = None  # this and the next are for series in time
     holidays: str | None = None
+    robust: bool = False
+    has_groups: bool = False
+    absorbs: bool = False  # whether the formula has categories after a |
+
+    @property
+    def errors(self) -> Errors:
+        is_clustered = self.has_groups and not self.method.penalised
+        return self.asked_errors or ("clustered" if is_clustered else "classical")
 
     def __post_init__(self) -> None:
         check_choice("shape", self.shape, ("auto", "line"))
         check_choice("holdout", self.holdout, ("auto", "none", "loo", "kfold"))
-        check_choice("errors", self.errors, ("classical", "hc1", "hc3"))
+        check_choice("errors", self.errors, ("classical", "hc1", "hc3", "clustered"))
         check_choice("interval", self.interval, ("auto", "classical"))
         if self.errors != "classical" and self.method.penalised:
             raise LeastwrongError(
                 f"A penalised fit has no valid standard errors, {self.errors} or other. "
                 "Drop --errors or the penalty."
             )
+        if self.errors == "clustered" and not self.has_groups:
+            raise LeastwrongError("Clustered errors need to know the groups. Add --groups COLUMN.")
+        self._check_methods()
         if self.interval == "classical" and self.method.penalised:
             raise LeastwrongError(
                 "The classical interval does not hold for a penalised fit. Drop --interval."
@@ -102,6 +113,19 @@ class Options:
                 f"{listed(self.for_a_line)}. Drop one or the other."
             )
 
+    def _check_methods(self) -> None:
+        method = self.method
+        if self.robust and (method.tuned or method.descent):
+            raise LeastwrongError(
+                "--robust solves exactly, with settings that are given. Drop the descent, or give "
+                "a number in place of auto."
+            )
+        if self.absorbs and (method.penalised or method.descent or self.robust):
+            raise LeastwrongError(
+                "Categories after a | are absorbed in a plain, exact fit. For a penalty, a descent "
+                "or --robust, add them as terms instead: + C(firm)."
+            )
+
     @property
     def for_a_forecast(self) -> list[str]:
         given = {"--horizon": self.horizon, "--holidays": self.holidays}
@@ -109,7 +133,7 @@ class Options:
 
     @property
     def _against_a_forecast(self) -> list[str]:
-        given = {"--shape line": self.shape == "line"}
+        given = {"--shape line": self.shape == "line", "--groups": self.has_groups}
         given[f"--holdout {self.holdout}"] = self.holdout in ("loo", "kfold")
         return self.for_a_line + [name for name, is_given in given.items() if is_given]
 
@@ -123,7 +147,7 @@ class Options:
             "the descent": self.method.descent is not None,
             "--ridge": bool(self.method.ridge),
             "--lasso": bool(self.method.lasso),
-            f"--errors {self.errors}": self.errors != "classical",
+            f"--errors {self.errors}": self.asked_errors not in (None, "classical", "clustered"),
             "--interval classical": self.interval == "classical",
             "--holdout none": self.holdout == "none",
         }
@@ -131,6 +155,7 @@ class Options:
 
 
 def descent_of(solver: object, settings: dict[str, Any]) -> Descent | None:
+    solver = lowered(solver)
     settings = {name: value for name, value in settings.items() if value is not None}
     if not isinstance(solver, Descent):
         check_choice("solver", solver, ("exact", "descent", None))

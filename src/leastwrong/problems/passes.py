@@ -30,9 +30,12 @@ class Passes:
     split: Split
     sample: Sample
     all_sampled: bool
-    usable: int  # rows, as the first pass found
+    rows: int  # as the first pass found
+    usable: int
     absorbed_count: int = 0  # levels that never become dense columns
     only: tuple[int, ...] | None = None  # the folds to read, if not all
+    change: Callable[[Rows], Rows] | None = None  # what is done to the rows before any task
+    entries: int = 0  # in a part's result, beyond those for the design's levels
 
     def __post_init__(self) -> None:
         self._sampled: Rows | None = None
@@ -46,7 +49,7 @@ class Passes:
     @cached_property
     def _rows_of(self) -> Callable[..., Rows]:
         """It holds no table, so that Dask can send it to a worker."""
-        return partial(_rows_in, self.design, self.shift, self.split, self.only)
+        return partial(_rows_in, self.design, self.shift, self.split, self.only, self.change)
 
     def __call__[T](
         self, task: Callable[[Rows], T], merge: Callable[[T, T], T] = add_up, precise: bool = False
@@ -55,7 +58,7 @@ class Passes:
             return task(self.sampled(precise))
         rows_of, dense = self._rows_of, self.design.width - self.absorbed_count
         # A part's result may have an entry for each level, which its rows must repay.
-        step = max(_CACHED_CELLS // dense, 512, 2 * self.absorbed_count)
+        step = max(_CACHED_CELLS // dense, 512, 2 * self.absorbed_count, 2 * self.entries)
 
         def add(ours: tuple[int, T], theirs: tuple[int, T]) -> tuple[int, T]:
             return ours[0] + theirs[0], merge(ours[1], theirs[1])
@@ -100,9 +103,11 @@ def _rows_in(
     shift: Shift,
     split: Split,
     only: tuple[int, ...] | None,
+    change: Callable[[Rows], Rows] | None,
     batch: Batch,
     precise: bool = False,
     positions: Indices | None = None,
 ) -> Rows:
     rows = design_rows(design, shift, split, batch, precise, positions)
-    return rows if only is None else rows.in_folds(only)
+    rows = rows if only is None else rows.in_folds(only)
+    return rows if change is None else change(rows)

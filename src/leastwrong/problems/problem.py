@@ -19,11 +19,14 @@ from leastwrong.problems.totals import Totals
 from leastwrong.solvers.standardised import Penalty
 from leastwrong.solvers.system import InverseGram, Solution, System
 from leastwrong.splits.split import Split
+from leastwrong.tables.batch import Batch
 from leastwrong.terms.design import Design
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.units import Units
 
 if TYPE_CHECKING:
+    from leastwrong.problems.fixed_effects import FixedEffects
+    from leastwrong.problems.groups import Groups
     from leastwrong.solvers.descent.driver import Run
 
 SQUARE_TERMS = 3_000  # the most for a terms-by-terms matrix: 72 MB, and a second to factorise
@@ -62,6 +65,7 @@ class Estimate:
     # What solving came by on its way, to save the held-out test that work.
     sharpened: System | None = None
     fold_fits: FoldFits | None = None
+    is_robust: bool = False
 
     @property
     def to_residuals(self) -> Array:
@@ -96,6 +100,7 @@ class Problem(ABC):
 
     # Whether it is solved directly, and so can afford a trial for every fold, and real refits.
     direct: ClassVar[bool] = True
+    refits: ClassVar[bool] = True  # whether its plan alone says how to fit some of its rows
 
     design: Design
     shift: Shift  # of the design; the moments have their own, which differs with no intercept
@@ -103,6 +108,7 @@ class Problem(ABC):
     totals: Totals
     moments: Moments | None  # of all the plan's dense columns, unless those are too many
     passes: Passes | None  # None if the rows cannot be read again
+    groups: tuple[Groups, ...] = field(default=(), kw_only=True)
 
     @classmethod
     @abstractmethod
@@ -136,6 +142,44 @@ class Problem(ABC):
     def absorbed_count(self) -> int:
         """How many levels are never columns of a dense matrix."""
         return 0
+
+    @property
+    def absorbed(self) -> tuple[FixedEffects, ...]:
+        """The categories that are no part of the design."""
+        return ()
+
+    @property
+    def sample(self) -> Batch | None:
+        """With all the columns that a prediction needs."""
+        return self.passes.sample.batch if self.passes else None
+
+    @property
+    def singletons(self) -> int:
+        """How many rows those fit exactly."""
+        return 0
+
+    def rank_within(self, groups: Sequence[Groups]) -> int:
+        """How many of their coefficients are each for rows of one group."""
+        return 0
+
+    @cached_property
+    def counted_rows(self) -> Mask | None:
+        """By position, the usable rows but for singletons. None stands for every row."""
+        assert self.passes is not None
+        if self.passes.usable == self.passes.rows:
+            return None
+        marked = np.zeros(self.passes.rows, bool)
+        marked[np.concatenate(self.passes(lambda rows: ([rows.positions],))[0])] = True
+        return marked
+
+    @cached_property
+    def group_counts(self) -> dict[str, int]:
+        """For each column of groups, how many have a row that counts."""
+        each = (
+            (own.name, own.codes if self.counted_rows is None else own.codes[self.counted_rows])
+            for own in self.groups
+        )
+        return {name: int(np.count_nonzero(np.bincount(codes))) for name, codes in each}
 
     @property
     def plan(self) -> Plan:

@@ -94,6 +94,11 @@ def choose_route(
     forms: tuple[type[Problem], ...] = (),
 ) -> Route:
     """The first form that suits, of these or else of all that are made from moments."""
+    if plan.offsets or plan.smooths:
+        _check_plain_and_square(size, options)
+        forms = (Dense,)
+    if options.absorbs:
+        return _before_absorbing(plan, size, options, asked)
     form = next((form for form in forms or _forms(size) if form.suits(size, options)), None)
     if form is None:
         raise LeastwrongError(
@@ -107,6 +112,32 @@ def choose_route(
         return Route(form, WHOLE)
     split = asked or by_position(plan, size.rows)
     return Route(form, split if form.direct else split.single())
+
+
+def _before_absorbing(plan: Plan, size: Size, options: Options, asked: Split | None) -> Route:
+    """Each trial absorbs the categories anew, so a large table gets only one."""
+    if not Dense.suits(size, options):
+        raise LeastwrongError(
+            f"The formula has over {SQUARE_TERMS:,} terms and levels before its |. "
+            "Put the large categories after it."
+        )
+    split = by_position(plan, size.rows) if options.holdout == "kfold" and not asked else asked
+    if split is None or options.holdout == "none":
+        return Route(Dense, WHOLE)
+    return Route(Dense, split if size.rows <= _FEW_ROWS else split.single())
+
+
+def _check_plain_and_square(size: Size, options: Options) -> None:
+    if options.method.penalised or options.method.descent:
+        raise LeastwrongError(
+            "A formula with offset() or s() is solved exactly, with no other penalty. "
+            "Drop the descent, --ridge or --lasso."
+        )
+    if not Dense.suits(size, options):
+        raise LeastwrongError(
+            f"A formula with offset() or s() takes up to {SQUARE_TERMS:,} terms and levels. "
+            "Put the large categories after a |, as in 'y ~ s(x) | shop'."
+        )
 
 
 def _leaves_one_out(plan: Plan, size: Size, options: Options) -> bool:

@@ -33,6 +33,8 @@ class Totals:
         self.total = self.centred  # the same, or about zero if there is no intercept
         if not plan.intercept:
             self.total += float(moments.mean[-1] * shift.scale[-1]) ** 2 * moments.weight
+        if plan.offsets:  # as in R, only what they leave is there to be explained
+            self.total = _beyond_offsets(plan, moments)
 
     @property
     def mean_weight(self) -> float:
@@ -77,3 +79,12 @@ class Totals:
             squares += to_residuals @ cross[scored] @ to_residuals
             weight += cross[scored, 0, 0]
         return max(0.0, float(squares / weight))
+
+
+def _beyond_offsets(plan: Plan, moments: Moments) -> float:
+    exponents, left = moments.shift.exponent, np.zeros(len(plan.dense))
+    left[plan.offsets], left[-1] = -np.ldexp(1.0, exponents[plan.offsets] - exponents[-1]), 1
+    excess = float(moments.total[0, 1:] @ left) / moments.weight
+    centred = max(0.0, float(left @ moments.total[1:, 1:] @ left) - excess**2 * moments.weight)
+    mean = float(moments.mean * moments.shift.scale @ left)
+    return centred if plan.intercept else centred + mean**2 * moments.weight

@@ -1,6 +1,6 @@
 """The numbers that a fit reports, in the data's own units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -12,6 +12,8 @@ from leastwrong.inference.statistics import Statistics
 from leastwrong.moments.moments import Array, finite
 from leastwrong.problems.options import Errors
 from leastwrong.splits.split import HoldoutMethod
+
+_HARDER = 1.05
 
 
 class Record(dict[str, Any]):
@@ -34,6 +36,19 @@ class DescentFigures(Record):
     scale: str
     minimum_rmse: float | None
     steps_needed: int | None
+
+
+class NewGroup(Record):
+    """If the held-out miss is for more rows of the known groups."""
+
+    column: str
+    rmse: float | None
+
+
+class RobustFigures(Record):
+    scale: float | None  # of an ordinary row's residual, as it was fitted
+    downweighted: int
+    wild: int  # rows so far out that the misses and ranges are without them
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +81,11 @@ class Figures:
     line_rmse: float | None  # the held-out miss of the line
     naive_rmse: float | None = None  # and of repeating the last season, for series in time
     horizon: int | None = None  # the steps ahead at which they were tested
+    groups: dict[str, int] = field(default_factory=dict)  # how many each column of them has
+    group_share: float = 0.0  # of a held-out residual's variance, which its group's rows share
+    new_group: NewGroup | None = None
+    absorbed: dict[str, int] = field(default_factory=dict)  # the levels of each such category
+    robust: RobustFigures | None = None
 
     @property
     def stopped_short(self) -> bool:
@@ -79,35 +99,44 @@ class Figures:
     def p_values(self) -> dict[str, float | None]:
         from scipy.special import stdtr
 
-        return self._by_term(np.asarray(2 * stdtr(self._dof, -np.abs(self._t))))
+        return self._by_term(np.asarray(2 * stdtr(self.test_dof, -np.abs(self._t))))
 
     def confidence_intervals(self, level: float = 0.95) -> dict[str, tuple[float, float] | None]:
         from scipy.special import stdtrit
 
         check_share("level", level)
-        reach = self._errors * stdtrit(self._dof, (1 + level) / 2)
-        lows, highs = (self._estimates - reach).tolist(), (self._estimates + reach).tolist()
+        reach = self.standard_errors * stdtrit(self.test_dof, (1 + level) / 2)
+        lows, highs = (self.estimates - reach).tolist(), (self.estimates + reach).tolist()
         return {
             name: (low, high) if finite(high - low) is not None else None
             for name, low, high in zip(self.std_errors, lows, highs, strict=True)
         }
 
     @property
-    def _estimates(self) -> Array:
+    def estimates(self) -> Array:
         return np.array([self.intercept, *self.coefficients.values()], float)
 
     @property
-    def _errors(self) -> Array:
+    def standard_errors(self) -> Array:
         return np.array(list(self.std_errors.values()), float)
 
     @property
-    def _dof(self) -> float:
-        return self.statistics.dof or np.nan
+    def test_dof(self) -> float:
+        """Of the t and F tests. NaN if there are none."""
+        return self.statistics.test_dof or np.nan
 
     @cached_property
     def _t(self) -> Array:
         with np.errstate(all="ignore"):
-            return self._estimates / self._errors
+            return self.estimates / self.standard_errors
 
     def _by_term(self, values: Array) -> dict[str, float | None]:
         return dict(zip(self.std_errors, map(finite, values.tolist()), strict=True))
+
+
+def with_new_group(figures: Figures, column: str, rmse: float | None) -> Figures:
+    """Unless the groups were asked for, only if a new one is clearly harder to predict."""
+    is_harder = rmse is not None and rmse > _HARDER * (figures.holdout_rmse or 0)
+    if is_harder or column in figures.groups:
+        return replace(figures, new_group=NewGroup(column=column, rmse=rmse))
+    return figures

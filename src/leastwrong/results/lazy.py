@@ -12,11 +12,12 @@ import numpy as np
 from leastwrong.holdout.assessment import Assessment
 from leastwrong.holdout.held_out import DegreeTried
 from leastwrong.holdout.range_choice import ranges_of
-from leastwrong.inference.covariance import Covariance
+from leastwrong.inference.covariance import Covariance, RobustSums
 from leastwrong.inference.scatter import SampleOrder
 from leastwrong.moments.moments import Moments
 from leastwrong.notes.descent import on_descent
 from leastwrong.notes.findings import findings_of
+from leastwrong.notes.groups import on_groups, on_singletons
 from leastwrong.notes.holdout import on_holdout
 from leastwrong.notes.identity import identity_of
 from leastwrong.notes.rows import on_blanks, on_levels
@@ -27,12 +28,13 @@ from leastwrong.prediction.line import LinePredictor
 from leastwrong.problems.gather import Intake
 from leastwrong.problems.options import Options
 from leastwrong.problems.problem import Estimate, Problem
-from leastwrong.results.figures import Figures
+from leastwrong.results.figures import Figures, with_new_group
 from leastwrong.results.reporting import figures_of
 from leastwrong.results.result import History, Remarks
 from leastwrong.tables.batch import Batch
 
 if TYPE_CHECKING:
+    from leastwrong.notes.alike import Alike
     from leastwrong.problems.trace import Trace
 
 _BROKEN = 1e-3  # of a column's deviation: a relation that is off by more has been broken
@@ -53,10 +55,12 @@ class LazyResult:
     history: History
     degrees: tuple[DegreeTried, ...] = ()
     searched: bool = False  # for a shape, in vain
+    identifiers: tuple[str, ...] = ()  # unused columns whose rows may miss alike
+    known_group: str | None = None  # a feature whose rows belong together
 
     @cached_property
     def figures(self) -> Figures:
-        return figures_of(
+        figures = figures_of(
             self.problem,
             self.estimate,
             self.assessment,
@@ -65,6 +69,12 @@ class LazyResult:
             self.intake.dropped,
             self.degrees,
         )
+        if self.known_group is None or figures.holdout_rmse is None:
+            return figures
+        from leastwrong.holdout.new_groups import without_its_levels
+
+        rmse = without_its_levels(self.problem, self.known_group, self.assessment.smear)
+        return with_new_group(figures, self.known_group, rmse)
 
     @cached_property
     def covariance_factors(self) -> Covariance | None:
@@ -72,16 +82,39 @@ class LazyResult:
         inverse_gram, dof = estimate.solution.inverse_gram, problem.dof(estimate)
         if inverse_gram is None or not estimate.is_least_squares or dof <= 0:
             return None
-        if sums is None or sums.robust is None:
+        errors, parts = self.options.errors, sums and sums.sandwich
+        if not parts:
             return Covariance(inverse_gram, estimate.rss / dof)
-        scale = problem.totals.observations / dof if self.options.errors == "hc1" else 1.0
-        return sums.robust.sandwich(inverse_gram, scale, problem.units)
+        if isinstance(parts, RobustSums):
+            rows = problem.totals.observations - problem.singletons
+            return parts.sandwich(
+                inverse_gram, rows / dof if errors == "hc1" else 1.0, problem.units
+            )
+        from leastwrong.inference.clusters import correction
+
+        if (fewest := min(problem.group_counts.values())) < 2:
+            return None
+        return parts.sandwich(inverse_gram, correction(problem, estimate.solution.rank, fewest))
+
+    @cached_property
+    def bare(self) -> LinePredictor:
+        """Enough to predict with."""
+        problem, smear = self.problem, self.assessment.smear
+        line = LinePredictor.of(problem.design, problem.shift, self.estimate.solution, smear)
+        return line.absorbing(problem.absorbed) if problem.absorbed else line
+
+    @cached_property
+    def alike(self) -> Alike | None:
+        if not self.identifiers or self.problem.passes is None or self.identity:
+            return None
+        from leastwrong.notes.alike import missing_alike
+
+        return missing_alike(self.problem.passes.table, self.bare, self.identifiers)
 
     @cached_property
     def predictor(self) -> LinePredictor:
         problem, estimate, assessment = self.problem, self.estimate, self.assessment
-        bare = LinePredictor.of(problem.design, problem.shift, estimate.solution, assessment.smear)
-        interval = self.options.interval
+        bare, interval = self.bare, self.options.interval
         ranges = ranges_of(problem, estimate, assessment.held_out, interval, self._sample_order)
         domain, inverse_gram = self._domain(), estimate.inverse_gram
         bounds = self.bounds if self.options.shape == "auto" else None
@@ -89,7 +122,7 @@ class LazyResult:
 
     @cached_property
     def identity(self) -> str | None:
-        return identity_of(self.problem, self.estimate)
+        return None if self.problem.absorbed else identity_of(self.problem, self.estimate)
 
     @cached_property
     def remarks(self) -> Remarks:
@@ -98,6 +131,8 @@ class LazyResult:
             findings = [identity]  # the residuals of such a fit say nothing about the data
         else:
             findings = findings_of(problem, estimate, assessment, self.options, self._sample_order)
+        if self.alike:
+            findings.insert(0, self.alike.finding)
         levels = problem.moments and problem.moments.levels
         notes = [
             *on_descent(estimate.run),
@@ -106,6 +141,8 @@ class LazyResult:
             *(on_levels(problem.plan, levels) if levels else ()),
             *on_terms(problem, estimate),
             *on_holdout(problem, assessment.held_out, self.options.holdout),
+            *on_groups(problem, assessment.held_out, self.options.errors),
+            *on_singletons(problem),
             *self._on_the_search(),
             *findings,
         ]
@@ -119,7 +156,7 @@ class LazyResult:
     @cached_property
     def tilted(self) -> Moments | None:
         moments, passes = self.moments, self.problem.passes
-        if not (self.problem.plan.target.transformed and moments and passes):
+        if not (self.problem.plan.target.transformed and moments and passes) or passes.change:
             return None
         from leastwrong.inference.smearing import tilted_moments
 
@@ -132,7 +169,7 @@ class LazyResult:
 
     @property
     def sample(self) -> Batch | None:
-        return self.problem.passes.sample.batch if self.problem.passes else None
+        return self.problem.sample
 
     @cached_property
     def trace(self) -> Trace | None:

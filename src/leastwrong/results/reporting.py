@@ -1,12 +1,15 @@
 """Turn an estimate and its assessment into the figures that are reported."""
 
 import math
+from contextlib import suppress
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
+from leastwrong.errors import LeastwrongError
 from leastwrong.holdout.assessment import Assessment
-from leastwrong.holdout.held_out import DegreeTried
+from leastwrong.holdout.held_out import DegreeTried, HeldOut
 from leastwrong.inference.covariance import Covariance
 from leastwrong.inference.statistics import Statistics, statistics_of
 from leastwrong.moments.moments import Array, Mask, finite, unscaled
@@ -31,13 +34,21 @@ def figures_of(
     shown = None  # all of them
     if solution.left_out and not solution.shortest:
         shown = (coefficients != 0) | ~np.isin(np.arange(len(coefficients)), solution.left_out)
+    if plan.offsets:
+        shown = np.ones(len(coefficients), bool) if shown is None else shown
+        shown[problem.design.offset_places] = False
 
     statistics, std_errors = Statistics(), np.full(len(coefficients), np.nan)
     if estimate.is_least_squares:
-        statistics = statistics_of(totals, estimate.rss, int(solution.rank), plan.intercept)
+        statistics = statistics_of(totals, estimate.rss, solution.rank, plan.intercept)
+        statistics = (
+            replace(statistics, bend_dofs=solution.bend_dofs) if plan.smooths else statistics
+        )
     if covariance:
         std_errors = covariance.standard_errors(problem.units)
-    intercept_error = finite(std_errors[0]) if plan.intercept else None
+    if covariance and (errors == "clustered" or problem.absorbed or estimate.is_robust):
+        statistics = _tested_by(covariance, statistics, problem, estimate, errors)
+    intercept_error = finite(std_errors[0]) if plan.intercept and not problem.absorbed else None
     rss, mse = _squares(problem, estimate, assessment.rmse)
     split = held_out.split
     return Figures(
@@ -65,7 +76,49 @@ def figures_of(
         descent=_descent(estimate, totals.exponent),
         shape="line",
         line_rmse=held_out.rmse,
+        groups=problem.group_counts,
+        group_share=_group_share(problem, held_out),
+        absorbed={own.roster.name: int(np.count_nonzero(own.weights)) for own in problem.absorbed},
     )
+
+
+def _tested_by(
+    covariance: Covariance,
+    statistics: Statistics,
+    problem: Problem,
+    estimate: Estimate,
+    errors: Errors,
+) -> Statistics:
+    """With an F for all the terms that owes nothing to the sums of squares."""
+    from leastwrong.inference.wald import joint_f
+
+    solution, design = estimate.solution, problem.design
+    places = np.setdiff1d(np.arange(1, design.size), [*solution.left_out, *design.offset_places])
+    f = None
+    if len(places):
+        with suppress(LeastwrongError):  # too many terms, or too few groups for them
+            own = covariance.among(places, covariance.inverse_gram.factor)
+            f = joint_f(own, solution.coefficients[places, 0])
+    group_dof = min(problem.group_counts.values()) - 1 if errors == "clustered" else None
+    count = len(places) - sum(map(len, problem.plan.smooths)) + sum(solution.bend_dofs)
+    f = f and f * len(places) / count
+    statistics = replace(statistics, f_statistic=f, f_dof=count, group_dof=group_dof)
+    return (
+        replace(statistics, aic=None, bic=None, is_normal=True)
+        if estimate.is_robust
+        else statistics
+    )
+
+
+def _group_share(problem: Problem, held_out: HeldOut) -> float:
+    if not (problem.groups and problem.passes and held_out.split and held_out.rmse):
+        return 0.0
+    groups = held_out.split.groups(problem.passes.sampled().positions)
+    if groups is None or held_out.residuals is None or np.isnan(held_out.residuals).all():
+        return 0.0
+    from leastwrong.holdout.new_groups import shared_by_groups
+
+    return shared_by_groups(held_out.residuals, groups)
 
 
 def _squares(

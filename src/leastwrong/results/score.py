@@ -1,7 +1,7 @@
 """How a model does on rows whose answers are known."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from leastwrong.errors import LeastwrongError, RowError
 from leastwrong.moments.moments import Array, finite, unscaled
 from leastwrong.prediction.forecast import forecast
 from leastwrong.prediction.new_rows import names_in
-from leastwrong.prediction.predictor import Predictor
+from leastwrong.prediction.predictor import Needs, Predictor
 from leastwrong.results.figures import Figures, Record
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.column import Column
@@ -78,8 +78,30 @@ class _Sums(NamedTuple):
     beyond_squares: float = 0.0
 
 
+class Promise(NamedTuple):
+    """What is to be scored."""
+
+    forecast: Callable[[Batch, float], Batch]  # of some rows, at a level
+    typical: float  # a prediction
+    spread: float | None  # of the target
+    rmse: float | None  # on unseen rows
+    has_ranges: bool
+
+    @classmethod
+    def of(cls, predictor: Predictor, figures: Figures) -> Promise:
+        spread, has_ranges = figures.flat_rmse or figures.intercept, predictor.ranges is not None
+        typical = typical_of(predictor)
+        return cls(partial(forecast, predictor), typical, spread, figures.holdout_rmse, has_ranges)
+
+
+@np.errstate(all="ignore")
+def typical_of(predictor: Predictor) -> float:
+    return float(predictor.unbounded(np.zeros(1))[0])
+
+
 class _Scoring(NamedTuple):
-    predictor: Predictor
+    predictor: Needs
+    promise: Promise
     level: float
     weighted: bool
     exponent: int
@@ -87,7 +109,7 @@ class _Scoring(NamedTuple):
 
     def coverage(self, sums: _Sums) -> float | None:
         observations = sums.weight if self.predictor.plan.counts else sums.scored
-        return sums.inside / observations if self.predictor.ranges else None
+        return sums.inside / observations if self.promise.has_ranges else None
 
     def figures(self, sums: _Sums) -> dict[str, Any]:
         """Those that a group has too."""
@@ -106,27 +128,26 @@ class _Scored(NamedTuple):
     sums: dict[str, Array]  # for each spelling of a group
 
 
-def score(
-    predictor: Predictor, figures: Figures, level: float, by: str | None, table: Table
-) -> Score:
+def score(predictor: Needs, promise: Promise, level: float, by: str | None, table: Table) -> Score:
     plan, names = predictor.plan, names_in(predictor, table, answers=True)
-    exponent = math.frexp(figures.flat_rmse or abs(figures.intercept or 1))[1]
+    exponent = math.frexp(abs(promise.spread or 1))[1]
+    target = plan.target.predicted.label
     column = None if by is None else _column(by, plan, table)
-    scoring = _Scoring(predictor, level, plan.weights in names, exponent, column)
+    scoring = _Scoring(predictor, promise, level, plan.weights in names, exponent, column)
     if column and column.name in table.columns and column.name not in names:
         names = [*names, column.name]
     read, spellings = table.reduce(names, partial(_scored, scoring), _merged)
     if not spellings:
         raise LeastwrongError(
             f"None of the {counted(read, 'row')} in {table.name} has both a prediction and a "
-            f"known {quoted(figures.target)}. Run predict to see each row's note."
+            f"known {quoted(target)}. Run predict to see each row's note."
         )
     sums = _Sums(*np.sum(list(spellings.values()), axis=0).tolist())
     own, dropped = scoring.figures(sums), read - int(sums.scored)
     total = sums.answer_squares - sums.answers * sums.answers / sums.weight
     has_naive = predictor.outlook is not None and own["naive_rmse"] is not None
     return Score(
-        target=figures.target,
+        target=target,
         rows=own["rows"],
         rows_dropped=dropped,
         rss=unscaled(sums.squares, 2 * exponent),
@@ -137,8 +158,8 @@ def score(
         r2=finite(1 - sums.squares / total) if total > 1e-14 * sums.answer_squares else None,
         level=level,
         coverage=own["coverage"],
-        promised_rmse=figures.holdout_rmse,
-        promise_broken=_is_broken(figures, scoring, sums),
+        promised_rmse=promise.rmse,
+        promise_broken=_is_broken(scoring, sums),
         naive=predictor.outlook.timeline.repeated if predictor.outlook and has_naive else None,
         naive_rmse=own["naive_rmse"],
         by=column and column.name,
@@ -154,7 +175,7 @@ def _column(name: str, plan: Plan, table: Table) -> Column:
     return table.columns[find_column(name, table.columns, table.name)]
 
 
-def _is_broken(figures: Figures, scoring: _Scoring, sums: _Sums) -> bool:
+def _is_broken(scoring: _Scoring, sums: _Sums) -> bool:
     """The miss was promised only up to the horizon, and the ranges for any row."""
     if math.sqrt(sums.squares / sums.weight) < 1e-10:  # of the target's spread: only rounding
         return False
@@ -162,10 +183,10 @@ def _is_broken(figures: Figures, scoring: _Scoring, sums: _Sums) -> bool:
     least = 1 - missed - _SURE * math.sqrt(missed * (1 - missed) / sums.scored)
     if coverage is not None and coverage < least:
         return True
-    if not (figures.holdout_rmse and (rows := sums.scored - sums.beyond)):
+    if not (scoring.promise.rmse and (rows := sums.scored - sums.beyond)):
         return False
     mean_square = (sums.squares - sums.beyond_squares) / (sums.weight - sums.beyond_weight)
-    most = math.ldexp(figures.holdout_rmse, -scoring.exponent) * (
+    most = math.ldexp(scoring.promise.rmse, -scoring.exponent) * (
         _BROKEN_MISS + _SURE / math.sqrt(2 * rows)
     )
     return mean_square > most * most
@@ -219,18 +240,18 @@ def _check_groups(count: int) -> None:
 
 @np.errstate(over="ignore", invalid="ignore")
 def _scored(scoring: _Scoring, batch: Batch) -> _Scored:
-    predictor, level, weighted, exponent, by = scoring
+    predictor, promise, level, weighted, exponent, by = scoring
     plan, target = predictor.plan, predictor.plan.target.predicted
     actual = target.values(plan.reading(batch))
     if (weights := weights_of(plan, batch) if weighted else None) is None:
         weights = np.ones(batch.size)
     if (infinite := np.isinf(actual)).any():
         raise RowError.infinite(quoted(target.label), batch.start + int(infinite.argmax()))
-    made, inputs = forecast(predictor, batch, level), plan.reading_unfilled(batch)
+    made, inputs = promise.forecast(batch, level), plan.reading_unfilled(batch)
     prediction, low, high = map(made.numbers, ("prediction", "low", "high"))
     inside = ((low <= actual) & (actual <= high)) * (weights if plan.counts else 1.0)
     excess = np.ldexp(prediction - actual, -exponent)
-    answers = np.ldexp(actual - float(predictor.unbounded(np.zeros(1))[0]), -exponent)
+    answers = np.ldexp(actual - promise.typical, -exponent)
     each = {
         "scored": np.ones(batch.size),
         "inside": inside,

@@ -5,17 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from leastwrong.holdout.new_groups import sampled_groups, shared_by_groups
 from leastwrong.inference.profiles import used_nodes
 from leastwrong.inference.statistics import Statistics
 from leastwrong.moments.moments import Moments, finite
+from leastwrong.notes.groups import on_groups
 from leastwrong.notes.shaped import on_trust, shaped_findings, shaped_notes
 from leastwrong.problems.totals import Totals
-from leastwrong.results.figures import Figures
+from leastwrong.results.figures import Figures, with_new_group
 from leastwrong.results.lazy import LazyResult
 from leastwrong.results.result import Remarks, StoredResult
 from leastwrong.shapes.axes import UNKNOWN, Knots, Labels, corners
 from leastwrong.shapes.shape import Piece, Shape
 from leastwrong.shaping.ground import Ground
+from leastwrong.shaping.grouped import new_group_misses
 from leastwrong.shaping.outcome import Shaped
 from leastwrong.wording import as_date, spelt
 
@@ -31,10 +34,18 @@ def shaped_result(line: LazyResult, ground: Ground, shaped: Shaped) -> StoredRes
         holdout_refused=0,
         baseline_rmse=held_out.baseline_rmse or problem.totals.flat_rmse,
         line_rmse=shaped.line_rmse,
+        groups=problem.group_counts,
     )
     findings = list(shaped_findings(problem, ground, shaped))
+    if (groups := shaped.test.groups) is not None:
+        figures = replace(figures, group_share=shared_by_groups(shaped.test.misses, groups))
+    if line.known_group is not None:
+        figures = with_new_group(figures, line.known_group, _on_new_groups(line, ground, shaped))
+    if line.alike:
+        findings.insert(0, line.alike.finding)
     notes = [
         *shaped_notes(problem, line.intake, shaped.predictor, shaped.test.method),
+        *on_groups(problem, held_out, "classical"),
         *on_trust(shaped),
         *findings,
     ]
@@ -49,6 +60,20 @@ def shaped_result(line: LazyResult, ground: Ground, shaped: Shaped) -> StoredRes
         history=line.history,
         sample=line.sample,
     )
+
+
+@np.errstate(all="ignore")
+def _on_new_groups(line: LazyResult, ground: Ground, shaped: Shaped) -> float | None:
+    assert line.known_group is not None
+    split, places, test = (
+        sampled_groups(line.problem, line.known_group),
+        ground.examples.origins,
+        shaped.test,
+    )
+    misses = new_group_misses(
+        test.learning, test.draft, split.of(places, None), split.groups(places)
+    )
+    return None if np.isnan(misses).all() else test.rms(misses)
 
 
 def kept_moments(moments: Moments) -> Moments:

@@ -1,11 +1,13 @@
 """The saved model: strict JSON that holds aggregates, and is parsed but never run."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 import os
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -16,6 +18,9 @@ from leastwrong.results.result import History, Result, StoredResult
 from leastwrong.saving import schema
 from leastwrong.saving.reading import result_of
 from leastwrong.wording import printable
+
+if TYPE_CHECKING:
+    from leastwrong.results.collection import Collection
 
 FORMAT, VERSION = "leastwrong-model", 2
 MOST_BYTES = 2_000_000_000
@@ -31,7 +36,23 @@ def _checksum(content: dict[str, Any]) -> str:
 def encode(model: Result) -> bytes:
     from leastwrong.saving.writing import file_of
 
-    content = msgspec.json.decode(msgspec.json.encode(file_of(model), enc_hook=np.generic.item))
+    return _encoded(file_of(model))
+
+
+def encode_collection(collection: Collection) -> bytes:
+    from leastwrong.saving.collections import saved_collection
+
+    return _encoded(saved_collection(collection))
+
+
+def save_collection(collection: Collection, path: PathLike) -> None:
+    text = encode_collection(collection)
+    with replacing(path) as stream:
+        stream.write(text)
+
+
+def _encoded(record: msgspec.Struct) -> bytes:
+    content = msgspec.json.decode(msgspec.json.encode(record, enc_hook=np.generic.item))
     head = {"format": FORMAT, "format_version": VERSION, "checksum": _checksum(content)}
     lines = []
     for key, value in (head | content).items():
@@ -55,9 +76,11 @@ def save(model: Result, path: PathLike) -> None:
 def _check_nothing_is_lost(history: History, path: PathLike) -> None:
     """Another update of the same fit may have been saved there meanwhile."""
     try:
-        saved, ours = load(path).history.additions, history.additions
+        there = load(path)
     except LeastwrongError:  # nothing there can be lost
         return
+    saved = there.history.additions if isinstance(there, StoredResult) else ()
+    ours = history.additions
     if saved[:1] == ours[:1] and saved != ours[: len(saved)]:
         raise LeastwrongError(
             f"{printable(str(path))} has had an update that this model lacks, and saving over it "
@@ -65,7 +88,7 @@ def _check_nothing_is_lost(history: History, path: PathLike) -> None:
         )
 
 
-def load(path: PathLike) -> StoredResult:
+def load(path: PathLike) -> StoredResult | Collection:
     name = printable(str(path))
     try:
         with Path(path).open("rb") as stream:
@@ -79,7 +102,7 @@ def load(path: PathLike) -> StoredResult:
     return decode(text, name)
 
 
-def decode(text: bytes, name: str) -> StoredResult:
+def decode(text: bytes, name: str) -> StoredResult | Collection:
     try:
         content = json.loads(text)
     except ValueError, RecursionError:
@@ -99,6 +122,10 @@ def decode(text: bytes, name: str) -> StoredResult:
             from leastwrong.saving.format1 import migrated
 
             content = migrated(content)
+        if "by" in content:
+            from leastwrong.saving.collections import restored_collection
+
+            return restored_collection(msgspec.convert(content, schema.Collection))
         return result_of(msgspec.convert(content, schema.File))
     except _NONSENSE as error:
         raise _damaged(name, printable(str(error))[:100]) from None

@@ -10,6 +10,7 @@ from leastwrong.forecasting.past import Past
 from leastwrong.prediction.outlook import Outlook, Tried, Usual
 from leastwrong.prediction.spread import Spread
 from leastwrong.saving import schema
+from leastwrong.saving.grids import restored_grid, saved_grid
 from leastwrong.saving.schema import check_parts
 from leastwrong.saving.shapes import (
     SINGLE,
@@ -22,17 +23,6 @@ from leastwrong.saving.shapes import (
 from leastwrong.terms.plan import Plan
 from leastwrong.timeline.step import Step
 from leastwrong.timeline.timeline import Timeline, latest_only
-
-_DOUBLE = "<f8"
-
-
-def _bytes(grid: Any, precision: str = _DOUBLE) -> schema.Grid:
-    return bytes(grid.astype(precision).tobytes())
-
-
-def _grid(saved: schema.Grid, columns: int, precision: str = _DOUBLE) -> Any:
-    check_parts(saved)
-    return np.frombuffer(saved, precision).reshape(-1, columns)
 
 
 def saved_outlook(outlook: Outlook) -> schema.Outlook:
@@ -54,10 +44,10 @@ def saved_outlook(outlook: Outlook) -> schema.Outlook:
             period=timeline.period,
             seasons=timeline.seasons,
         ),
-        recent=_bytes(recent),
+        recent=saved_grid(recent),
         usual={name: _saved_usual(usual) for name, usual in outlook.usual.items()},
         spread=_saved_spread(spread) if spread else None,
-        tried=schema.Tried(tried.places, tried.starts, _bytes(tried.predictions))
+        tried=schema.Tried(tried.places, tried.starts, saved_grid(tried.predictions))
         if tried
         else None,
     )
@@ -80,7 +70,7 @@ def _saved_usual(usual: Usual) -> schema.Usual:
 def _saved_spread(spread: Spread) -> schema.Spread:
     return schema.Spread(
         leads=spread.leads.tolist(),
-        variances=_bytes(spread.variances),
+        variances=saved_grid(spread.variances),
         factors=spread.factors.tolist(),
         total_factor=spread.total_factor,
         together=spread.together,
@@ -89,7 +79,7 @@ def _saved_spread(spread: Spread) -> schema.Spread:
 
 def saved_past(past: Past) -> schema.Past:
     season = saved_axis(past.season) if past.season else None
-    grids = _bytes(past.left, SINGLE), _bytes(past.weights, SINGLE)
+    grids = saved_grid(past.left, SINGLE), saved_grid(past.weights, SINGLE)
     return schema.Past(saved_shape(past.pattern), season, *grids)
 
 
@@ -99,10 +89,10 @@ def restored_outlook(saved: schema.Outlook, plan: Plan) -> Outlook:
     if saved.tried is not None:
         places, starts = saved.tried.places, saved.tried.starts
         check_parts(starts and all(0 <= place < timeline.count for place in places))
-        tried = Tried(places, starts, _grid(saved.tried.predictions, len(places)))
+        tried = Tried(places, starts, restored_grid(saved.tried.predictions, len(places)))
     return Outlook(
         timeline,
-        _grid(saved.recent, timeline.count),
+        restored_grid(saved.recent, timeline.count),
         {name: _usual(usual, plan, timeline) for name, usual in saved.usual.items()},
         _spread(saved.spread, timeline) if saved.spread else None,
         tried,
@@ -129,7 +119,7 @@ def _usual(saved: schema.Usual, plan: Plan, timeline: Timeline) -> Usual:
 
 
 def _spread(saved: schema.Spread, timeline: Timeline) -> Spread:
-    leads, variances = np.array(saved.leads), _grid(saved.variances, 1 + timeline.count)
+    leads, variances = np.array(saved.leads), restored_grid(saved.variances, 1 + timeline.count)
     check_parts(2 <= len(leads) == len(variances) == len(saved.factors))
     return Spread(leads, variances, np.array(saved.factors), saved.total_factor, saved.together)
 
@@ -137,5 +127,7 @@ def _spread(saved: schema.Spread, timeline: Timeline) -> Spread:
 def restored_past(saved: schema.Past, plan: Plan, timeline: Timeline, mean_weight: float) -> Past:
     check_parts(len(saved.left) == len(saved.weights))
     season = restored_labels(saved.season, plan) if saved.season else None
-    left, weights = (_grid(own, timeline.count, SINGLE) for own in (saved.left, saved.weights))
+    left, weights = (
+        restored_grid(own, timeline.count, SINGLE) for own in (saved.left, saved.weights)
+    )
     return Past(restored_shape(saved.pattern, plan), season, left, weights, mean_weight)

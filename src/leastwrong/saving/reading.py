@@ -19,9 +19,10 @@ from leastwrong.prediction.domain import Domain
 from leastwrong.prediction.line import LinePredictor
 from leastwrong.prediction.predictor import Predictor
 from leastwrong.prediction.ranges import SHARES, Ranges
-from leastwrong.results.figures import DescentFigures, Figures
+from leastwrong.results.figures import DescentFigures, Figures, NewGroup, RobustFigures
 from leastwrong.results.result import Addition, History, Remarks, StoredResult
 from leastwrong.saving import schema
+from leastwrong.saving.rosters import restored_effects
 from leastwrong.saving.schema import check_parts
 from leastwrong.solvers.system import InverseGram
 from leastwrong.tables.column import Column
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
 
 
 def result_of(file: schema.File) -> StoredResult:
-    design, covariance = _design(file.design), None
+    design, covariance = restored_design(file.design), None
     memory: Memory | Past | None = None
     plan = design.plan
     predictor: Predictor
@@ -107,12 +108,14 @@ def _figures(file: schema.File) -> Figures:
         "degrees": tuple(DegreeTried(**asdict(tried)) for tried in file.degrees),
         "statistics": Statistics(**asdict(file.statistics)),
         "descent": file.descent and DescentFigures(asdict(file.descent)),
+        "new_group": file.new_group and NewGroup(asdict(file.new_group)),
+        "robust": file.robust and RobustFigures(asdict(file.robust)),
         "line_rmse": file.holdout_rmse if file.shape == "line" else file.line_rmse,
     }
     return Figures(**flat | nested)
 
 
-def _design(saved: schema.Design) -> Design:
+def restored_design(saved: schema.Design) -> Design:
     plan = Plan(
         columns=tuple(Column(**asdict(column)) for column in saved.columns),
         terms=tuple(map(registry.restored, saved.terms)),
@@ -125,6 +128,8 @@ def _design(saved: schema.Design) -> Design:
         keeps_blanks=saved.keeps_blanks,
         sparse=saved.sparse,
         derived={name: registry.restored(term) for name, term in saved.derived.items()},
+        formula=saved.formula,
+        absorbed=saved.absorbed,
     )
     check_parts(plan.by_name.keys() >= {*plan.inputs, *inputs_of(plan.fitted)})
     check_parts(set(plan.inputs) >= set(inputs_of(plan.derived.values())))
@@ -148,6 +153,7 @@ def _line(saved: schema.Solution, domain: schema.Domain | None, design: Design) 
         smear=saved.smear,
         domain=_domain(domain, design) if domain else None,
         inverse_gram=_inverse_gram(saved.inverse_gram, design.size) if saved.inverse_gram else None,
+        absorbed=tuple(restored_effects(own, design) for own in saved.absorbed),
     )
 
 
@@ -192,7 +198,11 @@ def _covariance(saved: schema.Covariance, inverse_gram: InverseGram | None) -> C
     own = None if meat.own is None else _vector(meat.own, size)
     undefined = np.isin(np.arange(size), meat.undefined)
     return Sandwich(
-        inverse_gram, scale, Meat(_symmetric(meat.whitened, rank), mixed, own), undefined
+        inverse_gram,
+        scale,
+        Meat(_symmetric(meat.whitened, rank), mixed, own),
+        undefined,
+        meat.clustered,
     )
 
 

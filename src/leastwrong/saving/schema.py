@@ -60,6 +60,8 @@ class Design(Struct):
     levels: tuple[tuple[str, ...], ...]
     first_levels: dict[str, str]
     derived: dict[str, Term] = {}
+    formula: str | None = None
+    absorbed: tuple[str, ...] = ()
 
 
 class Shift(Struct):
@@ -72,12 +74,33 @@ class InverseGram(Struct):
     diagonal: Vector | None
 
 
+class Values(Struct):
+    """Of one column, in order: its levels, or else its numbers."""
+
+    name: str
+    labels: tuple[str, ...] | None
+    numbers: Grid | None
+
+
+class Roster(Struct):
+    parts: list[Values]
+    crossings: list[list[int]]
+
+
+class FixedEffects(Struct):
+    roster: Roster
+    weights: Grid
+    effects: Grid  # a line for each term and the target, with a column for each level
+    roots: Grid | None
+
+
 class Solution(Struct):
     shift: Shift
     coefficients: Vector
     left_out: tuple[int, ...]
     smear: float
     inverse_gram: InverseGram | None
+    absorbed: list[FixedEffects] = []
 
 
 class Ranges(Struct):
@@ -104,6 +127,7 @@ class Meat(Struct):
     mixed: Matrix | None
     own: Vector | None
     undefined: list[int]
+    clustered: bool = False
 
 
 class Covariance(Struct):
@@ -141,13 +165,27 @@ class Degree(Struct):
 
 
 class Statistics(Struct):
-    dof: int | None = None
+    dof: int | float | None = None
     sigma: float | None = None
     adjusted_r2: float | None = None
     f_statistic: float | None = None
-    f_dof: int | None = None
+    f_dof: int | float | None = None
     aic: float | None = None
     bic: float | None = None
+    group_dof: int | None = None
+    is_normal: bool = False
+    bend_dofs: tuple[float, ...] = ()
+
+
+class NewGroup(Struct):
+    column: str
+    rmse: float | None
+
+
+class Robust(Struct):
+    scale: float | None
+    downweighted: int
+    wild: int
 
 
 class Descent(Struct):
@@ -285,20 +323,25 @@ class Figures(Struct, kw_only=True):
     r2: float | None
     flat_rmse: float | None
     holdout_rmse: float | None
-    holdout_method: Literal["loo", "kfold", "forward", "split", "nested"] | None
+    holdout_method: Literal["loo", "kfold", "forward", "split", "nested", "groups"] | None
     holdout_refused: int | None
     baseline_rmse: float | None
     degree: int
     degrees: list[Degree]
     ridge: float
     lasso: float
-    errors: Literal["classical", "hc1", "hc3"]
+    errors: Literal["classical", "hc1", "hc3", "clustered"]
     statistics: Statistics
     descent: Descent | None
     shape: Literal["line", "shaped"] = "line"
     line_rmse: float | None = None
     naive_rmse: float | None = None
     horizon: int | None = None
+    groups: dict[str, int] = {}
+    group_share: float = 0.0
+    new_group: NewGroup | None = None
+    absorbed: dict[str, int] = {}
+    robust: Robust | None = None
 
 
 class Readable(Figures, kw_only=True):
@@ -323,3 +366,36 @@ class File(Readable, kw_only=True):
     tilted_sums: Sums | None
     files: tuple[str, ...]
     additions: list[tuple[int, str]]
+
+
+class StackedLines(Struct):
+    """Each grid has a column for each group."""
+
+    exponent: list[int]
+    origins: Grid
+    cross: Grid  # the upper triangle, row by row
+    rows: Grid
+    low: Grid
+    high: Grid
+    has_line: Grid
+    rss: Grid
+    smear: Grid
+    rmse: Grid
+    holdout_rmse: Grid
+    baseline_rmse: Grid
+    unscored: Grid
+    log_weight: Grid
+
+
+class Collection(Struct):
+    """A file with a model for each group. Groups go by their place in the roster."""
+
+    by: str
+    target: str
+    table_rows: int
+    notes: list[str]
+    failures: list[tuple[int, str]]
+    design: Design
+    roster: Roster
+    lines: StackedLines | None
+    apart: list[tuple[int, File]]

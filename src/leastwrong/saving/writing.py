@@ -12,6 +12,7 @@ from leastwrong.prediction.line import LinePredictor
 from leastwrong.prediction.ranges import Ranges
 from leastwrong.results.result import Result, line_of, shaped_of
 from leastwrong.saving import schema
+from leastwrong.saving.rosters import saved_effects
 from leastwrong.terms import registry
 from leastwrong.terms.design import Design
 
@@ -22,6 +23,8 @@ def file_of(model: Result) -> schema.File:
         "degrees": [schema.Degree(**_keys(schema.Degree, tried)) for tried in figures.degrees],
         "statistics": schema.Statistics(**_keys(schema.Statistics, figures.statistics)),
         "descent": figures.descent and schema.Descent(**figures.descent),
+        "new_group": figures.new_group and schema.NewGroup(**figures.new_group),
+        "robust": figures.robust and schema.Robust(**figures.robust),
     }
     solution = shape = domain = None
     if (shaped := shaped_of(model)) is None:
@@ -39,7 +42,7 @@ def file_of(model: Result) -> schema.File:
         notes=remarks.notes,
         findings=remarks.findings,
         identity=remarks.identity,
-        design=_design(design),
+        design=saved_design(design),
         solution=solution,
         shaped=shape,
         outlook=outlook,
@@ -84,7 +87,7 @@ def _shift(shift: Shift) -> schema.Shift:
     return schema.Shift(shift.origin.tolist(), shift.exponent.tolist())
 
 
-def _design(design: Design) -> schema.Design:
+def saved_design(design: Design) -> schema.Design:
     plan = design.plan
     return schema.Design(
         columns=[schema.Column(**_keys(schema.Column, column)) for column in plan.columns],
@@ -101,6 +104,8 @@ def _design(design: Design) -> schema.Design:
         levels=design.levels,
         first_levels=design.firsts,
         derived={name: registry.saved(term) for name, term in plan.derived.items()},
+        formula=plan.formula,
+        absorbed=plan.absorbed,
     )
 
 
@@ -114,6 +119,7 @@ def _solution(predictor: LinePredictor) -> schema.Solution:
         left_out=predictor.left_out,
         smear=predictor.smear,
         inverse_gram=inverse_gram,
+        absorbed=list(map(saved_effects, predictor.absorbed)),
     )
 
 
@@ -150,6 +156,7 @@ def _covariance(covariance: Covariance) -> schema.Covariance:
         mixed=None if meat.mixed is None else _matrix(meat.mixed),
         own=_listed(meat.own),
         undefined=np.flatnonzero(covariance.undefined).tolist(),
+        clustered=covariance.clustered,
     )
     return schema.Covariance(covariance.scale, saved)
 

@@ -46,6 +46,7 @@ class Roles(NamedTuple):
     # Rows that are near in time miss alike, which passes for evidence. So a pair must show in each
     # of two halves, which are made of long stretches. This marks the rows of one.
     half: Mask | None = None
+    alone: str | None = None  # a category that is in no pair
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,7 +176,7 @@ class Examples:
     def _coarse(self, most_knots: int, levels: int) -> dict[str, Axis]:
         knots = max(3, min(most_knots, round(self.size**0.38)))
         found: list[Axis] = [self._knots(name, knots, 0.0) for name in self._free]
-        for axis in self._levels.values():
+        for axis in (axis for axis in self._levels.values() if axis.name != self.roles.alone):
             if len(axis.labels) > levels:
                 commonest = np.sort(np.argsort(-axis.usage[1:], kind="stable")[:levels])
                 labels = tuple(axis.labels[k] for k in commonest.tolist())

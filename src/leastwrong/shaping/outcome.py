@@ -50,7 +50,7 @@ def better_shape(problem: Problem, line: HeldOut, ground: Ground) -> Shaped | No
                 verdict.may_yet_win(test, rival) or verdict.is_clearly_better(test, rival, ground)
             ):
                 return None
-            if test.method != "forward":
+            if test.method == "nested":
                 line_rmse = verdict.line_rmse(problem, line)
             shaped = _with_the_other_rows(test, problem, line_rmse)
             most = (1 - verdict.least_gain(test, ground)) * (line_rmse or math.inf)
@@ -81,7 +81,7 @@ def _with_the_other_rows(test: Tested, problem: Problem, line_rmse: float | None
     shape, memory, squares, _ = absorb(start, plan, totals.extent, table)
 
     unit, seen = shape.scale.unit, float(learning.weights.sum())
-    if test.method != "forward":
+    if test.method == "nested":
         fitted = shape.rows(learning.examples.locator).times(shape.heights)
         known, by_the_trial = test._replace(fitted=fitted), test.rms(test.misses)
         test = test._replace(fitted=_left_out(shape, memory, known, rows))
@@ -152,4 +152,4 @@ def _predictor(shape: Shape, test: Tested, problem: Problem) -> ShapedPredictor:
     widening = replace(bare, ranges=ranges_by_size(held, residuals)).widening(
         examples.inputs, doubts
     )
-    return replace(bare, ranges=ranges_by_size(held, residuals / widening))
+    return replace(bare, ranges=ranges_by_size(held, residuals / widening, test.groups))

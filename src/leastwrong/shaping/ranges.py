@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from leastwrong.inference.scatter import Scatter, quantiles_of
-from leastwrong.moments.moments import Array
+from leastwrong.moments.moments import Array, Indices
 from leastwrong.prediction.ranges import SHARES, Ranges
 
 _FEWEST_FOR_BINS = 800
@@ -14,19 +14,23 @@ _CENTRES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])  # in the order of the predic
 _NARROWEST = 0.3  # of the usual spread
 
 
-def ranges_by_size(fitted: Array, residuals: Array) -> Ranges | None:
-    """A residual that is not known is NaN."""
+def ranges_by_size(fitted: Array, residuals: Array, groups: Indices | None = None) -> Ranges | None:
+    """A residual that is not known is NaN. Those of one group are worth fewer than they are."""
     known = np.flatnonzero(~np.isnan(residuals))
     order = known[np.argsort(fitted[known], kind="stable")]
     if (count := len(order)) < 2:
         return None
     scatter = Scatter(fitted[order], residuals[order])
     sigma = math.sqrt(scatter.residuals @ scatter.residuals / count)
-    centres, quantiles = scatter.by_size() if count >= _FEWEST_FOR_BINS else _pooled(scatter)
+    if groups is not None:
+        from leastwrong.holdout.new_groups import independent_count
+
+        count = independent_count(residuals, groups)
+    centres, quantiles = scatter.by_size() if count >= _FEWEST_FOR_BINS else _pooled(scatter, count)
     return Ranges("by_size", sigma, count, 1.0, centres, quantiles)
 
 
-def _pooled(scatter: Scatter) -> tuple[Array, Array]:
+def _pooled(scatter: Scatter, independent: int) -> tuple[Array, Array]:
     """Too few for bins: they share one form, whose spread changes steadily as far as they show."""
     predictions, sizes = scatter.predictions, np.abs(scatter.residuals)
     count = len(sizes)
@@ -36,14 +40,15 @@ def _pooled(scatter: Scatter) -> tuple[Array, Array]:
     if squares := float(places @ places):
         slope = float(places @ sizes) / squares
         doubt = float(np.sum((places * (sizes - sizes.mean() - slope * places)) ** 2)) / squares**2
+        doubt *= count / independent
         slope *= slope**2 / (slope**2 + doubt or 1.0)
     spreads, own = (np.maximum(1 + slope * each, _NARROWEST) for each in (places, at_centres))
     evened = scatter.residuals / spreads
-    if count >= _FEWEST_FOR_QUANTILES:
+    if independent >= _FEWEST_FOR_QUANTILES:
         return centres, np.outer(own, quantiles_of(np.sort(evened)))
     from scipy.special import stdtrit
 
-    return centres, np.outer(own, stdtrit(count, SHARES) * math.sqrt(evened @ evened / count))
+    return centres, np.outer(own, stdtrit(independent, SHARES) * math.sqrt(evened @ evened / count))
 
 
 def _ranks(ordered: Array, values: Array) -> Array:

@@ -2,12 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from leastwrong.moments.moments import Array, Mask
+from leastwrong.moments.moments import Array, Indices, Mask
 from leastwrong.parallel import in_order
 from leastwrong.problems.problem import Problem
 from leastwrong.shaping.draft import Draft
@@ -37,6 +37,7 @@ class Tested(NamedTuple):
     fitted: Array
     # How many times their misses are still too small, since the search saw those rows.
     flattery: float = 1.0
+    groups: Indices | None = None  # of each example, if whole ones were held out
 
     @property
     def misses(self) -> Array:
@@ -57,6 +58,9 @@ class Tested(NamedTuple):
 def tests(problem: Problem, ground: Ground) -> Iterator[Tested]:
     """A search and how it will do on new rows: by a few trials and then, if asked again, by all."""
     examples = ground.examples
+    if problem.split.method == "groups":
+        yield from _by_groups(problem, ground)
+        return
     examples.settle_axes()
     everything = Trial(np.ones(examples.size, bool), np.zeros(examples.size, bool))
     if not problem.split.exchangeable:
@@ -77,6 +81,21 @@ def tests(problem: Problem, ground: Ground) -> Iterator[Tested]:
         yield _unflattered(learning, draft, np.fmax(held_out, others))
 
 
+def _by_groups(problem: Problem, ground: Ground) -> Iterator[Tested]:
+    from leastwrong.shaping.grouped import judged_fifths, with_groups, without_groups
+
+    assert problem.passes is not None and ground.folds is not None
+    groups = problem.split.groups(problem.passes.sampled().positions[ground.examples.origins])
+    assert groups is not None
+    examples = with_groups(ground.examples, groups)
+    examples.settle_axes()
+    trials = [Trial(~judged, judged) for judged in judged_fifths(ground.folds, groups)]
+    if trials := trials if problem.direct else _forward(problem, ground):
+        everything = Trial(np.ones(examples.size, bool), np.zeros(examples.size, bool))
+        [(learning, draft)], held_out = _run(examples, [everything], trials, without_groups)
+        yield Tested(learning, draft, "groups", draft.scale.fitted(held_out), groups=groups)
+
+
 def _forward(problem: Problem, ground: Ground) -> list[Trial]:
     """The line's own trials."""
     assert ground.folds is not None
@@ -91,7 +110,10 @@ def _fifths(rows: int) -> list[Trial]:
 
 
 def _run(
-    examples: Examples, kept: list[Trial], others: list[Trial]
+    examples: Examples,
+    kept: list[Trial],
+    others: list[Trial],
+    finish: Callable[[Draft], Draft] = lambda draft: draft,
 ) -> tuple[list[tuple[Learning, Draft]], Array]:
     """The drafts of the trials that are `kept`, and the predictions of the rows that judge any."""
     trials, held_out = [*kept, *others], np.full(examples.size, np.nan)
@@ -102,7 +124,8 @@ def _run(
         def searched(trial: Trial) -> tuple[Learning, Draft]:
             learning = Learning(examples, examples.weights * trial.learned)
             with np.errstate(all="ignore"):
-                return learning, search(learning, lambda: advance(next(steps)))
+                draft = search(learning, lambda: advance(next(steps)))
+                return learning, finish(draft)
 
         for trial, (learning, draft) in zip(trials, each(searched, trials), strict=True):
             fitted = learning.left_out(draft, 0.0)[trial.judged]

@@ -42,7 +42,7 @@ def line_rmse(problem: Problem, line: HeldOut) -> float | None:
 
 def has_evidence(test: Tested, ground: Ground) -> bool:
     """A pattern in the line's residuals is evidence already, unless it may be a drift in time."""
-    return ground.patterned and test.method != "forward"
+    return ground.patterned and test.method == "nested"
 
 
 def least_gain(test: Tested, ground: Ground) -> float:
@@ -58,7 +58,7 @@ def is_clearly_better(test: Tested, line: Array | None, ground: Ground) -> bool:
 def may_yet_win(test: Tested, line: Array | None) -> bool:
     """On all the rows of a table, which show a crowd's levels and rare values as no sample does."""
     is_mostly_ahead = line is not None and _lead(test, line) > _SURE
-    return test.method != "forward" and (bool(test.draft.crowds) or is_mostly_ahead)
+    return test.method == "nested" and (bool(test.draft.crowds) or is_mostly_ahead)
 
 
 def _beats_the_average(test: Tested, ground: Ground) -> bool:
@@ -80,5 +80,8 @@ def _lead(test: Tested, rival: Array) -> float:
     """By how many standard errors the shape's squared misses are the smaller, row for row."""
     limit = _CLIPPED * test.rms(rival) or 1.0
     ours, theirs = (np.minimum(np.abs(misses) / limit, 1) ** 2 for misses in (test.misses, rival))
-    gains = (test.learning.examples.weights * (theirs - ours))[~np.isnan(theirs - ours)]
+    known = ~np.isnan(theirs - ours)
+    gains = (test.learning.examples.weights * (theirs - ours))[known]
+    if test.groups is not None:
+        gains = np.bincount(np.unique(test.groups[known], return_inverse=True)[1], gains)
     return float(gains.mean() / (gains.std() + 1e-300) * math.sqrt(len(gains) - 1))

@@ -11,7 +11,7 @@ from leastwrong.results.result import Result, shaped_of
 from leastwrong.show.effects import Effect, effects
 from leastwrong.terms.measure import Measure, figure
 from leastwrong.terms.plan import Plan
-from leastwrong.wording import counted, listed, printable, rounded, shortened
+from leastwrong.wording import counted, listed, option, printable, rounded, shortened
 
 _TESTS = {
     "loo": "leave-one-out",
@@ -19,6 +19,7 @@ _TESTS = {
     "forward": "forward test",
     "split": "one split",
     "nested": "nested test",
+    "groups": "whole groups",
 }
 _ROUNDING = 1e-10  # of the target's spread: a smaller miss is the computer's, not the line's
 
@@ -99,7 +100,7 @@ def describe(model: Result, most_effects: int) -> Content:
 
 
 def _shape(plan: Plan) -> str:
-    if len(plan.inputs) != 1 or plan.grouped:
+    if len(plan.inputs) != 1 or plan.grouped or plan.absorbed:
         return "model"
     straight = all(t.is_indicator or (t.degree == 1 and t.base.column) for t in plan.terms)
     return "line" if straight and not plan.target.transformed else "curve"
@@ -147,6 +148,10 @@ def _answer(model: Result, target: Measure, shape: str) -> list[str]:
 def _on_unseen_rows(model: Result, miss: float, target: Measure, shape: str) -> Iterator[str]:
     figures, outlook, rivals = model.figures, model.predictor.outlook, []
     rows = "a later row" if figures.holdout_method == "forward" else "a new row"
+    if figures.holdout_method == "groups":
+        rows = f"a row of a new {printable(next(iter(figures.groups)))}"
+    elif known := figures.new_group:
+        rows += f" of a known {printable(known.column)}"
     naive, is_shaped = figures.naive_rmse, figures.shape == "shaped"
     if outlook is not None:
         timeline = outlook.timeline
@@ -163,6 +168,15 @@ def _on_unseen_rows(model: Result, miss: float, target: Measure, shape: str) -> 
             rivals[-1] += ", which may be chance"
     sentence = f"On {rows}, this {shape} typically misses by {target.amount(miss)}"
     yield f"{sentence}: {', and '.join(rivals)}." if rivals else f"{sentence}."
+    if (new := figures.new_group) and new.rmse is not None:
+        name, miss_there = printable(new.column), target.amount(new.rmse)
+        if is_shaped:
+            yield f"For a new {name}, it misses by about {miss_there}."
+        else:
+            yield (
+                f"It has no prediction for a new {name}. A fit without that feature, by "
+                f"{option('groups', new.column)}, would miss one by about {miss_there}."
+            )
     if outlook is not None and naive is not None and miss >= 0.98 * naive:
         how = "better" if miss > 1.02 * naive else "as well"
         yield f"Simply repeating {outlook.timeline.repeated} did {how} in these tests."
@@ -207,6 +221,12 @@ def _degrees(figures: Figures, target: Measure) -> Table | None:
     )
 
 
+def absorbed_words(figures: Figures) -> str:
+    return listed(
+        f"{printable(name)} ({counted(n, 'level')})" for name, n in figures.absorbed.items()
+    )
+
+
 def _method(figures: Figures, plan: Plan) -> list[str]:
     """How it was fitted, where that was not plain least squares."""
     target, said = plan.target_measure, []
@@ -219,6 +239,10 @@ def _method(figures: Figures, plan: Plan) -> list[str]:
             sentence += f", taking the typical miss from {target.change(start)} to "
             sentence += target.change(end)
         said.append(sentence + ".")
+    if figures.absorbed:
+        said.append(f"Absorbed {absorbed_words(figures)}: each level has an effect of its own.")
+    if figures.robust and figures.robust.wild:
+        said.append(f"These misses leave out {counted(figures.robust.wild, 'wild row')}.")
     penalties = {"ridge": figures.ridge, "lasso": figures.lasso}
     if named := [f"a {name} penalty of {figure(size)}" for name, size in penalties.items() if size]:
         zeros = sum(value == 0 for value in figures.coefficients.values()) if figures.lasso else 0

@@ -30,6 +30,7 @@ class Equation:
     def of(cls, model: Result, most: int | None = None) -> Equation:
         """The first `most` terms. A coefficient that overflows is infinite."""
         design, raw = line_of(model).design, dusted(model)
+        raw |= {design.names[place - 1]: 1.0 for place in design.offset_places}
         live = [j for j, name in enumerate(design.names) if raw.get(name, 0) != 0]
         terms: list[tuple[float, Slot | None]] = [
             (
@@ -71,11 +72,13 @@ def equation_text(model: Result, most: int) -> str | None:
     if equation.omitted:
         return None
 
+    absorbed = [f"+ f({printable(name)})" for name in model.figures.absorbed]
+
     def product(value: float, slot: Slot | None) -> str:
         number = rounded(value, equation.digits) if value < math.inf else "(too large)"
         return f"{number} × {printable(slot.name)}" if slot else number
 
-    pieces = (piece.replace(" ", "\xa0") for piece in equation.pieces(product))
+    pieces = (piece.replace(" ", "\xa0") for piece in [*equation.pieces(product), *absorbed])
     return f"{printable(model.predictor.plan.target.fitted.label)} = {' '.join(pieces)}"
 
 
@@ -107,4 +110,8 @@ def legend(model: Result) -> list[str]:
             c.name for c in plan.columns if unit in (c.kind, c.unit) and c.name in numbers
         ]:
             found.append(f"{meaning} ({printable(listed(names, 3))}).")
+    if absorbed := model.figures.absorbed:
+        found.append(
+            f"Each level of {printable(listed(absorbed))} adds its own f, and those average zero."
+        )
     return found + plan.target.legend(line_of(model).smear)

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, cast
 
-from leastwrong.results.result import Result
 from leastwrong.show.layout import aligned, screen_width, widths_of, wrapped
 from leastwrong.tables.names import folded
 from leastwrong.terms.measure import Measure, percent
@@ -25,19 +24,20 @@ Row = tuple[Sequence[Any], Sequence[Any]]  # up to the note, and the parts of `w
 
 
 def forecast_lines(
-    model: Result,
+    plan: Plan,
     frames: Iterable[pl.DataFrame],
     level: float,
     enough: float | None,
     why: bool,
     total: bool = False,
+    of: str = "row",
 ) -> Iterator[str]:
     """`frames` have the input's columns, then prediction, low, high, perhaps enough, and note.
 
     With `why`, they go on with the base and what each feature adds. With `total`, that is their
     last row.
     """
-    plan, frames = model.predictor.plan, iter(frames)
+    frames = iter(frames)
     parts = 1 + len(plan.inputs) if why else 0
     first = next(frames, None)
     rows = (row for frame in chain([first], frames) if frame is not None for row in frame.rows())
@@ -54,7 +54,7 @@ def forecast_lines(
     if len(head) == 1:
         [(row, added)] = head
         given = [f"{printable(first.columns[j])} = {_cell(row[j]) or 'blank'}" for j in used]
-        yield from _sentence(target, given, row[inputs:], level, enough)
+        yield from _sentence(target, given, row[inputs:], level, enough, of)
         if reasons := _reasons(plan, added, _MOST_SAID):
             yield from ["", "Why", *("  " + line for line in aligned(reasons, left=(0,)))]
         return
@@ -85,6 +85,8 @@ def forecast_lines(
     if shared:
         yield from ["", *wrapped(f"Note: {printable(shared)}.", rest="  ")]
     said = f"Real values of {target.name} should fall from low to high {percent(level)} of the time"
+    if of == "mean":
+        said = f"Low to high is the {percent(level)} band of the mean {target.name} of such rows"
     said += f", and not pass enough {percent(enough)} of the time." if enough else "."
     if hidden := inputs - len(kept):
         said += f" Not shown: {counted(hidden, 'column')}; -o FILE writes them all."
@@ -154,7 +156,12 @@ def _fitting(widths: list[int], inputs: int, used: list[int]) -> list[int]:
 
 
 def _sentence(
-    target: Measure, given: list[str], made: Sequence[Any], level: float, enough: float | None
+    target: Measure,
+    given: list[str],
+    made: Sequence[Any],
+    level: float,
+    enough: float | None,
+    of: str,
 ) -> Iterator[str]:
     where = ""
     if 0 < len(given) <= _MOST_SAID:
@@ -165,7 +172,8 @@ def _sentence(
         return
     said = prediction + target.noun if target.noun else f"{target.name} = {prediction}"
     if made[1] is not None:
-        said += f" ({percent(level)} range {low} to {high})"
+        kind = "range" if of == "row" else "band of the mean"
+        said += f" ({percent(level)} {kind} {low} to {high})"
     yield from wrapped(said + where, rest="  ")
     if enough and made[3] is not None:
         yield from wrapped(f"To have enough {percent(enough)} of the time: {stock[0]}{target.noun}")

@@ -4,7 +4,7 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from leastwrong.errors import LeastwrongError, check_choice
+from leastwrong.errors import LeastwrongError, check_choice, lowered
 from leastwrong.wording import listed, quoted
 
 
@@ -73,7 +73,7 @@ def latex(term: str, notation: str = "hat") -> str:
     >>> print(latex("RSS"))
     \mathrm{RSS} = \sum_{i=1}^{n} \left(y_i - \hat{y}_i\right)^2
     """
-    check_choice("notation", notation, ("hat", "theta"))
+    check_choice("notation", notation := lowered(notation), ("hat", "theta"))
     entry = look_up(term)
     if notation not in (found := notations(entry)):
         raise LeastwrongError(

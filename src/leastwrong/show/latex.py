@@ -26,7 +26,9 @@ def _of_line(model: Result, full: bool) -> tuple[str, list[str]]:
         number = latex_number(spelt(value) if full else rounded(value, written.digits))
         return rf"{number} \cdot {_slot(slot)}" if slot else number
 
-    return rf"\widehat{{{model.predictor.plan.target.fitted.latex()}}}", written.pieces(product)
+    absorbed = (f"+ f({latex_text(name)})" for name in model.figures.absorbed)
+    left = rf"\widehat{{{model.predictor.plan.target.fitted.latex()}}}"
+    return left, [*written.pieces(product), *absorbed]
 
 
 def _of_shape(model: Result, full: bool) -> tuple[str, list[str]]:

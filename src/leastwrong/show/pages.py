@@ -84,7 +84,8 @@ def typeset(model: Result, most: int) -> dict[str, Any]:
     else:
         equation, left = Equation.of(model, most), model.predictor.plan.target.fitted.label
         terms = [parts(*term, equation.digits) for term in equation.terms]
-        omitted, functions = equation.omitted, []
+        omitted = equation.omitted
+        functions = [shortened(printable(name), 60) for name in model.figures.absorbed]
     return {
         "target": shortened(printable(left), 60),
         "terms": terms,

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import Formatter, Locator, NullLocator
 
-from leastwrong.errors import LeastwrongError, check_choice
+from leastwrong.errors import LeastwrongError, check_choice, lowered
 from leastwrong.results.result import Result
 from leastwrong.show.charts.chart import COLOURS, Axis, Chart, Mark
 from leastwrong.show.charts.losses import contours_chart, loss_chart
@@ -51,7 +51,7 @@ class _Ticks(Locator, Formatter):
 
 
 def plot(model: Result, kind: str = "fit", ax: Any = None, data: Any = None) -> Figure:
-    check_choice("kind", kind, (*_OF_ROWS, "forecast", "effects", *_OF_LOSS))
+    check_choice("kind", kind := lowered(kind), (*_OF_ROWS, "forecast", "effects", *_OF_LOSS))
     if ax is not None and not isinstance(ax, Axes):
         raise LeastwrongError("ax must be one matplotlib Axes. Pass the table as data=.")
     if kind in (*_OF_LOSS, "forecast") and data is not None:

@@ -5,15 +5,24 @@ from itertools import islice
 
 from leastwrong.results.figures import Figures
 from leastwrong.results.result import Result
-from leastwrong.show.content import Table
+from leastwrong.results.tests import whole_tests, why_untested
+from leastwrong.show.content import Table, absorbed_words
 from leastwrong.show.dust import dusted, is_exact
 from leastwrong.terms.measure import ABSENT, figure
 from leastwrong.wording import counted, printable
+
+_MOST_TESTS = 50
+_ERRORS = {
+    "hc1": "robust (HC1)",
+    "hc3": "robust (HC3)",
+    "clustered": "clustered, and so are the tests",
+}
 
 
 @dataclass(frozen=True)
 class StatisticsTables:
     coefficients: Table
+    wholes: Table  # each category and curve, tested as one
     figures: list[tuple[str, str]]  # each name is in the glossary
     remarks: list[str]
 
@@ -21,7 +30,8 @@ class StatisticsTables:
 def statistics(model: Result, most: int) -> StatisticsTables:
     """With the first `most` terms."""
     plan, figures = model.predictor.plan, model.figures
-    estimates = list(islice(dusted(model).items(), not plan.intercept, 1 + most))
+    first, wholes = not plan.intercept or bool(figures.absorbed), Table((), [])
+    estimates = list(islice(dusted(model).items(), first, 1 + most))
     header: tuple[str, ...] = ("term", "coefficient")
     rows: list[tuple[str, ...]] = [(printable(name), figure(v, 6)) for name, v in estimates]
     remarks = []
@@ -38,33 +48,41 @@ def statistics(model: Result, most: int) -> StatisticsTables:
             rows[k] += (
                 figure(figures.std_errors[name], 4),
                 figure(figures.t_values[name]),
-                _chance(figures.p_values[name]),
+                chance(figures.p_values[name]),
                 " to ".join(figure(end, 4) for end in ends) if ends else ABSENT,
             )
         if figures.errors != "classical":
-            remarks.append(f"Standard errors are robust ({figures.errors.upper()}).")
+            remarks.append(f"Standard errors are {_ERRORS[figures.errors]}.")
+        elif figures.robust:
+            remarks.append(
+                "Standard errors are Huber's, and the other figures leave out wild rows."
+            )
+        if (wholes := _whole_tests(model)).rows and len(plan.families) < len(plan.features):
+            remarks.append(
+                "Judge a curve by its test as a whole, not by the p-values of its parts."
+            )
     else:
-        remarks.append(f"There are no standard errors or tests, {_why_untested(model)}.")
+        remarks.append(f"There are no standard errors or tests, {why_untested(model)}.")
     if (unlisted := len(figures.coefficients) - most) > 0:
         remarks.append(f"Not shown: {counted(unlisted, 'more term')}, which --json lists.")
+    if figures.absorbed:
+        remarks.append(f"Absorbed, and not shown: {absorbed_words(figures)}. F is for the rest.")
     remarks += plan.target.remarks()
     if not plan.intercept:
         remarks.append("With no intercept, R² is measured against guessing zero.")
-    return StatisticsTables(Table(header, rows), _listed(figures), remarks)
+    return StatisticsTables(Table(header, rows), wholes, _listed(figures), remarks)
 
 
-def _chance(p: float | None) -> str:
+def chance(p: float | None) -> str:
     return "<0.0001" if p is not None and p < 1e-4 else figure(p, 2)
 
 
-def _why_untested(model: Result) -> str:
-    if model.figures.ridge or model.figures.lasso:
-        return "since a penalty makes them invalid"
-    if model.figures.stopped_short:
-        return "since the descent did not converge"
-    if model.moments is None:
-        return "since there are too many terms"
-    return "since the rows are too few to give them"
+def _whole_tests(model: Result) -> Table:
+    rows: list[tuple[str, ...]] = [
+        (printable(test.hypothesis), figure(test.constraints), figure(test.f), chance(test.p))
+        for test in islice(whole_tests(model), _MOST_TESTS)
+    ]
+    return Table(("term", "degrees of freedom", "F", "p-value"), rows)
 
 
 def _listed(figures: Figures) -> list[tuple[str, str]]:
@@ -91,8 +109,6 @@ def _listed(figures: Figures) -> list[tuple[str, str]]:
         }
     found = {name: figure(value, 5) for name, value in values.items() if value is not None}
     if "F statistic" in found:
-        chance = _chance(classical.f_p_value)
-        found["F statistic"] += (
-            f" (p {chance.replace('<', '< ') if '<' in chance else '= ' + chance})"
-        )
+        p = chance(classical.f_p_value)
+        found["F statistic"] += f" (p {p.replace('<', '< ') if '<' in p else '= ' + p})"
     return list(found.items())

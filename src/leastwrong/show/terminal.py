@@ -134,5 +134,7 @@ def _statistics(model: Result) -> Iterator[list[str]]:
 
     found = statistics(model, _DETAILED)
     yield ["Statistics", *_indented(found.coefficients)]
+    if found.wholes.rows:
+        yield ["Each category and curve as a whole", *_indented(found.wholes)]
     yield ["  " + line for line in aligned(found.figures, left=(0, 1))]
     yield [line for remark in found.remarks for line in wrapped(remark, "  ")]

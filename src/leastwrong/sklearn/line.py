@@ -8,8 +8,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from leastwrong.errors import LeastwrongError, needs_extra
+from leastwrong.errors import LeastwrongError, lowered, needs_extra
 from leastwrong.holdout.tuning import tune
+from leastwrong.moments.hashing import scrambled
 from leastwrong.moments.moments import Array
 from leastwrong.notes.descent import on_descent
 from leastwrong.parallel import blas_for
@@ -19,8 +20,12 @@ from leastwrong.problems.options import Amount, Method, Options, descent_of
 from leastwrong.problems.problem import Estimate, Problem
 from leastwrong.problems.route import solves_targets_together
 from leastwrong.solvers.descent.settings import Descent
+from leastwrong.splits.split import Split
 from leastwrong.tables.arrays import is_sparse, open_array, unmasked, with_columns
 from leastwrong.tables.table import Table
+from leastwrong.tables.views import all_rows
+from leastwrong.terms.blocks import usable
+from leastwrong.terms.plan import Plan
 from leastwrong.terms.planning import Request, make_plan
 
 with needs_extra("sklearn"):
@@ -32,9 +37,12 @@ with needs_extra("sklearn"):
 # Blanks and infinities show in the sums, so they need no pass of their own.
 _AS_GIVEN: dict[str, Any] = {"ensure_all_finite": False, "dtype": [np.float64, np.float32]}
 _WEIGHTS = "sample_weight"
+_FEW_ROWS, _HASHED_FEATURES = 20_000, 8
 
 # Gives a problem for all the targets, or one for each.
-type Gathering = Callable[[Table, tuple[str, ...], Options], Iterator[tuple[Problem, Intake]]]
+type Gathering = Callable[
+    [Table, tuple[str, ...], Options], Iterator[tuple[Problem, Intake, Options]]
+]
 
 
 def _is_ready(array: Any, dimensions: int) -> bool:
@@ -47,6 +55,26 @@ def _is_ready(array: Any, dimensions: int) -> bool:
     )
 
 
+def _by_content(table: Table, plan: Plan, options: Options) -> Split | None:
+    """Folds in which a row and its copies stay together, whatever their order.
+
+    scikit-learn takes a weight of two for a row that is given twice. In a large table it makes no
+    odds, and folds by position are quicker.
+    """
+    if not options.method.tuned or table.rows > _FEW_ROWS:
+        return None
+    from leastwrong.splits.by_group import ByGroup
+
+    names = [*plan.inputs[:_HASHED_FEATURES], plan.target.predicted.label]
+    batch, hashes = all_rows(table, plan.names), np.zeros(table.rows, np.uint64)
+    for name in names:
+        hashes = scrambled(hashes ^ (batch.numbers(name) + 0.0).view(np.uint64))
+    distinct = np.unique(hashes[usable(plan, batch)[0]])
+    if len(distinct) < 2:
+        return None
+    return ByGroup(np.searchsorted(distinct, hashes).clip(0, len(distinct) - 1), len(distinct))
+
+
 class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Least squares, in place of `LinearRegression`.
 
@@ -54,9 +82,10 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
     array([2.])
 
     fit_intercept, positive: as in `LinearRegression`.
-    copy_X, n_jobs: accepted as `LinearRegression` accepts them. Neither changes a result: X is
-        never written to, and a large fit uses the cores that the process may use.
+    copy_X, n_jobs, tol: accepted as `LinearRegression` accepts them. None changes a result: X is
+        never written to, a large fit uses the cores that it may, and every fit runs to its minimum.
     ridge, lasso: penalties on the standardised slopes, added to the MSE; a number or "auto".
+        After a fit, `ridge_` and `lasso_` are those that were used.
     solver: "exact", "descent", or a `Descent`.
 
     Where many fits are as good, it gives the one of minimum norm. In a very wide or sparse
@@ -70,6 +99,7 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         positive: bool = False,
         copy_X: bool = True,
         n_jobs: int | None = None,
+        tol: float = 1e-6,
         ridge: Amount = 0.0,
         lasso: Amount = 0.0,
         solver: Literal["exact", "descent"] | Descent = "exact",
@@ -78,6 +108,7 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         self.positive = positive
         self.copy_X = copy_X
         self.n_jobs = n_jobs
+        self.tol = tol
         self.ridge = ridge
         self.lasso = lasso
         self.solver = solver
@@ -87,12 +118,22 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         tags.input_tags.sparse = True
         return tags
 
+    @property
+    def penalty(self) -> str | None:
+        """In scikit-learn's words. `SelectFromModel` keeps what an "l1" does not set to zero."""
+        if self.lasso:
+            return "elasticnet" if self.ridge else "l1"
+        return "l2" if self.ridge else None
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = self._validated(X, y, reset=True)
         return self._learn(X, y, sample_weight, partial(self._from_the_start, gather))
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows. The result is that of `fit` on all the rows so far."""
+        """Add rows. The result is that of `fit` on all the rows so far.
+
+        A penalty that is "auto" stays as the first rows chose it.
+        """
         is_first = not hasattr(self, "_sums")
         X, y = self._validated(X, y, reset=is_first)
         if is_first:
@@ -129,7 +170,14 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
 
     def _learn(self, X: Any, y: Array, weights: Any, gathering: Gathering) -> Self:
         descent, positive = descent_of(self.solver, {}), bool(self.positive)
-        method = Method(descent, self.ridge or 0.0, self.lasso or 0.0, 1, positive, shortest=True)
+        method = Method(
+            descent,
+            lowered(self.ridge) or 0.0,
+            lowered(self.lasso) or 0.0,
+            1,
+            positive,
+            shortest=True,
+        )
         options, weights = Options(method, holdout="none"), unmasked(weights)
         columns = {f"y{k}": column for k, column in enumerate(y.reshape(len(y), -1).T)}
         targets = tuple(columns)
@@ -138,10 +186,10 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         table, fits = with_columns(open_array(X), columns), []
         try:
             with blas_for(*X.shape):
-                for problem, intake in gathering(table, targets, options):
+                for problem, intake, own in gathering(table, targets, options):
                     if intake.dropped:
                         self._refuse_blanks(X, y, weights)
-                    problem, tuning = tune(problem, options)
+                    problem, tuning = tune(problem, own)
                     fits.append((problem, problem.solve(tuning.method)))
         except LeastwrongError:
             self._refuse_blanks(X, y, weights)
@@ -161,7 +209,10 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         self.coef_ = found[..., 1:]
         self.intercept_ = found[..., 0][()] if self.fit_intercept else 0.0
         self.rank_ = round(fits[0][1].exact.rank) - bool(self.fit_intercept)
-        self._sums = [(p.plan, p.moments and p.moments.pooled()) for p, _ in fits]
+        each = [estimate.method for problem, estimate in fits for _ in problem.plan.targets]
+        ridges, lassos = np.array([[method.ridge, method.lasso] for method in each], float).T
+        self.ridge_, self.lasso_ = (ridges, lassos) if several else (ridges.item(), lassos.item())
+        self._sums = [(p.plan, p.moments and p.moments.pooled(), e.method) for p, e in fits]
 
     def _from_the_start(
         self,
@@ -169,35 +220,35 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
         table: Table,
         targets: tuple[str, ...],
         options: Options,
-    ) -> Iterator[tuple[Problem, Intake]]:
+    ) -> Iterator[tuple[Problem, Intake, Options]]:
         weights = _WEIGHTS if _WEIGHTS in table.columns else None
         request = Request(
             targets, choose=False, intercept=bool(self.fit_intercept), weights=weights
         )
         planned = make_plan(table, request)
         if len(targets) == 1 or solves_targets_together(table, planned.plan, options):
-            yield read(table, planned, options, assessed=False)
+            split = _by_content(table, planned.plan, options)
+            yield *read(table, planned, options, assessed=False, split=split), options
             return
         for target in targets:
             alone = replace(request, targets=(target,), exclude=tuple({*targets} - {target}))
-            yield read(table, make_plan(table, alone), options, assessed=False)
+            planned = make_plan(table, alone)
+            split = _by_content(table, planned.plan, options)
+            yield *read(table, planned, options, assessed=False, split=split), options
 
     def _with_earlier_rows(
         self, table: Table, targets: tuple[str, ...], options: Options
-    ) -> Iterator[tuple[Problem, Intake]]:
-        if len(targets) != sum(len(plan.targets) for plan, _ in self._sums):
+    ) -> Iterator[tuple[Problem, Intake, Options]]:
+        if len(targets) != sum(len(plan.targets) for plan, *_ in self._sums):
             raise LeastwrongError(
                 f"y has {len(targets)} targets, unlike before. Keep them the same."
             )
         weights = _WEIGHTS if _WEIGHTS in table.columns else None
-        for plan, moments in self._sums:
+        for plan, moments, before in self._sums:
             if plan.intercept != bool(self.fit_intercept):
                 raise LeastwrongError("fit_intercept has changed since the earlier rows. Use fit.")
-            if moments is None or options.method.tuned:
-                raise LeastwrongError(
-                    "A very wide fit, or one with a penalty set to auto, cannot take more rows. "
-                    "Use fit."
-                )
+            if moments is None:
+                raise LeastwrongError("A very wide fit cannot take more rows. Use fit.")
             if len(plan.targets) > 1 and not options.method.takes_several_targets:
                 raise LeastwrongError(
                     "lasso, positive or solver has changed since the earlier rows. Use fit."
@@ -205,10 +256,14 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
             # These rows may have weights where the earlier ones had none, or another precision.
             used = {*plan.names, _WEIGHTS}
             columns = tuple(column for name, column in table.columns.items() if name in used)
-            extension = gather_more(
-                table, replace(plan, columns=columns, weights=weights), moments, options
+            names = [name for name in ("ridge", "lasso") if getattr(options.method, name) == "auto"]
+            method = replace(options.method, **{name: getattr(before, name) for name in names})
+            own, plan = (
+                replace(options, method=method),
+                replace(plan, columns=columns, weights=weights),
             )
-            yield extension.problem, extension.intake
+            extension = gather_more(table, plan, moments, own)
+            yield extension.problem, extension.intake, own
 
     @staticmethod
     def _refuse_blanks(X: Any, y: Any, weights: Any) -> None:

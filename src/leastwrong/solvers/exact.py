@@ -80,14 +80,16 @@ def assemble(system: System, factor: Factor, to_residuals: Array, rss: Array) ->
         rank += int(np.count_nonzero(absorbed.inverse_weights))
         diagonal = np.zeros(len(coefficients))
         diagonal[absorbed.levels] = absorbed.inverse_weights
-    first = int(not system.intercept)
+    reported = np.ones(system.size, bool)
+    reported[[*system.offsets, *[0] * (not system.intercept)]] = False
+    reported = reported[~factor.kept]
     return Solution(
         coefficients,
         rss,
         rank,
         inverse_gram=InverseGram(system.original(factor.whitening), diagonal),
-        left_out=tuple(left_out[first:].tolist()),
-        relations=system.original(factor.relations[:, first:]),
+        left_out=tuple(left_out[reported].tolist()),
+        relations=system.original(factor.relations[:, reported]),
     )
 
 

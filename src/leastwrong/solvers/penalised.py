@@ -13,14 +13,20 @@ from leastwrong.solvers.exact import solve_exactly
 from leastwrong.solvers.standardised import Penalty, Standardised, variances
 from leastwrong.solvers.system import Solution, System, residual_combinations
 
+_FAINT = 1e-8
+
 
 def with_ridge(system: System, ridge: float) -> tuple[System, Array]:
     """The system whose least-squares fit is the ridge fit, and what was added to its diagonal."""
     added = ridge * system.gram[0, 0] * variances(system.gram, system.skipped)
+    return with_added(system, added), added
+
+
+def with_added(system: System, added: Array) -> System:
     diagonal = np.append(added, np.zeros(system.targets))
     grams = (system.gram + np.diag(diagonal))[None]
     rows = np.array([system.rows.sum() + system.size])  # the penalty acts as a row for each term
-    return replace(system, grams=grams, rows=rows, squares=system.squares + diagonal), added
+    return replace(system, grams=grams, rows=rows, squares=system.squares + diagonal)
 
 
 def solve_ridged(ridged: System, added: Array) -> Solution:
@@ -77,6 +83,23 @@ def solve_lasso(system: System, penalty: Penalty, positive: bool = False) -> Sol
     coefficients = -problem.to_residuals(slopes[None, :, None])[0, :-1]
     rank = np.count_nonzero(slopes) + system.intercept
     return Solution(coefficients, sums_of_squares(system, coefficients), int(rank))
+
+
+def shortest_positive(system: System) -> Solution:
+    """Where many fits with no slope below zero are as good, the shortest once standardised.
+
+    A faint ridge tells which slopes that one has. They are then solved for without it.
+    """
+    problem = Standardised(system.gram[None], system.skipped, system.origins)
+    faint, slopes = Penalty(ridge=_FAINT), np.zeros(problem.pull.shape[1])
+    active = np.flatnonzero(problem.finished(0, faint, slopes, positive=True))
+    matrix = problem.matrix[0] + np.outer(problem.offsets[0], problem.offsets[0])
+    among, pull = matrix[np.ix_(active, active)], problem.whole_pull[0, active]
+    slopes[active] = np.linalg.lstsq(among, pull, rcond=1e-12)[0].clip(0)
+    coefficients = -problem.to_residuals(slopes[None, :, None])[0, :-1]
+    return Solution(
+        coefficients, sums_of_squares(system, coefficients), len(active) + system.intercept
+    )
 
 
 def at_least_zero(exact: Solution) -> Solution:

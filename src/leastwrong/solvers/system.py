@@ -43,6 +43,7 @@ class System:
     # With no intercept, a penalised fit takes `grams` about these origins, which keeps their
     # digits. Its coefficients are still for the columns as they stand.
     origins: Array | None = None
+    offsets: tuple[int, ...] = ()  # the terms whose coefficient is given, and so are `skipped`
 
     @cached_property
     def gram(self) -> Array:
@@ -66,6 +67,19 @@ class System:
     def pooled(self, folds: Any) -> System:
         return replace(
             self, grams=self.grams[folds].sum(0)[None], rows=self.rows[folds].sum()[None]
+        )
+
+    def with_offsets(self, places: Indices) -> System:
+        """With these terms taken from the target, as they stand in the data's units."""
+        if not len(places):
+            return self
+        basis, skipped = np.eye(len(self.gram)), self.skipped.copy()
+        basis[places, -1] = -np.ldexp(1.0, self.exponents[places] - self.exponents[-1])
+        skipped[places] = True
+        grams, offsets = basis.T @ self.grams @ basis, tuple(places.tolist())
+        squares = np.append(self.squares[:-1], self.squares @ basis[:, -1] ** 2)
+        return replace(
+            self, grams=grams, squares=squares, skipped=skipped, basis=basis, offsets=offsets
         )
 
     def about_origins(self, vectors: Array) -> Array:
@@ -112,6 +126,10 @@ class InverseGram:
 
     def leverage(self, rows: Rows) -> Array:
         """Of each row, for a weight of one."""
+        own, absorbed = self._own_leverage(rows), rows.absorbed_leverage
+        return own if absorbed is None else own + absorbed
+
+    def _own_leverage(self, rows: Rows) -> Array:
         if rows.large and rows.sparse is None and rows.dense.strides[0] == 8:
             from leastwrong.moments.row_kernels import squared_lengths
 
@@ -144,6 +162,7 @@ class Solution:
     left_out: tuple[int, ...] = ()  # constant and redundant columns
     relations: Array | None = None  # for each of those, the combination that is zero on all rows
     shortest: bool = False  # many fits were as good, and this is the one of minimum norm
+    bend_dofs: tuple[float, ...] = ()  # of each penalised curve
 
     @cached_property
     def to_residuals(self) -> Array:

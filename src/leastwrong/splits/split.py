@@ -10,7 +10,7 @@ from leastwrong.moments.moments import Array, Indices
 from leastwrong.tables.batch import Batch
 
 FOLDS = 10
-type HoldoutMethod = Literal["loo", "kfold", "forward", "split", "nested"]
+type HoldoutMethod = Literal["loo", "kfold", "forward", "split", "nested", "groups"]
 
 
 class Trial(NamedTuple):
@@ -39,6 +39,10 @@ class Split:
     def of(self, positions: Indices, keys: Array | None) -> Indices:
         """Each row's fold."""
         return np.zeros(len(positions), np.int64)
+
+    def groups(self, positions: Indices) -> Indices | None:
+        """Each row's, if whole groups are held out."""
+        return None
 
     def runs(self, start: int, size: int, keys: Array | None) -> tuple[Indices, Indices]:
         """The edges of the stretches of rows that share a fold, and the fold of each."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from leastwrong.errors import LeastwrongError, check_choice
+from leastwrong.errors import LeastwrongError, check_choice, lowered
 from leastwrong.tables.names import folded
 
 Order = Literal["dmy", "mdy", "ymd"]
@@ -81,6 +81,7 @@ def reading_of(options: dict[str, Any]) -> Reading:
         return AS_FOUND
     if unknown := options.keys() - Reading.__dataclass_fields__:
         raise LeastwrongError(f"There is no option {min(unknown)!r}. Check its spelling.")
+    options = options | {"dates": lowered(options.get("dates"))}
     check_choice("decimal", options.get("decimal"), (".", ",", None))
     check_choice("dates", options.get("dates"), ("dmy", "mdy", "ymd", None))
     missing = options.get("missing")

@@ -19,6 +19,8 @@ from leastwrong.tables.table import Table
 class JudgedTable(Table):
     """`ready` holds the columns that need no parsing. The `cells` are parsed when first used."""
 
+    in_memory = True
+
     def __init__(
         self,
         name: str,

@@ -18,6 +18,8 @@ _THREADED_CELLS = 600_000
 
 
 class MemoryTable(Table):
+    in_memory = True
+
     def __init__(self, name: str, columns: Mapping[str, Column], batch: Batch) -> None:
         self.name, self.columns, self.batch, self.rows = name, columns, batch, batch.size
         # Numbers need few rows to plan from. Telling free text from a category needs many.

@@ -18,6 +18,7 @@ class Table(ABC):
     columns: Mapping[str, Column]
     rows: int  # exact if `sampled_whole`, otherwise an estimate
     sampled_whole: bool  # whether `sample` gives every row, in order
+    in_memory = False  # and so quick to read again
     guessed_encoding = False  # and so its names may have been misread
     # Compiling takes some 60 ms, once a process. A smaller table takes NumPy under a millisecond.
     large_cells = 100_000

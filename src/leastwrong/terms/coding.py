@@ -18,6 +18,8 @@ def coded(terms: list[Term], columns: Columns, intercept: bool) -> list[Term]:
     kinds = {name: c.kind for name, c in columns.items() if c.kind in ("category", "flag")}
     if not kinds and all(type(term) is Number for term in terms):
         return terms
+    categories = (part for term in terms for part in term.parts if isinstance(part, Category))
+    firsts = {category.name: category.first for category in categories if category.first}
     found: list[Term] = []
     earlier: list[set[str]] = []
     has_constant = intercept
@@ -27,8 +29,8 @@ def coded(terms: list[Term], columns: Columns, intercept: bool) -> list[Term]:
             kind = kinds.get(part.name) if isinstance(part, Number) else None
             if kind == "flag" and part is term and has_constant:
                 part = Flag(part.label)
-            elif kind:
-                part = Category(part.label)
+            elif kind or isinstance(part, Category):
+                part = Category(part.label, first=firsts.get(part.label))
             if isinstance(part, Grouping):
                 if others := labels - {part.label}:
                     part = part.with_reference(any(others <= before for before in earlier))

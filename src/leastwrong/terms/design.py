@@ -153,6 +153,10 @@ class Design:
         return self.places[1 : 1 + len(self.plan.features)]
 
     @cached_property
+    def offset_places(self) -> Indices:
+        return self.feature_places[self.plan.offsets]
+
+    @cached_property
     def level_places(self) -> list[Indices]:
         """For each grouped term, the place of each of its `levels`."""
         return [places[:-1] for places in self._layout.grouped]

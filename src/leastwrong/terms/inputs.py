@@ -54,10 +54,10 @@ def _as_levels(numbers: Array, column: Column) -> Levels:
     values, index = np.unique(numbers, return_inverse=True)
     known = np.isfinite(values)
     codes = np.where(known, known.cumsum() - 1, -1)
-    return Levels(codes[index], [_level_name(value, column) for value in values[known].tolist()])
+    return Levels(codes[index], [level_name(value, column) for value in values[known].tolist()])
 
 
-def _level_name(value: float, column: Column) -> str:
+def level_name(value: float, column: Column) -> str:
     if column.kind == "flag":
         return "yes" if value else "no"
     if column.kind == "date":

@@ -37,7 +37,7 @@ class LogTarget(Target):
         def sums(rows: Rows) -> tuple[Array, float]:
             residuals = rows.times(to_residuals)
             with np.errstate(over="ignore", invalid="ignore"):
-                median, excess = np.exp(rows.dense[:, -1] - residuals), np.expm1(residuals)
+                median, excess = np.exp(rows.target - residuals), np.expm1(residuals)
                 columns = np.array([median * excess, median])
                 return columns @ rows.weighted(columns.T), rows.weighted(excess).sum()
 
@@ -47,7 +47,7 @@ class LogTarget(Target):
         return Correction(1 + lift, max(rss, 0) if math.isfinite(rss) else math.inf)
 
     def own_values(self, rows: Rows) -> Array:
-        return np.exp(rows.dense[:, -1])
+        return np.exp(rows.target)
 
     def own_residuals(self, rows: Rows, residuals: Array, smear: float) -> Array:
         with np.errstate(over="ignore"):

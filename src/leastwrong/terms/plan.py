@@ -28,6 +28,8 @@ class Plan:
     keeps_blanks: bool = False  # whether any feature that turns out to have blanks joins `fills`
     sparse: bool = False  # whether the features stay one sparse matrix
     derived: dict[str, Term] = field(default_factory=dict)  # columns that come of a row's time
+    formula: str | None = None  # as it was typed, if it was
+    absorbed: tuple[str, ...] = ()  # columns that add to a prediction, but are in no term
 
     @cached_property
     def by_name(self) -> dict[str, Column]:
@@ -62,8 +64,9 @@ class Plan:
 
     @cached_property
     def inputs(self) -> list[str]:
-        """The columns that the terms are made from."""
-        return self.plain or inputs_of(self.terms)
+        """The columns that a prediction is made from."""
+        own = self.plain or inputs_of(self.terms)
+        return list(dict.fromkeys([*own, *self.absorbed])) if self.absorbed else own
 
     @cached_property
     def grouped(self) -> list[Term]:
@@ -113,6 +116,18 @@ class Plan:
             found.setdefault(term.base, []).append(j)
         return found
 
+    @cached_property
+    def offsets(self) -> list[int]:
+        """The dense features whose coefficient is one."""
+        return [] if self.plain else [j for j, term in enumerate(self.features) if term.is_offset]
+
+    @cached_property
+    def smooths(self) -> list[list[int]]:
+        """For each penalised curve, the dense features that share its penalty."""
+        families = () if self.plain else self.families.values()
+        each = ([j for j in family if self.features[j].is_penalised] for family in families)
+        return [penalised for penalised in each if penalised]
+
     def reading(self, batch: Batch, strict: bool = True) -> Inputs:
         return Inputs(batch, self.by_name, self.fills, strict)
 
@@ -133,6 +148,13 @@ class Plan:
     def sources(self, *names: str) -> list[str]:
         """The columns of a table that these come from."""
         return inputs_of(map(self.term_of, names))
+
+    def absorbing(self, columns: Sequence[Column]) -> Plan:
+        """With these among its inputs."""
+        count = len(self.inputs)
+        every = {c.name: c for c in (*self.columns[:count], *columns, *self.columns[count:])}
+        names = tuple(dict.fromkeys(column.name for column in columns))
+        return replace(self, columns=tuple(every.values()), absorbed=names)
 
     def up_to(self, degree: int) -> Plan:
         return replace(self, terms=tuple(term for term in self.terms if term.degree <= degree))

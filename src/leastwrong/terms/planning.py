@@ -1,18 +1,19 @@
 """Turn what the user asked for into a plan."""
 
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from leastwrong.errors import LeastwrongError
-from leastwrong.tables.column import Column
-from leastwrong.tables.names import find_column
+from leastwrong.tables.names import find_column, nearest_name
 from leastwrong.tables.table import Misjudged, Table
 from leastwrong.terms.kinds.number import Number
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.target import Target
 from leastwrong.terms.term import Term, inputs_of
-from leastwrong.wording import quoted
+from leastwrong.terms.whole_columns import WholeColumns, not_numbers
+from leastwrong.wording import printable, quoted
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Request:
     time: str | None = None
     forward: bool = True  # whether a date among the features orders the rows
     centred: bool = True  # whether powers may be taken about the mean
+    groups: tuple[str, ...] = ()
+    by: str | None = None
 
     @property
     def names_features(self) -> bool:
@@ -43,12 +46,28 @@ class Planned:
     plan: Plan
     notes: list[str]
     unverified: tuple[str, ...] = ()  # left out for being empty in the sample
+    groups: tuple[str, ...] = ()
+    absorbed: tuple[tuple[str, ...], ...] = ()  # the columns of each category after a |
+    by: str | None = None
+    chosen: bool = False  # whether the features were
+    has_named_time: bool = False
+    unused_identifiers: tuple[str, ...] = ()  # whose rows may belong together
+    known_group: str | None = None  # a feature whose rows may
+    found_groups: bool = False  # whether the groups are such an identifier, and were not asked for
+    set_aside: int = 0  # rows whose target has been hidden, for being wild
 
 
 def make_plan(table: Table, request: Request) -> Planned:
     weights, time = _found(table, [request.weights]), _found(table, [request.time])
     excluded = _found(table, request.exclude)
-    targets, terms, intercept = _asked_for(table, request, weights + excluded)
+    groups, by = list(dict.fromkeys(_found(table, request.groups))), _found(table, [request.by])
+    targets, terms, intercept, absorbed = _asked_for(
+        table, request, weights + excluded + groups + by
+    )
+    labels = [*groups, *by, *(name for names in absorbed for name in names)]
+    _check_labels(labels, targets, by, terms)
+    if labels:
+        _keep_as_labels(table, labels, inputs_of([*terms, *(target.fitted for target in targets)]))
     fitted = [target.fitted for target in targets]
     # The columns of a bare array need no checks, and there may be a million of them.
     by_name = request.choose or request.names_features
@@ -83,10 +102,38 @@ def make_plan(table: Table, request: Request) -> Planned:
         counts=request.counts,
         time=next(iter(time), None),
         keeps_blanks=chooses or request.keeps_blanks,
+        formula=request.formula,
     )
     if gappy:
         plan = plan.keeping_blanks(dict.fromkeys(gappy, 0.0))
-    return Planned(plan, notes, unverified)
+    unused, known = _identifiers(table, plan, labels, chooses) if by_name else ((), None)
+    return Planned(
+        plan,
+        notes,
+        unverified,
+        groups=tuple(groups),
+        absorbed=absorbed,
+        by=next(iter(by), None),
+        chosen=chooses,
+        has_named_time=request.time is not None,
+        unused_identifiers=() if groups else unused,
+        known_group=next(
+            (name for name in groups[:1] if name in inputs), None if groups else known
+        ),
+    )
+
+
+def _identifiers(
+    table: Table, plan: Plan, labels: list[str], chosen: bool
+) -> tuple[tuple[str, ...], str | None]:
+    """Those that the plan does not use, and the first among the features, if they were chosen."""
+    unused = [name for name in table.columns if name not in plan.by_name and name not in labels]
+    if not (unused or chosen):
+        return (), None
+    from leastwrong.terms.choosing.identifiers import identifiers
+
+    known = identifiers(table, inputs_of(plan.grouped)) if chosen else ()
+    return identifiers(table, unused), next(iter(known), None)
 
 
 def _settled(terms: list[Term], table: Table, request: Request, intercept: bool) -> list[Term]:
@@ -107,19 +154,22 @@ def _found(table: Table, names: Iterable[str | None]) -> list[str]:
 
 def _asked_for(
     table: Table, request: Request, no_features: list[str]
-) -> tuple[list[Target], list[Term], bool]:
-    """The targets, the terms and whether there is an intercept, before any is looked into."""
+) -> tuple[list[Target], list[Term], bool, tuple[tuple[str, ...], ...]]:
+    """The targets, the terms, whether there is an intercept, and the categories to absorb."""
     if request.formula is not None:
         from leastwrong.terms.formula import parse
 
-        formula = parse(request.formula, table.columns, table.name, no_features)
+        counts = _found(table, [request.weights])[0] if request.counts else None
+        formula = parse(request.formula, WholeColumns(table, counts), no_features)
         if unused := set(request.targets).difference(formula.target.fitted.inputs):
             raise LeastwrongError(
                 f"The target's values are called {quoted(min(unused))}, "
                 "which the formula does not predict. "
                 "Put that name before the ~, or drop the values."
             )
-        return [formula.target], list(formula.terms), request.intercept and formula.intercept
+        intercept = bool(formula.absorbed) or (request.intercept and formula.intercept)
+        return [formula.target], list(formula.terms), intercept, formula.absorbed
+    _refuse_formulas(table, request)
     targets = _found(table, request.targets)
     if request.features is not None:
         features = list(dict.fromkeys(_found(table, request.features)))
@@ -133,7 +183,51 @@ def _asked_for(
         [Target(Number(name)) for name in targets],
         list(map(Number, features)),
         request.intercept,
+        (),
     )
+
+
+def _refuse_formulas(table: Table, request: Request) -> None:
+    """Where the name of a column was due, and the table has none like it."""
+    features = request.features or ()
+    for name in (*request.targets, *features):
+        if name in table.columns or not re.fullmatch(r".*~.*|[\w.]+\(.*\)", name):
+            continue
+        if nearest_name(name, [column for column in table.columns if "(" in column]):
+            continue
+        whole = f"{' + '.join(request.targets)} ~ {' + '.join(features) or '.'}"
+        text = printable(name if "~" in name else whole)
+        raise LeastwrongError(
+            f"{quoted(name)} is not a column of {table.name}, but belongs in a formula. "
+            f"Write --formula {shlex.quote(text)}, or formula={text!r} in Python."
+        )
+
+
+def _check_labels(
+    labels: list[str], targets: list[Target], by: list[str], terms: list[Term]
+) -> None:
+    if clash := set(labels).intersection(inputs_of(target.fitted for target in targets)):
+        raise LeastwrongError(
+            f"{quoted(min(clash))} is the target, so it cannot also tell the groups apart. "
+            "Choose another column."
+        )
+    if by and (by[0] in inputs_of(terms) or labels.count(by[0]) > 1):
+        raise LeastwrongError(
+            f"{quoted(by[0])} is the same in all the rows of each fit, so it can have no other "
+            "part in them. Use it for --by alone."
+        )
+
+
+def _keep_as_labels(table: Table, names: list[str], used: list[str]) -> None:
+    """Start again if reading these columns as numbers would join groups, or fail."""
+    from leastwrong.terms.choosing.labels import as_labels, loses_levels
+
+    numbers = (table.columns[name] for name in dict.fromkeys(names) if name not in used)
+    columns = [
+        as_labels(c) for c in numbers if c.kind == "number" and loses_levels(table, c, used[-1])
+    ]
+    if columns and (better := table.reading_as(columns)) is not table:
+        raise Misjudged(better)
 
 
 def _labels_kept(
@@ -152,14 +246,19 @@ def _labels_kept(
     return list(on_labels(table, names))
 
 
+def _read_as_numbers(terms: Iterable[Term]) -> Iterator[str]:
+    for term in terms:
+        yield from [term.name] if isinstance(term, Number) else _read_as_numbers(term.arguments)
+
+
 def _check_roles(
     table: Table, targets: list[Term], terms: list[Term], numeric: list[str], excluded: list[str]
 ) -> None:
-    computed = inputs_of(part for term in terms for part in term.parts if part.arguments)
+    computed = [part for term in terms for part in term.parts if part.arguments]
     answers, used = inputs_of(targets), set(inputs_of(terms))
-    for name in (*answers, *numeric, *computed):
-        if (column := table.columns[name]).kind == "category":
-            raise LeastwrongError(column.problem or _not_numbers(table, name))
+    for name in (*_read_as_numbers(targets), *numeric, *_read_as_numbers(computed)):
+        if table.columns[name].kind == "category":
+            raise not_numbers(table, name)
     for target in targets:
         if target.column in used or (target.arguments and target in terms):
             raise LeastwrongError(
@@ -168,19 +267,6 @@ def _check_roles(
             )
     if clash := used.union(answers).intersection(excluded):
         raise LeastwrongError(f"{quoted(min(clash))} is both used and excluded. Choose one.")
-
-
-def _not_numbers(table: Table, name: str) -> str:
-    """If some cells are numbers, the first that is not is named, with its line and the fix."""
-    labels = getattr(table.sample([name])[name], "labels", ())
-    if any(re.fullmatch(r"\W*[0-9][0-9.,]*", label) for label in labels):
-        as_numbers = Column(name, blanks=table.columns[name].blanks)
-        if problem := table.reading_as([as_numbers]).columns[name].problem:
-            return problem
-    return (
-        f"{quoted(name)} holds text such as {quoted(next(iter(labels), ''))}, where numbers are "
-        "needed. Choose a column of numbers."
-    )
 
 
 def _most_degree(terms: list[Term], table: Table) -> int:

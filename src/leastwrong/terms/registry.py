@@ -7,14 +7,18 @@ from typing import Any
 from leastwrong.terms.days import MONDAY
 from leastwrong.terms.kinds.arithmetic import Constant, Function, Operation
 from leastwrong.terms.kinds.blank import Blank
-from leastwrong.terms.kinds.category import Category, read_category
+from leastwrong.terms.kinds.category import Category, read_category, read_relevel
 from leastwrong.terms.kinds.cut import Cut, read_cut
+from leastwrong.terms.kinds.logic import Among, Answer, Choice, Extreme, Logic
 from leastwrong.terms.kinds.moment import Later, MonthStart
 from leastwrong.terms.kinds.number import Flag, Number
 from leastwrong.terms.kinds.occasion import Occasion
+from leastwrong.terms.kinds.offset import Offset, read_offset
 from leastwrong.terms.kinds.power import Power, read_poly
 from leastwrong.terms.kinds.product import Product
+from leastwrong.terms.kinds.scaled import Scaled
 from leastwrong.terms.kinds.season import Phase, Season, read_season
+from leastwrong.terms.kinds.spline import Spline, read_spline
 from leastwrong.terms.log_target import LogTarget
 from leastwrong.terms.syntax import Reader
 from leastwrong.terms.target import Target
@@ -37,6 +41,14 @@ KINDS: tuple[type[Term], ...] = (
     Occasion,
     MonthStart,
     Later,
+    Logic,
+    Among,
+    Choice,
+    Extreme,
+    Answer,
+    Scaled,
+    Offset,
+    Spline,
 )
 
 # Each reads what stands between the function's brackets.
@@ -46,6 +58,11 @@ CALLS: dict[str, Callable[[Reader], list[Term]]] = {
     "C": read_category,
     "factor": read_category,
     "as.factor": read_category,
+    "relevel": read_relevel,
+    "bs": partial(read_spline, "bs"),
+    "ns": partial(read_spline, "ns"),
+    "s": partial(read_spline, "s"),
+    "offset": read_offset,
     "weekday": partial(read_season, "weekday", 7, MONDAY),
     "month": partial(read_season, "month", 12, 0.0),
     "hour": partial(read_season, "hour", 24, 0.0),

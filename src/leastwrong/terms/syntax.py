@@ -5,16 +5,21 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 from leastwrong.errors import LeastwrongError
-from leastwrong.tables.names import find_column
-from leastwrong.terms.term import Columns
-from leastwrong.wording import quoted
+from leastwrong.tables.names import find_column, folded
+from leastwrong.terms.term import Term
+from leastwrong.terms.whole_columns import Distribution, WholeColumns, not_numbers
+from leastwrong.wording import listed, quoted, spelt
 
 MOST_DEGREE = 30
 TRUE, FALSE = ("TRUE", "T", "True"), ("FALSE", "F", "False")
 _MOST_DEPTH = 50
 _NUMBER = r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 _TEXT = r"""(?:"[^"`]{0,99}"|'[^'`]{0,99}')"""
-_TOKEN = rf"`[^`]+`|{_TEXT}|{_NUMBER}(?![\w.])|[\w.]+|\*\*|\S"
+_OPERATOR = r"\*\*|[<>=!]=|&&|\|\||%[a-z*/]{0,9}%"
+_TOKEN = rf"`[^`]+`|{_TEXT}|{_NUMBER}(?![\w.])|[\w.]+|{_OPERATOR}|\S"
+_SYNONYMS = {"**": "^", "&&": "&", "||": "|"}
+_CONDITIONS = ("<", "<=", ">", ">=", "==", "!=", "&", "!")
+_KNOWN_SIGNS = ("+", "-", "*", "/", ":", "^", "|", "~", "%in%")
 
 
 def refusal(cause: str, fix: str) -> LeastwrongError:
@@ -22,12 +27,22 @@ def refusal(cause: str, fix: str) -> LeastwrongError:
 
 
 class Reader:
-    def __init__(self, text: str, columns: Columns, where: str, calls: Collection[str]) -> None:
+    def __init__(self, text: str, rows: WholeColumns, calls: Collection[str]) -> None:
         """`calls` are the functions that make terms, and so have no place in arithmetic."""
-        tokens = ["^" if token == "**" else token for token in re.findall(_TOKEN, text)]
+        self._text, self._matches = text, list(re.finditer(_TOKEN, text))
+        tokens = [_SYNONYMS.get(match[0], match[0]) for match in self._matches]
         self._tokens = ["", "", *reversed(tokens)]
-        self.columns, self._where, self.calls = columns, where, calls
+        self._rows, self.columns, self.calls = rows, rows.table.columns, calls
         self._depth = 0
+
+    @property
+    def position(self) -> int:
+        """How many tokens have been taken."""
+        return len(self._matches) + 2 - len(self._tokens)
+
+    def typed_since(self, position: int) -> str:
+        first, last = self._matches[position], self._matches[self.position - 1]
+        return " ".join(self._text[first.start() : last.end()].replace("`", "").split())
 
     @property
     def next(self) -> str:
@@ -42,6 +57,20 @@ class Reader:
     def at_number(self) -> bool:
         return bool(re.fullmatch(_NUMBER, self.next))
 
+    @property
+    def at_text(self) -> bool:
+        return bool(re.fullmatch(_TEXT, self.next))
+
+    @property
+    def at_condition(self) -> bool:
+        """Whether the bracket that comes next, or else the one that is open, holds a condition."""
+        depth = int(self.next != "(")
+        for token in reversed(self._tokens):
+            depth += (token == "(") - (token == ")")
+            if not depth or (depth == 1 and token in _CONDITIONS):
+                return bool(depth)
+        return False
+
     def take(self, *wanted: str) -> str:
         return self._tokens.pop() if self.next in wanted else ""
 
@@ -50,6 +79,13 @@ class Reader:
             raise self.unexpected(token)
 
     def unexpected(self, wanted: str) -> LeastwrongError:
+        if (token := self.next) in _CONDITIONS:
+            return refusal(f"has {token} outside a term", "Put a condition inside I(), as I(x > 3)")
+        if token == "=":
+            return refusal(f"has = where {wanted} should be", "Compare with ==, as I(x == 3)")
+        if re.fullmatch(r"%.*%|[$@;?\\]", token) and token not in _KNOWN_SIGNS:
+            known = " ".join(_KNOWN_SIGNS)
+            return refusal(f"uses the operator {token}, which is not known", f"Use {known}")
         found = f"has {quoted(self.next)}" if self.next else "ends"
         fix = "Put a name that has spaces or signs in `back quotes`"
         return refusal(f"{found} where {wanted} should be", fix)
@@ -71,7 +107,34 @@ class Reader:
     def name(self) -> str:
         if not re.fullmatch(r"`[^`]+`|[\w.]+", self.next):
             raise self.unexpected("a column")
-        return find_column(self._tokens.pop().strip("`"), self.columns, self._where)
+        return self.find(self._tokens.pop().strip("`"))
+
+    def find(self, name: str) -> str:
+        return find_column(name, self.columns, self._rows.table.name)
+
+    def level(self, name: str) -> str:
+        """The level of that column that comes next, as the table spells it."""
+        if (text := self.text()) is None:
+            sign = -1 if self.take("-") else 1
+            if not self.at_number:
+                raise self.unexpected(f"a level of {quoted(name)} in quotes")
+            text = spelt(sign * self.number())
+        levels = self._rows.levels(name)
+        for key in (str, folded):
+            if found := [level for level in levels if key(level) == key(text)]:
+                return found[0]
+        raise refusal(
+            f"names the level {quoted(text)}, which {quoted(name)} does not have",
+            f"Its levels are {listed(map(quoted, levels), 12)}",
+        )
+
+    def distribution(self, value: Term) -> Distribution:
+        for amount in value.amounts:
+            if self.columns[amount.label].kind == "category":
+                raise not_numbers(self._rows.table, amount.label)
+        if not (value.inputs and len((seen := self._rows.distribution(value)).values)):
+            raise refusal(f"needs values of {quoted(value.label)}, and no row has one", "Drop it")
+        return seen
 
     def number(self) -> float:
         if not self.at_number:
@@ -80,7 +143,7 @@ class Reader:
 
     def text(self) -> str | None:
         """What stands between quotation marks, if such a token comes next."""
-        return self._tokens.pop()[1:-1] if re.fullmatch(_TEXT, self.next) else None
+        return self._tokens.pop()[1:-1] if self.at_text else None
 
     def degree(self) -> int:
         if token := self.take(*map(str, range(1, MOST_DEGREE + 1))):

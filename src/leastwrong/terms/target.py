@@ -50,7 +50,7 @@ class Target:
         return Correction(1.0, rss)
 
     def own_values(self, rows: Rows) -> Array:
-        return rows.dense[:, -1]
+        return rows.target
 
     def own_residuals(self, rows: Rows, residuals: Array, smear: float) -> Array:
         return residuals

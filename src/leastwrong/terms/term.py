@@ -22,6 +22,7 @@ type Columns = Mapping[str, Column]
 # How far an input may be from the number that was meant. Spreadsheets save 15 digits.
 ROUNDING = 32 * 2.0**-52
 SINGLE_ROUNDING = 2 * 2.0**-23
+_CURVE_POINTS = 201
 
 
 class Extent(NamedTuple):
@@ -62,6 +63,7 @@ class Term(ABC):
     __slots__ = ()
 
     tag: ClassVar[str]  # stands for the kind in a saved model, so it never changes
+    is_offset: ClassVar[bool] = False  # whether its coefficient is one, and not fitted
 
     # What it is made of
 
@@ -69,6 +71,11 @@ class Term(ABC):
     @abstractmethod
     def label(self) -> str:
         """Its name, as R would print it: `temp`, `temp^2`, `log(x)`, `a:b`."""
+
+    @property
+    def whole(self) -> str:
+        """The name that it shares with the other columns of one term of a formula."""
+        return self.label
 
     @property
     def arguments(self) -> tuple[Term, ...]:
@@ -111,6 +118,16 @@ class Term(ABC):
         return False
 
     @property
+    def is_condition(self) -> bool:
+        """Whether its values are 1 for yes and 0 for no, whatever its inputs."""
+        return False
+
+    @property
+    def is_penalised(self) -> bool:
+        """Whether it is a bend of a curve whose roughness has a penalty."""
+        return False
+
+    @property
     def base(self) -> Term:
         """The value that it is a curve in. Terms with one base are read together."""
         return self
@@ -145,6 +162,10 @@ class Term(ABC):
     def values(self, inputs: Inputs) -> Array:
         """NaN is a blank. With groupings, it is what each row has in its own level's column."""
         raise NotImplementedError
+
+    def at(self, values: Array) -> Array:
+        """Its `values` where the number that it is a curve in has these."""
+        return values
 
     def tail(self, inputs: Inputs) -> Array | None:
         """What rounding took from `values`, where a precise pass needs that."""
@@ -247,6 +268,17 @@ class Grouping(Term):
 
     def effect(self, fit: Effects) -> str:
         return level_words(fit.levels(self), fit.change)
+
+
+def curve_words(fit: Effects, term: Term, of: Term, ends: tuple[float, float]) -> str:
+    """The effect of a term's whole family, which is a curve in the value `of`."""
+    grid = np.linspace(*ends, _CURVE_POINTS)
+    heights = np.sum([fit.added(each, each.at(grid)) for each in fit.family(term)], axis=0)
+    measure, grain = of.measure(fit.columns), (ends[1] - ends[0]) / 2
+    lowest = measure.value(float(grid[heights.argmin()]), grain)
+    highest = measure.value(float(grid[heights.argmax()]), grain)
+    rise = fit.change(float(np.ptp(heights)))
+    return f"{rise} along a curve, from its lowest (at {lowest}) to its highest (at {highest})"
 
 
 def inputs_of(terms: Iterable[Term]) -> list[str]:

@@ -32,6 +32,9 @@ def update(model: Result, again: bool, table: Table) -> StoredResult:
             "This model has too many terms to keep its sums. Fit it again on all the rows."
         )
     before, shaped = model.figures, shaped_of(model)
+    if before.absorbed or before.robust:
+        kind = "A robust fit" if before.robust else "A fit with absorbed categories"
+        raise LeastwrongError(f"{kind} needs its old rows to take more. Fit all the rows at once.")
     # A shape is penalised, so it does not mind if the terms of its line are too alike.
     method = Method(ridge=1.0 if shaped else before.ridge, lasso=before.lasso, degree=before.degree)
     options = Options(method, holdout="none")
@@ -64,9 +67,30 @@ def update(model: Result, again: bool, table: Table) -> StoredResult:
         predictor = replace(fit.predictor, outlook=moved_outlook(outlook, rows))
         notes = [*fit.remarks.notes, *on_drift(model, rows)]
         fit = replace(fit, predictor=predictor, remarks=fit.remarks._replace(notes=notes))
+    if before.groups:
+        fit = _still_grouped(model, fit)
     dropped = before.rows_dropped + fit.figures.rows_dropped
     figures = replace(fit.figures, rows_dropped=dropped, horizon=before.horizon)
     return replace(fit, figures=figures, remarks=_remarks(model, fit), tilted=tilted)
+
+
+def _still_grouped(model: Result, fit: StoredResult) -> StoredResult:
+    """Classical errors and ranges would be too narrow, so the ranges stay and the errors go."""
+    before, old, new = model.figures, line_of(model), line_of(fit)
+    if (ranges := old.ranges) is not None and before.group_share:
+        stretch = float(new.shift.scale[-1] / old.shift.scale[-1])
+        move = float(new.shift[[-1]].apply(old.shift.origin[-1:])[0])
+        new = replace(new, ranges=ranges.moved(stretch, move))
+    figures = replace(fit.figures, groups=before.groups, group_share=before.group_share)
+    if before.errors != "clustered":
+        return replace(fit, predictor=new, figures=figures)
+    figures = replace(
+        figures,
+        errors=before.errors,
+        std_errors=dict.fromkeys(figures.std_errors),
+        statistics=replace(figures.statistics, f_statistic=None),
+    )
+    return replace(fit, predictor=new, figures=figures, covariance_factors=None)
 
 
 def _remeasured(estimate: Estimate, model: Result, extension: Extension) -> Estimate:
@@ -110,9 +134,13 @@ def _changes(model: Result, added: int) -> Iterator[str]:
     penalised = before.ridge or before.lasso
     yield f"Added {counted(added, 'row')} to the {before.rows:,} before."
     absent = ["the held-out miss", "the findings"]
-    if before.errors != "classical":
+    if before.errors == "clustered":
+        absent.append("clustered standard errors")
+    elif before.errors != "classical":
         absent.append("robust standard errors (these are classical)")
-    if ranges is None or ranges.kind != "classical":
+    if before.group_share:
+        absent.append("new ranges (these are as they were)")
+    elif ranges is None or ranges.kind != "classical":
         absent.append(
             "ranges from held-out misses" + ("" if penalised else " (these are classical)")
         )

@@ -81,7 +81,7 @@ def fit_chart(dots: Dots) -> Chart:
     """The line itself where one number, and perhaps a few levels, decide it."""
     plan, moments = dots.model.predictor.plan, dots.model.moments
     has_seasons = dots.model.predictor.outlook is not None and shaped_of(dots.model) is not None
-    if len(plan.inputs) > 2 or len(plan.grouped) > 2 or has_seasons:
+    if len(plan.inputs) > 2 or len(plan.grouped) > 2 or has_seasons or plan.absorbed:
         return _against_actual(dots)
     if shaped_of(dots.model) is None or moments is None:
         design = line_of(dots.model).design

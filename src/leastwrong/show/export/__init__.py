@@ -1,6 +1,6 @@
 """A model as a formula to paste somewhere else."""
 
-from leastwrong.errors import check_choice
+from leastwrong.errors import check_choice, lowered
 from leastwrong.results.result import Result
 from leastwrong.show import latex
 from leastwrong.show.equation import legend
@@ -13,7 +13,7 @@ _DIALECTS: dict[str, type[Dialect]] = {"excel": Excel, "sql": Sql, "python": Pyt
 
 
 def export(model: Result, to: str) -> str:
-    check_choice("to", to, (*_DIALECTS, "latex"))
+    check_choice("to", to := lowered(to), (*_DIALECTS, "latex"))
     return latex.equation(model, full=True) if to == "latex" else _DIALECTS[to](model).written()
 
 

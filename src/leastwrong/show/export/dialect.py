@@ -6,15 +6,19 @@ column. Raw coefficients would cancel on dates and curves.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
+from leastwrong.moments.moments import Array
 from leastwrong.results.result import Result, line_of, shaped_of
 from leastwrong.tables.column import Column
 from leastwrong.terms.blocks import split_label
 from leastwrong.terms.design import at_levels
 from leastwrong.terms.inputs import BLANK_LEVEL, number_of
-from leastwrong.terms.term import Grouping
+from leastwrong.terms.language import Language
+
+type LookUp = Callable[[Language, Mapping[str, str]], str]
 
 FLAGS = {"yes": "1", "no": "0", "true": "1", "false": "0", "1": "1", "0": "0"}
 _BLANK_NUMBER = -1e300  # stands for the blank level among levels that are numbers
@@ -120,23 +124,23 @@ class Dialect(ABC):
             self.plan.grouped, design.levels, design.level_places, strict=True
         ):
             added = at_levels(line.coefficients, places)
-            tree: dict[str, Any] = {}
-            for text, value in zip(labels, added.tolist(), strict=True):
-                *outer, last = split_label(text, len(term.groupings))
-                branch = tree
-                for level in outer:
-                    branch = branch.setdefault(level, {})
-                branch[last] = repr(value)
+            levels = (split_label(text, len(term.groupings)) for text in labels)
+            look_up = self._nested([g.written_cases for g in term.groupings], _tree(levels, added))
             multipliers = (part.written(self) for part in term.multipliers)
-            yield " + " + " * ".join([self._nested(term.groupings, tree), *multipliers])
+            yield " + " + " * ".join([look_up, *multipliers])
+        for category, added in zip(line.absorbed, line.absorbed_effects, strict=True):
+            roster = category.roster
+            look_ups = [partial(_by_level, name) for name in roster.names]
+            tree = _tree(roster.labels, added[:-1])
+            yield " + " + self._nested(look_ups, tree)
 
-    def _nested(self, groupings: Sequence[Grouping], tree: dict[str, Any]) -> str:
-        """One look-up inside another, for each grouping of a term."""
-        outer, *inner = groupings
+    def _nested(self, look_ups: Sequence[LookUp], tree: dict[str, Any]) -> str:
+        """One inside another, for each category of a term."""
+        outer, *inner = look_ups
         cases = {
             level: self._nested(inner, case) if inner else case for level, case in tree.items()
         }
-        return outer.written_cases(self, cases)
+        return outer(self, cases)
 
     def constant(self, value: float) -> str:
         return literal(value)
@@ -191,6 +195,20 @@ class Dialect(ABC):
             return self.by_number(self.number(column), keyed, otherwise)
         keyed[_BLANK_NUMBER] = blank
         return self.by_number(self.filled(column, _BLANK_NUMBER), keyed, otherwise)
+
+
+def _by_level(name: str, language: Language, cases: Mapping[str, str]) -> str:
+    return language.by_level(name, cases)
+
+
+def _tree(combinations: Iterable[Sequence[str]], added: Array) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for (*outer, last), value in zip(combinations, added.tolist(), strict=True):
+        branch = tree
+        for level in outer:
+            branch = branch.setdefault(level, {})
+        branch[last] = repr(value)
+    return tree
 
 
 def _aliases(level: str, column: Column) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Literal, NamedTuple
 
-from leastwrong.errors import LeastwrongError, check_choice
+from leastwrong.errors import LeastwrongError, check_choice, lowered
 
 MOST_STEPS = 100_000_000
 
@@ -46,6 +46,8 @@ class Descent:
     callback: Callable[[Step], object] | None = None
 
     def __post_init__(self) -> None:
+        for name in ("method", "scale", "start"):
+            object.__setattr__(self, name, lowered(getattr(self, name)))
         check_choice("method", self.method, ("auto", "plain", "momentum", "conjugate", "minibatch"))
         check_choice("scale", self.scale, ("standard", "center", "none"))
         if isinstance(self.start, str):

@@ -34,23 +34,23 @@ def label_columns(
     for name in sorted((plain | marked) - computed - set(amounts)):
         column = table.columns[name]
         if name in marked and in_formula:
-            if _loses_levels(table, column, target, also_a_number=name in plain):
+            if loses_levels(table, column, target, also_a_number=name in plain):
                 matching: Matching = "exact" if column.typed_as else "trimmed"
-                found.append(replace(_as_labels(column), matching=matching))
+                found.append(replace(as_labels(column), matching=matching))
         elif column.kind == "number" and (
             column.typed_as == "digits" or (name in marked and has_long_numbers(table, name))
         ):
-            found.append(_as_labels(column))
+            found.append(as_labels(column))
     return found
 
 
-def _as_labels(column: Column) -> Column:
+def as_labels(column: Column) -> Column:
     return Column(
         column.name, "category", blanks=column.blanks, width=column.width, typed_as=column.typed_as
     )
 
 
-def _loses_levels(table: Table, column: Column, target: str, also_a_number: bool) -> bool:
+def loses_levels(table: Table, column: Column, target: str, also_a_number: bool = False) -> bool:
     """Whether the usual reading may join levels of a column in C(), or take one for a blank."""
     name = column.name
     if column.kind == "category":

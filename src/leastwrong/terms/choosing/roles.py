@@ -54,6 +54,10 @@ class Role(Enum):
     EMPTY = "empty"
 
 
+def is_named_as_label(name: str) -> bool:
+    return any(pattern.fullmatch(words_of(name)) for pattern in (_IDENTIFIER, _LABEL))
+
+
 def roles_of(table: Table, sample: Batch, names: Sequence[str], target: str) -> dict[str, Role]:
     """For the columns that are not simply measurements or categories."""
     suspects = [name for name in names if _is_suspect(table.columns[name], sample)]

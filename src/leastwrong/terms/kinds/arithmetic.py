@@ -12,7 +12,7 @@ from leastwrong.terms.inputs import Inputs
 from leastwrong.terms.language import Language
 from leastwrong.terms.term import Effects, Term, checked, numeric
 from leastwrong.terms.typesetting import latex_number, latex_power
-from leastwrong.wording import quoted, spelt
+from leastwrong.wording import as_moment, quoted, spelt
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "I": np.positive,
@@ -51,10 +51,11 @@ class Constant(Term):
     tag = "number"
 
     value: float
+    unit: str = ""  # "date" or "time", if it was spelt as one
 
     @property
     def label(self) -> str:
-        return spelt(self.value)
+        return f"'{as_moment(self.value, self.unit)}'" if self.unit else spelt(self.value)
 
     def values(self, inputs: Inputs) -> Array:
         return np.full(inputs.batch.size, self.value)
@@ -66,12 +67,12 @@ class Constant(Term):
         return language.constant(self.value)
 
     def saved(self) -> list[Any]:
-        return [self.value]
+        return [self.value, self.unit] if self.unit else [self.value]
 
     @classmethod
     def restored(cls, fields: list[Any]) -> Self:
-        [value] = fields
-        return cls(float(value))
+        value, *unit = fields
+        return cls(float(value), *map(str, unit))
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +89,10 @@ class Function(Term):
     @property
     def arguments(self) -> tuple[Term, ...]:
         return (self.of,)
+
+    @property
+    def is_condition(self) -> bool:
+        return self.name == "I" and self.of.is_condition
 
     def values(self, inputs: Inputs) -> Array:
         argument = self.of.values(inputs)
@@ -148,9 +153,15 @@ class Operation(Term):
         )
         return left + between + right
 
+    @property
+    def whole(self) -> str:
+        """Only a power of a poly() in a product is a term without its I()."""
+        return self.operands[0].label
+
     def _operand(self, operand: Term, brackets_a_tie: bool) -> str:
         if not isinstance(operand, Operation):
-            return operand.label
+            is_bare = operand.is_condition and not isinstance(operand, Function)
+            return f"({operand.label})" if is_bare else operand.label
         looser = _BINDING[operand.sign] < _BINDING[self.sign] + brackets_a_tie
         return f"({operand.label})" if looser else operand.label
 

@@ -1,11 +1,8 @@
 """`cut(x, breaks)`: a number's intervals as the levels of a category, as R has them."""
 
 import math
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from itertools import pairwise
 from typing import Any, Self
 
@@ -15,17 +12,13 @@ from leastwrong.tables.batch import Levels
 from leastwrong.terms.inputs import Inputs
 from leastwrong.terms.kinds.expression import read_expression
 from leastwrong.terms.language import Language
-from leastwrong.terms.syntax import FALSE, TRUE, Reader, refusal
+from leastwrong.terms.literals import MOMENTS, read_answer, read_numbers
+from leastwrong.terms.syntax import Reader, refusal
 from leastwrong.terms.term import Columns, Extent, Grouping, Term, numeric
-from leastwrong.wording import as_date, as_days, quoted, spelt
+from leastwrong.wording import as_moment, quoted, spelt
 
 _MOST_INTERVALS = 1_000
 _EXAMPLE = "Write it as cut(x, c(0, 10, 20, Inf)), or as cut(x, 4) for four equal intervals"
-# For each unit: what completes a break as a moment, how the break is spelt, and an example.
-_MOMENTS = {
-    "date": ("", r"\d{4}-\d\d-\d\d([ T][\d:]+)?", "cut(day, c(-Inf, '2024-03-01', Inf))"),
-    "time": ("1970-01-01 ", r"\d\d:[\d:]+", "cut(time, c(-Inf, '06:00', '18:00', Inf))"),
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +55,7 @@ class Cut(Grouping):
         _, low, high = extent(self.of)
         # Without their rounding errors, so that a break shown as 0.1 is not just below that.
         inner = {float(f"{edge:.14g}") for edge in np.linspace(low, high, self.intervals + 1)[1:-1]}
-        if self.unit in _MOMENTS:  # they are shown to the second
+        if self.unit in MOMENTS:  # they are shown to the second
             inner = {round(edge * 86_400) / 86_400 for edge in inner}
         return replace(self, breaks=(-math.inf, *sorted(inner), math.inf))
 
@@ -92,7 +85,7 @@ class Cut(Grouping):
     def _names(self) -> list[str]:
         """Such as (0,10], with the fewest digits from six up that tell the breaks apart."""
         edges = list(map(self._spelt, self.breaks))
-        for digits in () if self.unit in _MOMENTS else range(6, 17):
+        for digits in () if self.unit in MOMENTS else range(6, 17):
             rounded = [self._spelt(float(f"{edge:.{digits}g}")) for edge in self.breaks]
             if len(set(rounded)) == len(rounded):
                 edges = rounded
@@ -105,9 +98,8 @@ class Cut(Grouping):
         return names
 
     def _spelt(self, edge: float) -> str:
-        if self.unit in _MOMENTS and math.isfinite(edge):
-            moment = as_date(edge)
-            return moment if self.unit == "date" else moment[11:].removesuffix(":00") or "00:00"
+        if self.unit in MOMENTS and math.isfinite(edge):
+            return as_moment(edge, self.unit)
         return spelt(edge).replace("inf", "Inf")
 
     def in_order(self, keys: Collection[str], columns: Columns) -> list[str]:
@@ -160,9 +152,7 @@ def read_cut(reader: Reader) -> list[Term]:
     options: dict[str, Any] = {}
     while reader.take(","):
         if option := reader.keyword("right", "include.lowest", "include_lowest"):
-            if not (answer := reader.take(*TRUE, *FALSE)):
-                raise reader.unexpected("TRUE or FALSE")
-            options[option.replace(".", "_")] = answer in TRUE
+            options[option.replace(".", "_")] = read_answer(reader)
         elif cut is None:
             reader.keyword("breaks", "bins")
             cut = _with_breaks(value, reader)
@@ -181,52 +171,7 @@ def _with_breaks(value: Term, reader: Reader) -> Cut:
         if (count := reader.number()) not in range(2, _MOST_INTERVALS + 1):
             raise refusal(f"has a cut() that is not into 2 to {most} intervals", _EXAMPLE)
         return Cut(value, (-math.inf, math.inf), intervals=int(count), unit=unit)
-    if reader.take("seq"):
-        breaks = _sequence(reader.bracketed(lambda: _edges(reader, unit)))
-    elif reader.take("["):
-        breaks = _edges(reader, unit)
-        reader.expect("]")
-    elif reader.take("c") or reader.next == "(":
-        breaks = reader.bracketed(lambda: _edges(reader, unit))
-    else:
-        raise refusal("has a cut() whose breaks are not numbers", _EXAMPLE)
+    breaks = read_numbers(reader, unit, "breaks")
     if len(breaks) > _MOST_INTERVALS + 1 or not _are_breaks(ordered := tuple(sorted(breaks))):
         raise refusal(f"needs different breaks in its cut(), for 1 to {most} intervals", _EXAMPLE)
     return Cut(value, ordered, unit=unit)
-
-
-def _edges(reader: Reader, unit: str) -> list[float]:
-    edges = [_edge(reader, unit)]
-    while reader.take(","):
-        edges.append(_edge(reader, unit))
-    return edges
-
-
-def _edge(reader: Reader, unit: str) -> float:
-    """A bare number is refused where it would be taken for a count of days."""
-    reader.keyword("from", "to", "by")
-    sign = -1 if reader.take("-", "+") == "-" else 1
-    if reader.take("Inf", "inf", "np.inf"):
-        return sign * math.inf
-    if unit in _MOMENTS:
-        prefix, pattern, example = _MOMENTS[unit]
-        if re.fullmatch(pattern, text := reader.text() or ""):
-            with suppress(ValueError):
-                return as_days(prefix + text)
-        raise refusal(f"needs each break of a {unit} in quotes", f"Write it as {example}")
-    if not reader.at_number:
-        raise refusal("has a cut() whose breaks are not numbers", _EXAMPLE)
-    number = sign * reader.number()
-    return float(Decimal(repr(number)) / 100) if reader.take("%") else number
-
-
-def _sequence(arguments: list[float]) -> list[float]:
-    """From `seq(start, end, step)`, in decimal, so that steps of 0.1 land on 0.3 exactly."""
-    if len(arguments) == 3 and all(map(math.isfinite, arguments)) and arguments[2]:
-        start, end, step = (Decimal(repr(number)) for number in arguments)
-        if (steps := int((end - start) / step)) <= _MOST_INTERVALS:
-            return [float(start + k * step) for k in range(steps + 1)]
-    raise refusal(
-        f"needs a start, an end and a step in its seq(), for at most {_MOST_INTERVALS:,} intervals",
-        "Write it as seq(0, 100, 10)",
-    )

@@ -43,6 +43,10 @@ class Flag(Number):
         return f"{self.name}[yes]"
 
     @property
+    def whole(self) -> str:
+        return self.name
+
+    @property
     def amounts(self) -> tuple[Term, ...]:
         return ()
 

@@ -15,10 +15,9 @@ from leastwrong.terms.kinds.arithmetic import Constant, Function, Operation
 from leastwrong.terms.kinds.expression import read_expression
 from leastwrong.terms.language import Language
 from leastwrong.terms.syntax import TRUE, Reader, refusal
-from leastwrong.terms.term import Columns, Effects, Extent, Term, checked, numeric
+from leastwrong.terms.term import Columns, Effects, Extent, Term, checked, curve_words, numeric
 from leastwrong.terms.typesetting import latex_power
 
-_CURVE_POINTS = 201
 _MOST_SAVED_POWER = 100
 
 
@@ -37,6 +36,10 @@ class Power(Term):
     @property
     def label(self) -> str:
         return self.of.label + (f"^{self.power}" if self.power > 1 else "")
+
+    @property
+    def whole(self) -> str:
+        return self.of.label
 
     @property
     def arguments(self) -> tuple[Term, ...]:
@@ -99,15 +102,7 @@ class Power(Term):
             return self.of.effect(fit)
         if (ends := fit.ends(self.of)) is None:
             return f"a curve of degree {len(curve)}"
-        grid = np.linspace(*ends, _CURVE_POINTS)
-        heights = np.zeros(_CURVE_POINTS)
-        for term in curve:
-            heights += fit.added(term, term.at(grid) if isinstance(term, Power) else grid)
-        measure, grain = self.of.measure(fit.columns), (ends[1] - ends[0]) / 2
-        lowest = measure.value(float(grid[heights.argmin()]), grain)
-        highest = measure.value(float(grid[heights.argmax()]), grain)
-        rise = fit.change(float(np.ptp(heights)))
-        return f"{rise} along a curve, from its lowest (at {lowest}) to its highest (at {highest})"
+        return curve_words(fit, self, self.of, ends)
 
     def latex(self, closed: bool = False) -> str:
         if self.power == 1:

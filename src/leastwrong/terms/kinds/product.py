@@ -26,6 +26,10 @@ class Product(Term):
         return ":".join(part.label for part in self.of)
 
     @property
+    def whole(self) -> str:
+        return ":".join(part.whole for part in self.of)
+
+    @property
     def arguments(self) -> tuple[Term, ...]:
         return self.of
 

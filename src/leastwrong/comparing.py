@@ -1,0 +1,109 @@
+"""`compare`: several models of the same rows, side by side."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from leastwrong.errors import LeastwrongError
+from leastwrong.inference.nesting import constraints_between
+from leastwrong.model import Model
+from leastwrong.results.result import line_of
+from leastwrong.results.tests import whole_test
+
+_COLUMNS = ("rows", "holdout_rmse", "rmse", "aic", "bic", "dof")
+
+
+def compare(*models: Model) -> Any:
+    """A Polars frame with a row for each model: its held-out miss, AIC and more.
+
+    If a model and the one before it are nested, `f` and `p` test the terms that they differ by,
+    as R's `anova` does. Otherwise `note` says why there is no test.
+
+    >>> from leastwrong import fit
+    >>> rows = {"x": [1, 2, 3, 4, 5, 6], "y": [2, 5, 9, 17, 26, 36]}
+    >>> line, curve = (fit(rows, "y", degree=degree) for degree in (1, 2))
+    >>> round(compare(line, curve)["p"][1], 4)
+    0.0005
+    """
+    import polars as pl
+
+    if len(models) == 1 and isinstance(models[0], list | tuple):
+        models = tuple(models[0])
+    if len(models) < 2 or not all(isinstance(model, Model) for model in models):
+        raise LeastwrongError("compare takes two or more models. Pass each as lw.fit gave it.")
+    rows = [{"model": m.formula} | {key: getattr(m, key) for key in _COLUMNS} for m in models]
+    for row, before, model in zip(rows[1:], models, models[1:], strict=False):
+        row |= _tested(before, model, models)
+    types = {"model": pl.String, "rows": pl.Int64} | dict.fromkeys(_COLUMNS[1:], pl.Float64)
+    types |= dict.fromkeys(("constraints", "f", "p"), pl.Float64) | {"note": pl.String}
+    return pl.DataFrame(rows, schema=types).with_columns(pl.col("note").fill_null(""))
+
+
+def _why_unlike(ours: Model, theirs: Model) -> str | None:
+    """Why even their figures cannot be compared."""
+    plans, sums = [m.predictor.plan for m in (ours, theirs)], (ours.moments, theirs.moments)
+    if ours.target != theirs.target:
+        return "another target, so no figure can be compared"
+    if ours.rows != theirs.rows or plans[0].weights != plans[1].weights:
+        return "other rows or weights, so no figure can be compared exactly"
+    if plans[0].fitted[0].label != plans[1].fitted[0].label:
+        return "the target is on another scale, so compare the misses and not AIC"
+    if (
+        sums[0]
+        and sums[1]
+        and not math.isclose(
+            sums[0].mean[-1], sums[1].mean[-1], abs_tol=1e-9 * (sums[0].high[-1] - sums[0].low[-1])
+        )
+    ):
+        return "other rows, so no figure can be compared exactly"
+    return None
+
+
+def _tested(before: Model, model: Model, every: tuple[Model, ...]) -> dict[str, Any]:
+    if note := _why_unlike(before, model):
+        return {"note": note}
+    notes = []
+    if before.holdout_method != model.holdout_method:
+        notes.append("the held-out tests are of different kinds")
+    found = _f_test(before, model, every)
+    if isinstance(found, str):
+        return {"note": "; ".join([found, *notes])}
+    return found | {"note": "; ".join(notes)}
+
+
+def _f_test(before: Model, model: Model, every: tuple[Model, ...]) -> dict[str, Any] | str:
+    """Or else why there is none."""
+    if any(own.covariance_factors is None or not own.dof for own in (before, model)):
+        return "no F test, since one of the two has no standard errors"
+    small, large = sorted((before, model), key=lambda own: -(own.dof or 0))
+    nesting = constraints_between(line_of(small), line_of(large), large.sample)
+    if nesting is None or small.dof == large.dof:
+        return "not nested in or around the model before"
+    if large.errors == "classical" and not (large.robust or small.robust):
+        return _by_squares(small, large, every)
+    if small.absorbed != large.absorbed or not len(nesting[0]):
+        return f"no F test, since absorbed levels have no {large.errors} errors"
+    try:
+        test = whole_test(large, "", *nesting)
+    except LeastwrongError as error:
+        return str(error)
+    return {key: test[key] for key in ("constraints", "f", "p")}
+
+
+def _by_squares(small: Model, large: Model, every: tuple[Model, ...]) -> dict[str, Any]:
+    """As in R, the noise is measured by the largest of the models."""
+    from scipy.special import fdtrc
+
+    def holds_large(own: Model) -> bool:
+        is_alike = (
+            own.covariance_factors and own.dof and not (own.robust or _why_unlike(own, large))
+        )
+        return bool(is_alike and constraints_between(line_of(large), line_of(own), own.sample))
+
+    largest = min([large, *filter(holds_large, every)], key=lambda own: own.dof or 0)
+    with np.errstate(all="ignore"):
+        dofs, sigmas = np.array([[own.dof, own.sigma] for own in (small, large, largest)], float).T
+        squares = dofs * (sigmas / sigmas[2]) ** 2
+        f = max(0.0, squares[0] - squares[1]) / (count := dofs[0] - dofs[1])
+    return {"constraints": count, "f": f, "p": fdtrc(count, dofs[2], f)}

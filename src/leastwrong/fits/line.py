@@ -1,0 +1,114 @@
+"""From a plan to its line: gather, tune, solve and assess."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from leastwrong.holdout.assessment import assess
+from leastwrong.holdout.tuning import tune
+from leastwrong.problems.gather import Intake, gather
+from leastwrong.problems.options import Options
+from leastwrong.problems.problem import Problem
+from leastwrong.results.lazy import LazyResult
+from leastwrong.results.result import History
+from leastwrong.splits.split import Split
+from leastwrong.tables.table import Table
+from leastwrong.tables.views import with_blanks
+from leastwrong.terms.planning import Planned
+
+if TYPE_CHECKING:
+    from leastwrong.problems.groups import Groups
+    from leastwrong.terms.roster import Membership
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A table, and what its rows belong to. A row that lacks a label has lost its target."""
+
+    table: Table
+    groups: tuple[Groups, ...] = ()
+    absorbed: tuple[Membership, ...] = ()
+    blanks: tuple[tuple[str, int], ...] = ()  # how many rows each label cost
+
+
+def labelled(table: Table, planned: Planned) -> Labelled:
+    if not (planned.groups or planned.absorbed):
+        return Labelled(table)
+    from leastwrong.problems.groups import Groups
+    from leastwrong.terms.roster import memberships
+
+    count = len(planned.groups)
+    members = memberships(table, [*zip(planned.groups), *planned.absorbed])
+    groups = tuple(Groups.of(own, blanks_apart=planned.found_groups) for own in members[:count])
+    blanks, is_blank = [], np.zeros(len(members[0].codes), bool)
+    for roster, codes in members[count * planned.found_groups :]:
+        if codes.min(initial=0) < 0:
+            blanks.append((roster.name, int(np.count_nonzero((codes < 0) & ~is_blank))))
+            is_blank |= codes < 0
+    if blanks:
+        table = with_blanks(table, planned.plan.target.predicted.inputs[0], is_blank)
+    return Labelled(table, groups, tuple(members[count:]), tuple(blanks))
+
+
+def fit_line(rows: Labelled, planned: Planned, options: Options, split: Split | None) -> LazyResult:
+    """`split` is for series in time. Otherwise any groups are held out, where they can be."""
+    if split is None and rows.groups and not planned.has_named_time:
+        plan = planned.plan
+        planned = replace(planned, plan=replace(plan, time=None))
+        if options.holdout != "loo" and not _knows_its_groups(rows, planned):
+            split = rows.groups[0].split
+    line = _fit(rows, planned, options, split)
+    held_out, may_be_nested = line.assessment.held_out, rows.groups or rows.absorbed
+    is_asked = held_out.split is not None and not held_out.split.exchangeable
+    if may_be_nested and is_asked and 2 * held_out.refused.count > _scored_rows(line.problem):
+        # Most of the held-out rows had a level of their own, so they must be tested one by one.
+        return _fit(rows, replace(planned, plan=replace(planned.plan, time=None)), options, None)
+    return line
+
+
+def _knows_its_groups(rows: Labelled, planned: Planned) -> bool:
+    """Whether the model has an effect for each group, and so no prediction for a new one."""
+    groups = rows.groups[0]
+    absorbed = (groups.holds(codes, roster.size, None) for roster, codes in rows.absorbed)
+    return groups.name in planned.plan.inputs or any(absorbed)
+
+
+def _scored_rows(problem: Problem) -> int:
+    rows = problem.totals.fold_rows
+    return sum(int(rows[trial.scored]) for trial in problem.split.trials(rows))
+
+
+def _fit(rows: Labelled, planned: Planned, options: Options, split: Split | None) -> LazyResult:
+    problem, intake = gather(rows.table, planned, options, split=split)
+    problem, intake = replace(problem, groups=rows.groups), _blamed(intake, rows, planned)
+    if rows.absorbed:
+        from leastwrong.problems.within import absorbing
+
+        problem = absorbing(problem, rows.absorbed, needs_leverage=options.errors == "hc3")
+    problem, tuning = tune(problem, options)
+    estimate = problem.solve(tuning.method)
+    if options.robust:
+        from leastwrong.results.robust import robust_result
+
+        return robust_result(problem, estimate, intake, options, _history(rows.table))
+    assessment = assess(problem, estimate, tuning, options)
+    history = _history(rows.table)
+    return LazyResult(problem, estimate, assessment, intake, options, history, tuning.degrees)
+
+
+def _history(table: Table) -> History:
+    return History(files=tuple(digest for _, digest in table.digests()))
+
+
+def _blamed(intake: Intake, rows: Labelled, planned: Planned) -> Intake:
+    """Some of the rows that seemed to have no target had it taken away."""
+    if not (rows.blanks or planned.set_aside):
+        return intake
+    labels, target = Counter(dict(rows.blanks)), planned.plan.target.predicted.inputs[0]
+    taken = Counter({target: labels.total() + planned.set_aside})
+    blanks = intake.blanks - taken + labels
+    return replace(intake, dropped=intake.dropped - planned.set_aside, blanks=blanks)

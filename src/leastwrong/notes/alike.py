@@ -1,0 +1,107 @@
+"""Whether rows that share an identifier miss alike, which no test row by row would show."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwrong.errors import LeastwrongError
+from leastwrong.moments.moments import Array, Indices
+from leastwrong.prediction.line import LinePredictor
+from leastwrong.tables.batch import Batch, Levels
+from leastwrong.tables.table import Table
+from leastwrong.terms.roster import membership_in, numbered
+from leastwrong.wording import option, quoted
+
+_FIRST_ROWS = 8_000
+_FEWEST_GROUPS, _FEWEST_REPEATS = 5, 10
+_SURE = 3.3  # standard errors: independent rows reach it once in two thousand tables
+_MATTERS = 0.02  # the correlation of two rows in a group
+_CLIPPED = 3.0  # typical residuals
+_MOST_CHECKED = 200  # features
+
+
+class Alike(NamedTuple):
+    name: str
+    correlation: float
+
+    @property
+    def evidence(self) -> str:
+        name = quoted(self.name)
+        return f"Rows with the same {name} miss alike (correlation {self.correlation:.2f})"
+
+    @property
+    def finding(self) -> str:
+        return (
+            f"{self.evidence}, so the held-out miss, the ranges and any p-values are too hopeful "
+            f"for a new one. Add {option('groups', self.name)}."
+        )
+
+
+def missing_alike(table: Table, line: LinePredictor, suspects: Sequence[str]) -> Alike | None:
+    """Of the identifiers that the line does not use, the one whose rows are most alike."""
+    with suppress(LeastwrongError):  # a column may have been left out because it cannot be read
+        for batch in _glances(table, [*line.plan.names, *suspects]):
+            each = (_likeness(line, batch, table, name) for name in suspects)
+            if found := list(filter(None, each)):
+                return max(found, key=lambda alike: alike.correlation)
+    return None
+
+
+def _glances(table: Table, names: list[str]) -> Iterator[Batch]:
+    """A sample shows the groups of a shuffled table, and the first rows those of a sorted one."""
+    yield table.sample(names)
+    if not table.sampled_whole:
+        yield next(table.batches(names)).take(slice(_FIRST_ROWS))
+
+
+def _likeness(line: LinePredictor, batch: Batch, table: Table, name: str) -> Alike | None:
+    if not isinstance(cells := batch[name], Levels):
+        if (np.nan_to_num(cells, posinf=0, neginf=0) % 1).any():
+            return None
+    elif len(numbered(cells.codes)[0]) > batch.size - _FEWEST_REPEATS:
+        return None
+    else:  # a sample still has all the table's labels
+        used, codes = numbered(cells.codes)
+        labels = [cells.labels[code] for code in used.tolist() if code >= 0]
+        own = Levels(codes - (len(used) - len(labels)), labels)
+        batch = Batch({**batch.values, name: own}, batch.size)
+    inputs, codes = (
+        line.plan.reading(batch, strict=False),
+        membership_in(batch, table.columns[name]).codes,
+    )
+    actual = line.shift[[-1]].apply(line.plan.fitted[0].values(inputs))
+    residuals = actual - line.fitted(batch)
+    known = np.flatnonzero(np.isfinite(residuals) & (codes >= 0))
+    distinct, codes = numbered(codes[known])
+    if len(distinct) < _FEWEST_GROUPS or len(known) < len(distinct) + _FEWEST_REPEATS:
+        return None
+    # Features that never change within a group can take up all that the groups differ by.
+    firsts = known[np.unique(codes, return_index=True)[1]][codes]
+    values = (term.values(inputs) for term in line.live[0][:_MOST_CHECKED])
+    fixed = sum(np.array_equal(own[known], own[firsts]) for own in values)
+    if fixed < len(distinct) - 2:
+        correlation = _correlation(residuals[known], codes, fixed)
+    else:
+        correlation = _correlation(actual[known], codes, 0)
+    return Alike(name, correlation) if correlation > _MATTERS else None
+
+
+def _correlation(residuals: Array, codes: Indices, fixed: int) -> float:
+    """Within a group, by an analysis of variance; zero unless it is beyond chance."""
+    residuals = residuals - np.median(residuals)
+    if not (limit := _CLIPPED * 1.25 * np.abs(residuals).mean()):
+        return 0.0
+    values, sizes = np.clip(residuals / limit, -1, 1), np.bincount(codes)
+    means = np.bincount(codes, values) / sizes
+    between_dof, within_dof = len(sizes) - 1 - fixed, len(codes) - len(sizes)
+    between = sizes @ (means - values.mean()) ** 2 / between_dof
+    within = np.sum((values - means[codes]) ** 2) / within_dof + 1e-12
+    # Paulson's approximation takes the cube root of an F statistic as normal.
+    root, ours, theirs = (between / within) ** (1 / 3), 2 / 9 / between_dof, 2 / 9 / within_dof
+    if ((1 - theirs) * root - (1 - ours)) < _SURE * math.sqrt(ours + theirs * root**2):
+        return 0.0
+    usual_size = (len(codes) - sizes @ sizes / len(codes)) / (len(sizes) - 1)
+    return float((between - within) / (between + (usual_size - 1) * within))

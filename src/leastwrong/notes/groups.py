@@ -1,0 +1,35 @@
+"""What to say of a fit whose rows come in groups, or whose categories are absorbed."""
+
+from collections.abc import Iterator
+
+from leastwrong.holdout.held_out import HeldOut
+from leastwrong.problems.options import Errors
+from leastwrong.problems.problem import Problem
+from leastwrong.wording import counted, listed, quoted
+
+_FEW_GROUPS = 20
+
+
+def on_groups(problem: Problem, held_out: HeldOut, errors: Errors) -> Iterator[str]:
+    if not problem.groups:
+        return
+    name, split = quoted(problem.groups[0].name), held_out.split
+    if split is not None and split.method == "groups":
+        yield f"Tested on whole groups: the miss and the ranges are for a new {name}."
+    elif split is not None:
+        yield f"The miss and the ranges are for more rows of a known {name}."
+    if errors == "clustered":
+        counts = problem.group_counts
+        by = listed(f"{quoted(name)} ({counted(n, 'group')})" for name, n in counts.items())
+        caution = " With so few groups they tend to be too small." * (
+            min(counts.values()) < _FEW_GROUPS
+        )
+        yield f"Standard errors are clustered by {by}.{caution}"
+
+
+def on_singletons(problem: Problem) -> Iterator[str]:
+    if problem.singletons:
+        yield (
+            f"The standard errors do not count {counted(problem.singletons, 'row')} that the "
+            "absorbed categories fit exactly, for having a level alone."
+        )

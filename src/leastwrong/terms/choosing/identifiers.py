@@ -1,0 +1,42 @@
+"""Columns that may say whose row it is: a patient's, a pupil's or a firm's."""
+
+import re
+from collections.abc import Collection
+
+from leastwrong.tables.batch import Levels
+from leastwrong.tables.names import words_of
+from leastwrong.tables.table import Table
+from leastwrong.terms.choosing.roles import is_named_as_label
+
+_SUBJECT = re.compile(
+    r"(participant|person|individual|respondent|volunteer|student|pupil|child|family|household|"
+    r"worker|employee|user|client|player|athlete|driver|subj|animal|mouse|rat|cow|chick|tree|plot|"
+    r"school|hospital|country|cluster|batch|device|sensor|engine|unit)( ?(id|name|no|number))?"
+)
+_CODE = re.compile(r"([^\W\d]{1,12}[-_ #]?)\d+")  # such as P017
+_FEWEST_CODES = 10
+_MOST_SUSPECTS = 4
+
+
+def identifiers(table: Table, names: Collection[str]) -> tuple[str, ...]:
+    """By their names, or by values that are one word and a number."""
+    sound = (column for name in names if not (column := table.columns[name]).problem)
+    found = [
+        column.name
+        for column in sound
+        if column.kind in ("number", "category") and not column.unit
+        if _is_named(column.name) or (column.kind == "category" and _has_codes(table, column.name))
+    ]
+    return tuple(found[:_MOST_SUSPECTS])
+
+
+def _is_named(name: str) -> bool:
+    return is_named_as_label(name) or bool(_SUBJECT.fullmatch(words_of(name)))
+
+
+def _has_codes(table: Table, name: str) -> bool:
+    cells = table.sample([name])[name]
+    if not isinstance(cells, Levels) or len(cells.labels) < _FEWEST_CODES:
+        return False
+    matches = [_CODE.fullmatch(label.strip()) for label in cells.labels[:100]]
+    return all(matches) and len({match[1].lower() for match in matches if match}) == 1
