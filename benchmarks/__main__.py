@@ -7,7 +7,7 @@ from importlib import import_module
 from benchmarks.timing import machine
 
 SUITES = ["widths", "startup", "descent", "honesty", "files", "large", "levels", "features"]
-SUITES += ["accuracy", "shapes", "forecasts", "competitions", "routine", "series"]
+SUITES += ["accuracy", "shapes", "forecasts", "competitions", "routine", "series", "groups"]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

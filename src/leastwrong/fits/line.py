@@ -18,11 +18,14 @@ from leastwrong.results.result import History
 from leastwrong.splits.split import Split
 from leastwrong.tables.table import Table
 from leastwrong.tables.views import with_blanks
+from leastwrong.terms.blocks import levels_of
 from leastwrong.terms.planning import Planned
 
 if TYPE_CHECKING:
     from leastwrong.problems.groups import Groups
     from leastwrong.terms.roster import Membership
+
+_FEW_GROUPS, _FEW_TERMS = 50, 200
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def fit_line(rows: Labelled, planned: Planned, options: Options, split: Split | 
         plan = planned.plan
         planned = replace(planned, plan=replace(plan, time=None))
         if options.holdout != "loo" and not _knows_its_groups(rows, planned):
-            split = rows.groups[0].split
+            split = _held_out(rows, planned, options)
     line = _fit(rows, planned, options, split)
     held_out, may_be_nested = line.assessment.held_out, rows.groups or rows.absorbed
     is_asked = held_out.split is not None and not held_out.split.exchangeable
@@ -68,6 +71,19 @@ def fit_line(rows: Labelled, planned: Planned, options: Options, split: Split | 
         # Most of the held-out rows had a level of their own, so they must be tested one by one.
         return _fit(rows, replace(planned, plan=replace(planned.plan, time=None)), options, None)
     return line
+
+
+def _held_out(rows: Labelled, planned: Planned, options: Options) -> Split:
+    """Few groups are left out one at a time, if that is cheap: losing a tenth of them tells."""
+    from leastwrong.splits.by_group import ByGroup
+
+    groups, plan = rows.groups[0], planned.plan
+    sample = plan.reading(rows.table.sample(plan.names), strict=False)
+    terms = len(plan.features) + sum(len(levels_of(t, sample).labels) for t in plan.grouped)
+    is_cheap = terms <= _FEW_TERMS and not (options.method.tuned or rows.absorbed)
+    if is_cheap and groups.count <= _FEW_GROUPS:
+        return ByGroup(groups.codes, groups.count, most_folds=groups.count)
+    return ByGroup(groups.codes, groups.count)
 
 
 def _knows_its_groups(rows: Labelled, planned: Planned) -> bool:

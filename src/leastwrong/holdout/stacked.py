@@ -18,6 +18,9 @@ from leastwrong.terms.plan import Plan
 
 _ROWS_AT_A_TIME = 32_000  # to stay in the cache
 _UNSTEADY = 1e-5  # with a leverage this near 1, a row determines a term alone
+_EVEN_ROWS = 200  # for each coefficient: leaving a row out then adds about 0.5% to its miss
+_EXTREME = 0.1  # of a feature's variance, in one row
+_CANCELLED = 1e-5  # of the target's squares
 
 type _Sums = dict[str, GroupSums]
 
@@ -25,7 +28,14 @@ type _Sums = dict[str, GroupSums]
 class _Part:
     """The usable rows of a batch, under their groups' lines."""
 
-    def __init__(self, plan: Plan, lines: Combinations, by_position: Indices, batch: Batch) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        lines: Combinations,
+        least_leverage: Array,
+        by_position: Indices,
+        batch: Batch,
+    ) -> None:
         block, codes = block_to_fit(plan, batch), by_position[batch.start :][: batch.size]
         residuals, leverage = lines.of(block, codes)
         weights, kept = block.weights, None
@@ -38,7 +48,8 @@ class _Part:
         )
         self.target = picked(block.pieces[-1][:, 0], kept)
         self.leaving = 1.0 if plan.counts or weights is None else self.weights
-        self.left = 1 - picked(leverage, kept) * self.leaving
+        leverage = picked(leverage, kept) + least_leverage.take(self.codes)
+        self.left = 1 - (leverage if plan.counts or weights is None else leverage * self.weights)
 
 
 def _summed(count: int, part: _Part, columns: dict[str, Array]) -> _Sums:
@@ -64,10 +75,16 @@ def measure(
         stack.cross[0, 0],
     )
 
+    if (from_sums := _from_sums(plan, stack, solution)) is not None:
+        return from_sums
+
     def read(columns: Callable[[_Part], dict[str, Array]]) -> dict[str, Array]:
         @np.errstate(all="ignore")
         def of_batch(batch: Batch) -> _Sums:
-            parts = (_Part(plan, lines, codes, own) for own in batch.split(_ROWS_AT_A_TIME))
+            parts = (
+                _Part(plan, lines, solution.least_leverage, codes, own)
+                for own in batch.split(_ROWS_AT_A_TIME)
+            )
             return reduce(_added, (_summed(count, part, columns(part)) for part in parts))
 
         return {
@@ -83,8 +100,7 @@ def measure(
         sums = read(partial(_of_plain, stack.means[-1], weight, unit))
     zeros = np.zeros(count)
     if "flat" not in sums:  # with no weights, the average's misses follow from the sums
-        centred = (stack.cross[-1, -1] - stack.cross[0, -1] ** 2 / weight).clip(0)
-        sums["flat"] = centred * (weight / (weight - 1)) ** 2
+        sums["flat"] = _flat_from_sums(stack)
     scored = weight - sums.get("unscored_weight", zeros)
     return Measured(
         rss=sums["rss"],
@@ -96,6 +112,27 @@ def measure(
         unscored=np.rint(sums.get("unscored", zeros)),
         log_weight=zeros if plan.counts else sums.get("log_weight", zeros),
     )
+
+
+def _flat_from_sums(stack: Stack) -> Array:
+    rows = stack.cross[0, 0]
+    return np.asarray(stack.variances[-1] * rows * (rows / (rows - 1)) ** 2)
+
+
+def _from_sums(plan: Plan, stack: Stack, solution: StackedSolution) -> Measured | None:
+    """If every group is so large that all its rows may be taken to have the average leverage."""
+    rows, rank, size = stack.rows, solution.rank, len(solution.coefficients)
+    if plan.weights or plan.target.transformed or (rows < _EVEN_ROWS * rank).any():
+        return None
+    gross = stack.cross[-1, -1]
+    rss = gross - np.einsum("ig,ig->g", solution.coefficients, stack.cross[:size, -1])
+    reach = np.maximum(stack.high - stack.means, stack.means - stack.low) * stack.scale
+    has_extremes = (reach**2 > _EXTREME * rows * stack.variances) & (stack.low < stack.high)
+    if (rss < _CANCELLED * gross).any() or has_extremes[: size - 1].any():
+        return None
+    unit, zeros = 2.0 ** int(stack.exponent[-1]), np.zeros(len(rows))
+    rmse, baseline_rmse = unit * np.sqrt(rss / rows), unit * np.sqrt(_flat_from_sums(stack) / rows)
+    return Measured(rss, zeros + 1, rmse, rmse / (1 - rank / rows), baseline_rmse, zeros, zeros)
 
 
 def _shared(part: _Part, left_out: Array) -> dict[str, Array]:

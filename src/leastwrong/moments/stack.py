@@ -33,6 +33,12 @@ class Stack:
     def means(self) -> Array:
         return np.asarray(self.origins + self.cross[0, 1:] / self.cross[0, 0] / self.scale)
 
+    @property
+    def variances(self) -> Array:
+        """In the rescaled units."""
+        squares, sums = np.einsum("iig->ig", self.cross)[1:], self.cross[0, 1:]
+        return np.asarray((squares / self.cross[0, 0] - (sums / self.cross[0, 0]) ** 2).clip(0))
+
     def moments(self, group: int, log_weight: float) -> Moments:
         origin, low, high = (own[:, group].copy() for own in (self.origins, self.low, self.high))
         cross, rows = self.cross[None, :, :, group].copy(), self.rows[[group]]
@@ -71,7 +77,7 @@ class Combinations:
     """For each group, some combinations of 1 and its shifted columns."""
 
     def __init__(self, stack: Stack, matrices: Array) -> None:
-        """`matrices` are by column, combination and group."""
+        """`matrices` are by column, combination and group, with fewer combinations than columns."""
         self._stack, self._matrices, self._packed = stack, matrices, np.zeros(0)
 
     def of(self, block: Block, codes: Indices) -> tuple[Array, Array]:

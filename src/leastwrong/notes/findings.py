@@ -24,13 +24,16 @@ def findings_of(
     assessment: Assessment,
     options: Options,
     order: SampleOrder | None,
+    alike: str | None,
 ) -> list[str]:
-    found: list[str | None] = [*_on_unseen_rows(problem, assessment, options)]
+    """`alike` is the finding that the rows come in groups, which could pass for a curve."""
+    found: list[str | None] = [alike, *_on_unseen_rows(problem, assessment, options)]
     if (evidence := _evidence(problem, estimate, assessment, order)) is None:
         found.append(_exact_line(problem, estimate))
     elif not estimate.stopped_short:  # or the residuals show only that
         found.append(_drivers(problem, estimate, assessment))
-        found.append(_on_the_shape(problem, estimate, assessment, options, evidence))
+        if not alike:
+            found.append(_on_the_shape(problem, estimate, assessment, options, evidence))
         found += _in_the_residuals(problem, estimate, evidence)
     return list(filter(None, found))
 
@@ -50,7 +53,8 @@ def _evidence(
         times = sample.batch.numbers(time)[np.searchsorted(sample.positions, rows.positions)]
     ranks, predictions = order.by_prediction
     scatter = Scatter(predictions, residuals[ranks])
-    return Evidence(problem.plan, rows, residuals, scatter, problem.dof(estimate), times)
+    groups = rows.own(problem.groups[0].codes) if problem.groups else None
+    return Evidence(problem.plan, rows, residuals, scatter, problem.dof(estimate), times, groups)
 
 
 def _is_exact(problem: Problem, estimate: Estimate) -> bool:
@@ -137,7 +141,7 @@ def _on_the_shape(
         return f"{curve} Try a poly() of it in the formula."
     if curve and has_few_rows:
         return curve + " Try --degree 2." * (len(problem.plan.features) <= 2)
-    if options.shape == "auto" or options.has_formula or has_few_rows:
+    if options.shape == "auto" or options.has_formula or has_few_rows or problem.groups:
         return curve
     # A large table, or an array, is seldom read about, so it is looked into only on a suspicion.
     passes = problem.passes

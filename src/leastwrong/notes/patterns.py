@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwrong.inference.scatter import Scatter
-from leastwrong.moments.moments import Array
+from leastwrong.moments.moments import Array, Indices
 from leastwrong.moments.rows import Rows
 from leastwrong.terms.plan import Plan
 from leastwrong.wording import listed, quoted, rounded
@@ -31,6 +31,7 @@ class Evidence:
     by_prediction: Scatter
     dof: float
     time: Array | None
+    groups: Indices | None = None  # if the rows come in them
 
     @property
     def convincing(self) -> float:
@@ -63,6 +64,8 @@ def curvature(evidence: Evidence) -> str | None:
         return None
     # One wild row, or a spread that grows, is not a curve.
     left = bends[j] * (residuals - bends[j] * (pulls[j] / lengths[j]))
+    if evidence.groups is not None:  # nor is one odd group
+        left = np.bincount(evidence.groups, bends[j] * residuals).astype(float)
     if pulls[j] ** 2 < 12 * (left @ left) or (bends[j] * residuals / pulls[j]).max() > 0.6:
         return None
     name = plan.features[straight[j]].label

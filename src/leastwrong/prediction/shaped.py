@@ -1,7 +1,8 @@
 """Turn new rows into numbers, ranges and notes by a shape."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
@@ -85,6 +86,17 @@ class ShapedPredictor(Predictor):
         own = {self.outlook.timeline.time, *self.outlook.timeline.keys} if self.outlook else set()
         each = (p.doubts.ravel() * (not own.issuperset(p.reads)) for p in self.shape.pieces)
         return np.concatenate([[0.0], *each])
+
+    def doubting(self, name: str, times: float) -> ShapedPredictor:
+        """With ranges for a new level of this category that are at least so many `times` as wide."""
+        usual = max(self.noise, self.ranges.sigma**2 if self.ranges else 0) + self.usual_doubt
+        pieces = list(self.shape.pieces)
+        for k, piece in enumerate(pieces):
+            if piece.names == (name,) and isinstance(piece.axes[0], Labels):
+                errors = piece.errors.copy()
+                errors[UNKNOWN] = max(errors[UNKNOWN], math.sqrt(usual * max(times**2 - 1, 0)))
+                pieces[k] = replace(piece, errors=errors)
+        return replace(self, shape=replace(self.shape, pieces=tuple(pieces)))
 
     def widening(self, inputs: Inputs, doubts: Array) -> Array:
         """How many times the usual range rows with these doubts need."""

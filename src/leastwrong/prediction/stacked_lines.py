@@ -78,7 +78,9 @@ class StackedLines:
         fitted, leverage, block = self._fitted(batch, codes)
         values = {"prediction": self._in_units(fitted, codes, self.measured.smear[codes])}
         mean_weight = self.stack.cross[0, 0] / self.observations
-        variances = (self.measured.rss / self.dof)[codes] * (1 / mean_weight[codes] + leverage)
+        variances = (self.measured.rss / self.dof)[codes] * (
+            1 / mean_weight[codes] + leverage + self.solution.least_leverage[codes]
+        )
         dofs, index = np.unique(self.dof, return_inverse=True)
         for name, share in shares.items():
             offset = stdtrit(dofs, share)[index[codes]] * np.sqrt(variances)
@@ -95,11 +97,12 @@ class StackedLines:
 
 
 def residuals_and_leverages(stack: Stack, solution: StackedSolution) -> Combinations:
-    size, count = solution.coefficients.shape
-    matrices = np.zeros((len(stack.cross), size + 1, count))
+    """The leverages lack their group's `least_leverage`."""
+    (size, count), factor = solution.coefficients.shape, solution.factor
+    matrices = np.zeros((len(stack.cross), size, count))
     matrices[:size, 0], matrices[-1, 0], matrices[:size, 1:] = (
         -solution.coefficients,
         1,
-        solution.factor,
+        factor[:, 1:],
     )
     return Combinations(stack, matrices)

@@ -6,7 +6,6 @@ import numpy as np
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.moments.moments import Indices, Mask
-from leastwrong.splits.by_group import ByGroup
 from leastwrong.terms.roster import Membership, numbered
 from leastwrong.wording import quoted
 
@@ -35,10 +34,6 @@ class Groups:
                 "Choose another column."
             )
         return cls(roster.name, codes, count)
-
-    @property
-    def split(self) -> ByGroup:
-        return ByGroup(self.codes, self.count)
 
     def crossed(self, other: Groups) -> Groups:
         """The rows that share a group of both."""

@@ -130,9 +130,8 @@ class LazyResult:
         if identity := self.identity:
             findings = [identity]  # the residuals of such a fit say nothing about the data
         else:
-            findings = findings_of(problem, estimate, assessment, self.options, self._sample_order)
-        if self.alike:
-            findings.insert(0, self.alike.finding)
+            order, alike = self._sample_order, self.alike.finding if self.alike else None
+            findings = findings_of(problem, estimate, assessment, self.options, order, alike)
         levels = problem.moments and problem.moments.levels
         notes = [
             *on_descent(estimate.run),

@@ -18,8 +18,8 @@ from leastwrong.results.result import Remarks, StoredResult
 from leastwrong.shapes.axes import UNKNOWN, Knots, Labels, corners
 from leastwrong.shapes.shape import Piece, Shape
 from leastwrong.shaping.ground import Ground
-from leastwrong.shaping.grouped import new_group_misses
 from leastwrong.shaping.outcome import Shaped
+from leastwrong.shaping.trials import new_group_misses
 from leastwrong.wording import as_date, spelt
 
 
@@ -36,11 +36,13 @@ def shaped_result(line: LazyResult, ground: Ground, shaped: Shaped) -> StoredRes
         line_rmse=shaped.line_rmse,
         groups=problem.group_counts,
     )
-    findings = list(shaped_findings(problem, ground, shaped))
+    findings, predictor = list(shaped_findings(problem, ground, shaped)), shaped.predictor
     if (groups := shaped.test.groups) is not None:
         figures = replace(figures, group_share=shared_by_groups(shaped.test.misses, groups))
     if line.known_group is not None:
         figures = with_new_group(figures, line.known_group, _on_new_groups(line, ground, shaped))
+    if (new := figures.new_group) and new.rmse:
+        predictor = predictor.doubting(new.column, new.rmse / shaped.holdout_rmse)
     if line.alike:
         findings.insert(0, line.alike.finding)
     notes = [
@@ -51,7 +53,7 @@ def shaped_result(line: LazyResult, ground: Ground, shaped: Shaped) -> StoredRes
     ]
     return StoredResult(
         figures=figures,
-        predictor=shaped.predictor,
+        predictor=predictor,
         covariance_factors=None,
         remarks=Remarks(notes, findings, None),
         moments=kept_moments(problem.moments),
@@ -70,9 +72,7 @@ def _on_new_groups(line: LazyResult, ground: Ground, shaped: Shaped) -> float | 
         ground.examples.origins,
         shaped.test,
     )
-    misses = new_group_misses(
-        test.learning, test.draft, split.of(places, None), split.groups(places)
-    )
+    misses = new_group_misses(test, split.of(places, None), split.groups(places))
     return None if np.isnan(misses).all() else test.rms(misses)
 
 

@@ -8,10 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from leastwrong.moments.moments import Array, Indices, Mask
+from leastwrong.moments.moments import Indices, Mask
 from leastwrong.shaping.draft import Draft
 from leastwrong.shaping.examples import Examples
-from leastwrong.shaping.learning import Learning
 from leastwrong.tables.batch import Batch, Levels
 from leastwrong.tables.column import Column
 from leastwrong.terms.roster import numbered
@@ -41,19 +40,21 @@ def without_groups(draft: Draft) -> Draft:
     return draft.only(~is_own[draft.columns.owners]).all_solved()
 
 
+def has_group_features(examples: Examples, name: str) -> bool:
+    """Whether some number is the same in all the rows that have one level of this category."""
+    _, first, codes = np.unique(
+        examples.inputs.levels(name).codes, return_index=True, return_inverse=True
+    )
+    numbers = (
+        own
+        for key, own in examples.batch.values.items()
+        if key != name and not isinstance(own, Levels)
+    )
+    return any(np.array_equal(own, own[first][codes], equal_nan=True) for own in numbers)
+
+
 def judged_fifths(folds: Indices, groups: Indices) -> list[Mask]:
     """The rows of each fifth of the groups, or of as many as it takes to judge by."""
     wanted = -(-_ENOUGH_GROUPS * _FIFTHS // len(numbered(groups)[0]))
     fifths = (folds % _FIFTHS == fifth for fifth in range(_FIFTHS))
     return [fifth for fifth in fifths if 0 < fifth.sum() < len(folds) - 2][:wanted]
-
-
-def new_group_misses(learning: Learning, draft: Draft, folds: Indices, groups: Indices) -> Array:
-    """Of the same pieces and penalties, fitted without each row's group. NaN if it is unknown."""
-    examples, misses = learning.examples, np.full(learning.examples.size, np.nan)
-    for judged in judged_fifths(folds, groups):
-        without = Learning(examples, learning.weights * ~judged)
-        refit = draft.weighted(draft.weights * ~judged).tuned(0).settled(2)
-        predicted = without.predicted(draft.scale, without.left_out(refit, 0.0))
-        misses[judged] = (examples.actual - predicted)[judged]
-    return misses

@@ -13,6 +13,12 @@ from leastwrong.problems.problem import Problem
 from leastwrong.shaping.draft import Draft
 from leastwrong.shaping.examples import Examples
 from leastwrong.shaping.ground import Ground
+from leastwrong.shaping.grouped import (
+    has_group_features,
+    judged_fifths,
+    with_groups,
+    without_groups,
+)
 from leastwrong.shaping.learning import Learning
 from leastwrong.shaping.search import STEPS, search
 from leastwrong.splits.split import HoldoutMethod
@@ -82,8 +88,6 @@ def tests(problem: Problem, ground: Ground) -> Iterator[Tested]:
 
 
 def _by_groups(problem: Problem, ground: Ground) -> Iterator[Tested]:
-    from leastwrong.shaping.grouped import judged_fifths, with_groups, without_groups
-
     assert problem.passes is not None and ground.folds is not None
     groups = problem.split.groups(problem.passes.sampled().positions[ground.examples.origins])
     assert groups is not None
@@ -94,6 +98,20 @@ def _by_groups(problem: Problem, ground: Ground) -> Iterator[Tested]:
         everything = Trial(np.ones(examples.size, bool), np.zeros(examples.size, bool))
         [(learning, draft)], held_out = _run(examples, [everything], trials, without_groups)
         yield Tested(learning, draft, "groups", draft.scale.fitted(held_out), groups=groups)
+
+
+def new_group_misses(test: Tested, name: str, folds: Indices, groups: Indices) -> Array:
+    """Where the groups are a feature: each example's miss if its group is new. NaN if unknown."""
+    examples, draft = test.learning.examples, test.draft
+    trials = [Trial(~judged, judged) for judged in judged_fifths(folds, groups)]
+    if has_group_features(examples, name):  # a curve may have been chosen to tell the groups apart
+        return np.asarray(examples.actual - _run(examples, [], trials)[1])
+    held_out = np.full(examples.size, np.nan)
+    for learned, judged in trials:
+        learning = Learning(examples, test.learning.weights * learned)
+        refit = draft.weighted(draft.weights * learned).tuned(0).settled(2)
+        held_out[judged] = learning.predicted(draft.scale, learning.left_out(refit, 0.0))[judged]
+    return np.asarray(examples.actual - held_out)
 
 
 def _forward(problem: Problem, ground: Ground) -> list[Trial]:

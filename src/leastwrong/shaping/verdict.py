@@ -64,8 +64,16 @@ def may_yet_win(test: Tested, line: Array | None) -> bool:
 def _beats_the_average(test: Tested, ground: Ground) -> bool:
     if test.method == "forward":  # where the average of all the rows is no fair rival
         return True
+    if test.method == "groups":  # which are seldom enough to prove a gain
+        return test.rms(test.misses) < (1 - _CLEAR_GAIN) * test.rms(
+            _where_judged(test, test.flat_misses)
+        )
     halves_the_miss = test.rms(test.misses) < test.rms(test.flat_misses) / 2
     return (ground.patterned and halves_the_miss) or _lead(test, test.flat_misses) > _SURE
+
+
+def _where_judged(test: Tested, misses: Array) -> Array:
+    return np.where(np.isnan(test.fitted), np.nan, misses)
 
 
 def _beats(test: Tested, line: Array, ground: Ground) -> bool:

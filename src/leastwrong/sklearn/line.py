@@ -23,7 +23,6 @@ from leastwrong.solvers.descent.settings import Descent
 from leastwrong.splits.split import Split
 from leastwrong.tables.arrays import is_sparse, open_array, unmasked, with_columns
 from leastwrong.tables.table import Table
-from leastwrong.tables.views import all_rows
 from leastwrong.terms.blocks import usable
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.planning import Request, make_plan
@@ -66,7 +65,7 @@ def _by_content(table: Table, plan: Plan, options: Options) -> Split | None:
     from leastwrong.splits.by_group import ByGroup
 
     names = [*plan.inputs[:_HASHED_FEATURES], plan.target.predicted.label]
-    batch, hashes = all_rows(table, plan.names), np.zeros(table.rows, np.uint64)
+    batch, hashes = table.all_rows(plan.names), np.zeros(table.rows, np.uint64)
     for name in names:
         hashes = scrambled(hashes ^ (batch.numbers(name) + 0.0).view(np.uint64))
     distinct = np.unique(hashes[usable(plan, batch)[0]])

@@ -1,6 +1,7 @@
 """Least squares for many groups at once. It takes the easy ones, and says which are not."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +19,11 @@ class StackedSolution:
     factor: Array  # times its transpose, the inverse of the cross-products
     kept: Mask  # the coefficients that are not of a constant
     is_sound: Mask  # whether the sums kept enough digits, and no term follows from others
+
+    @cached_property
+    def least_leverage(self) -> Array:
+        """What the intercept gives every row."""
+        return np.asarray(self.factor[0, 0] ** 2)
 
     @property
     def rank(self) -> Array:

@@ -19,17 +19,18 @@ class ByGroup(Split):
 
     codes: Indices  # each row's group, by its position
     count: int
+    most_folds: int = FOLDS
     once: bool = False  # whether a few tenths are predicted from the others, and no more
 
     @property
     def folds(self) -> int:
-        return 2 if self.once else min(FOLDS, self.count)
+        return 2 if self.once else min(self.most_folds, self.count)
 
     @cached_property
     def _dealt(self) -> Indices:
         """The groups are dealt to the folds in a shuffled order."""
         folds = np.empty(self.count, np.int64)
-        folds[scrambled(np.arange(self.count)).argsort()] = np.arange(self.count) % FOLDS
+        folds[scrambled(np.arange(self.count)).argsort()] = np.arange(self.count) % self.most_folds
         return (
             (folds < min(_SCORED_ALONE, self.count // 2)).astype(np.int64) if self.once else folds
         )
@@ -45,4 +46,4 @@ class ByGroup(Split):
         return trials[1:] if self.once else trials
 
     def single(self) -> Split:
-        return replace(self, once=True)
+        return replace(self, most_folds=FOLDS, once=True)

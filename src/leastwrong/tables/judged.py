@@ -65,11 +65,17 @@ class JudgedTable(Table):
     def sample(self, names: Sequence[str]) -> Batch:
         return self._parsed(names).sample(names)
 
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+    def _checked(self, names: Sequence[str]) -> MemoryTable:
         for name in names:
             if problem := self.columns[name].problem:
                 raise LeastwrongError(problem)
-        return self._parsed(names).batches(names)
+        return self._parsed(names)
+
+    def all_rows(self, names: Sequence[str]) -> Batch:
+        return self._checked(names).batch
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        return self._checked(names).batches(names)
 
     def typed_batches(self, names: Sequence[str]) -> Iterator[tuple[pl.DataFrame, Batch]]:
         """The judged columns as they were given, beside each batch."""

@@ -36,6 +36,9 @@ class MemoryTable(Table):
     def sample(self, names: Sequence[str]) -> Batch:
         return self._sample
 
+    def all_rows(self, names: Sequence[str]) -> Batch:
+        return self.batch
+
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         batch = self.batch
         width = max(1, len(names))

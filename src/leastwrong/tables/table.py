@@ -1,13 +1,14 @@
 """What every source of rows offers: a sample, and reductions over its batches."""
 
 import functools
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.parallel import in_order
-from leastwrong.tables.batch import Batch
+from leastwrong.tables.batch import Batch, stack
 from leastwrong.tables.column import Column
 
 
@@ -36,6 +37,10 @@ class Table(ABC):
     ) -> T:
         """Apply `task` to every batch and merge the results in order. There is always a batch."""
         return functools.reduce(merge, in_order(self.sized(names, task), self.batches(names)))
+
+    def all_rows(self, names: Sequence[str]) -> Batch:
+        """As one batch, which may be a view of the user's own arrays."""
+        return stack(self.reduce(names, lambda batch: [batch], operator.add))
 
     def sized[T](self, names: Sequence[str], task: Callable[[Batch], T]) -> Callable[[Batch], T]:
         """`task`, told whether this is a large table. The choice is the same on every run."""

@@ -1,13 +1,12 @@
 """Tables that stand for another: with its rows changed, or kept in memory."""
 
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leastwrong.tables.batch import Batch, stack
+from leastwrong.tables.batch import Batch
 from leastwrong.tables.column import Column
 from leastwrong.tables.memory import MemoryTable
 from leastwrong.tables.table import Table
@@ -100,17 +99,16 @@ class Kept(View):
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         return (self._kept if self._has(names) else self.whole).batches(names)
 
+    def all_rows(self, names: Sequence[str]) -> Batch:
+        return (self._kept if self._has(names) else self.whole).all_rows(names)
+
     def locate(self, positions: Sequence[int]) -> list[str]:
         own = self._positions
         return self.whole.locate(positions if own is None else own[list(positions)].tolist())
-
-
-def all_rows(table: Table, names: Sequence[str]) -> Batch:
-    return stack(table.reduce(names, lambda batch: [batch], operator.add))
 
 
 def for_many_passes(table: Table, names: Sequence[str]) -> Table:
     """These columns are read once and kept, unless they are too large."""
     if table.in_memory or table.sampled_whole or table.rows * len(names) > _KEPT_CELLS:
         return table
-    return Kept(table, all_rows(table, names))
+    return Kept(table, table.all_rows(names))

@@ -17,22 +17,24 @@ from leastwrong.parallel import in_order
 from leastwrong.tables.batch import Batch, Cells, Levels
 from leastwrong.tables.column import Column
 from leastwrong.tables.table import Table
-from leastwrong.tables.views import all_rows
 from leastwrong.terms.inputs import level_name
 from leastwrong.terms.kinds.category import Category
 
 ABSENT = -1  # the number of a blank, or of a value that is not listed
+_FEW = 100_000  # rows
+_GLANCE = 20  # rows for each number, which show them all if they are shuffled and none is skipped
 _SPARE = 8  # places in a table of whole numbers, for each number, beyond which it is searched
 
 
 def _from_lowest(values: Any, lowest: float, highest: float, most: int) -> Indices | None:
     """How far each is above the lowest, if they are all whole and lie close together."""
-    if not (highest - lowest <= _SPARE * most + 100_000 and max(-lowest, highest) < 2**53):
+    if not (highest - lowest <= _SPARE * most + _FEW and max(-lowest, highest) < 2**53):
         return None
     whole: Indices = values.astype(np.int64, copy=False)
     if values.dtype.kind == "f" and not (whole == values).all():
         return None
-    return whole - int(lowest) if lowest else whole
+    # A small fit is finished later, by when the user may have changed the array.
+    return whole - int(lowest) if lowest or len(whole) <= _FEW else whole
 
 
 def numbered(values: Any) -> tuple[Any, Indices]:
@@ -47,7 +49,9 @@ def numbered(values: Any) -> tuple[Any, Indices]:
     if (steps := _from_lowest(values, lowest, highest, len(values))) is None:
         return np.unique(values, return_inverse=True)
     present = np.zeros(int(highest - lowest) + 1, bool)
-    present[steps] = True
+    present[steps[: _GLANCE * len(present)]] = True
+    if not present.all():
+        present[steps[_GLANCE * len(present) :]] = True
     codes = steps if present.all() else (present.cumsum() - 1).take(steps)
     return np.flatnonzero(present) + int(lowest), codes
 
@@ -187,8 +191,8 @@ def membership_in(batch: Batch, column: Column) -> Membership:
 def memberships(table: Table, wanted: Sequence[Sequence[str]]) -> list[Membership]:
     """For each of these sets of columns, and every row of the table, in one pass."""
     names = list(dict.fromkeys(name for names in wanted for name in names))
-    batch = all_rows(table, names)
-    each = in_order if batch.size > 100_000 else map
+    batch = table.all_rows(names)
+    each = in_order if batch.size > _FEW else map
     alone = each(lambda name: membership_in(batch, table.columns[name]), names)
     by_name, found = dict(zip(names, alone, strict=True)), []
     for first, *others in wanted:
