@@ -8,7 +8,7 @@ from leastwrong.holdout.assessment import Assessment
 from leastwrong.inference.scatter import SampleOrder, Scatter, evened
 from leastwrong.notes import patterns
 from leastwrong.notes.patterns import Evidence
-from leastwrong.notes.rows import named_rows
+from leastwrong.notes.rows import ROBUST_ADVICE, named_rows
 from leastwrong.problems.options import Options
 from leastwrong.problems.problem import Estimate, Problem
 from leastwrong.wording import listed, quoted, rounded
@@ -103,7 +103,7 @@ def _drivers(problem: Problem, estimate: Estimate, assessment: Assessment) -> st
     if not (drivers and estimate.is_least_squares and problem.passes):
         return None
     rows = named_rows(problem.passes.table, [position for _, position in drivers])
-    advice = "" if problem.absorbed or estimate.is_robust else ", or add --robust"
+    advice = "" if problem.absorbed or estimate.is_robust else ROBUST_ADVICE
     subject = "One row drives" if len(rows) == 1 else "A few rows drive"
     return (
         f"{subject} the fit, far from what the others suggest: {listed(rows)}. "

@@ -7,7 +7,7 @@ from leastwrong.problems.options import Errors
 from leastwrong.problems.problem import Problem
 from leastwrong.wording import counted, listed, quoted
 
-_FEW_GROUPS = 20
+_FEW_GROUPS, _GROUPS_A_TERM = 20, 4
 
 
 def on_groups(problem: Problem, held_out: HeldOut, errors: Errors) -> Iterator[str]:
@@ -21,9 +21,8 @@ def on_groups(problem: Problem, held_out: HeldOut, errors: Errors) -> Iterator[s
     if errors == "clustered":
         counts = problem.group_counts
         by = listed(f"{quoted(name)} ({counted(n, 'group')})" for name, n in counts.items())
-        caution = " With so few groups they tend to be too small." * (
-            min(counts.values()) < _FEW_GROUPS
-        )
+        is_few = min(counts.values()) < max(_FEW_GROUPS, _GROUPS_A_TERM * len(problem.plan.terms))
+        caution = " With so few groups for the terms, they tend to be too small." * is_few
         yield f"Standard errors are clustered by {by}.{caution}"
 
 

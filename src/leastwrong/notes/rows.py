@@ -11,6 +11,8 @@ from leastwrong.terms.plan import Plan
 from leastwrong.terms.spellings import spellings
 from leastwrong.wording import counted, listed, quoted
 
+ROBUST_ADVICE = ", or add --robust"
+
 
 def named_rows(table: Table, positions: list[int]) -> list[str]:
     """A line needs no file's name after it. A sheet's row does, to tell it from the table's."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from leastwrong.inference.scatter import Scatter
 from leastwrong.notes import patterns
-from leastwrong.notes.rows import named_rows, on_dropped, on_levels
+from leastwrong.notes.rows import ROBUST_ADVICE, named_rows, on_dropped, on_levels
 from leastwrong.prediction.shaped import ShapedPredictor
 from leastwrong.problems.gather import Intake
 from leastwrong.problems.problem import Problem
@@ -80,7 +80,7 @@ def on_wild_rows(table: Table, positions: list[int]) -> Iterator[str]:
         subject = "One row lies" if len(positions) == 1 else "A few rows lie"
         yield (
             f"{subject} very far from what the others suggest: {listed(named)}. "
-            "Check for a typing error or a special case, or add --robust."
+            f"Check for a typing error or a special case{ROBUST_ADVICE}."
         )
 
 

@@ -88,7 +88,7 @@ class ShapedPredictor(Predictor):
         return np.concatenate([[0.0], *each])
 
     def doubting(self, name: str, times: float) -> ShapedPredictor:
-        """With ranges for a new level of this category that are at least so many `times` as wide."""
+        """With ranges at least so many `times` as wide for a new level of this category."""
         usual = max(self.noise, self.ranges.sigma**2 if self.ranges else 0) + self.usual_doubt
         pieces = list(self.shape.pieces)
         for k, piece in enumerate(pieces):

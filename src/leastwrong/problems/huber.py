@@ -24,7 +24,7 @@ from leastwrong.tables.views import with_column
 CORNER = 1.345  # deviations: with normal noise, the fit is then 95% as precise as least squares
 WILD = 5.0  # deviations
 _MOST_WILD = 0.25
-_NORMAL_MEDIAN = 0.6744897501960817  # of the size of a standard normal value
+NORMAL_MEDIAN = 0.6744897501960817  # of the size of a standard normal value
 _MOST_PASSES = 500
 _SETTLED, _NEARLY_SETTLED = 1e-10, 1e-6  # the largest change in a residual, in deviations
 _EXACT = 1e-12  # of the target's usual spread: a smaller scale is rounding
@@ -80,7 +80,7 @@ def fit_huber(problem: Factorised, start: Estimate) -> Huber:
         [parts] = passes(partial(_residuals, solution.to_residuals[:, 0]))
         residuals = np.concatenate(parts) * roots
         sizes = np.abs(residuals)
-        scale = max(_median(sizes, repeats) / _NORMAL_MEDIAN, floor)
+        scale = max(_median(sizes, repeats) / NORMAL_MEDIAN, floor)
         change, last_change = float(np.abs(residuals - before).max()) / scale, change
         if change < _SETTLED or last_change <= change < _NEARLY_SETTLED or scale == floor:
             break

@@ -72,7 +72,7 @@ def _on_new_groups(line: LazyResult, ground: Ground, shaped: Shaped) -> float | 
         ground.examples.origins,
         shaped.test,
     )
-    misses = new_group_misses(test, split.of(places, None), split.groups(places))
+    misses = new_group_misses(test, line.known_group, split.of(places, None), split.groups(places))
     return None if np.isnan(misses).all() else test.rms(misses)
 
 
