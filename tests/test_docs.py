@@ -34,7 +34,9 @@ def test_examples_run(page, tmp_path, monkeypatch):
             assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("module", ["fitting", "sklearn.line", "sklearn.shaped", "losses"])
+@pytest.mark.parametrize(
+    "module", ["fitting", "comparing", "models", "sklearn.line", "sklearn.shaped", "losses"]
+)
 def test_docstring_examples(module):
     result = doctest.testmod(import_module(f"leastwrong.{module}"))
     assert result.attempted and not result.failed

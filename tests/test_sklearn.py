@@ -3,10 +3,11 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from oracles import elastic_net, exact_fit, problem, quartic_in_years
-from sklearn.linear_model import LinearRegression
+from sklearn.feature_selection import SelectFromModel
+from sklearn.linear_model import Lasso, LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from leastwrong import LeastwrongError
@@ -14,7 +15,14 @@ from leastwrong.sklearn import LeastSquares, ShapedLeastSquares
 
 
 @parametrize_with_checks(
-    [LeastSquares(), LeastSquares(solver="descent"), LeastSquares(lasso=1e-3), ShapedLeastSquares()]
+    [
+        LeastSquares(),
+        LeastSquares(solver="descent"),
+        LeastSquares(lasso=1e-3),
+        LeastSquares(positive=True),
+        LeastSquares(ridge="auto"),
+        ShapedLeastSquares(),
+    ]
 )
 def test_scikit_learn_s_own_checks(estimator, check):
     check(estimator)
@@ -96,3 +104,32 @@ def test_several_targets_cannot_change_to_a_lasso_between_batches():
     started = LeastSquares().partial_fit(X[:15], np.c_[y, -y][:15]).set_params(lasso=0.1)
     with pytest.raises(ValueError, match="has changed since the earlier rows"):
         started.partial_fit(X[15:], np.c_[y, -y][15:])
+
+
+def test_it_takes_every_setting_of_linear_regression():
+    assert LeastSquares(**LinearRegression(tol=1e-3).get_params()).get_params()["tol"] == 1e-3
+
+
+@pytest.mark.parametrize("name", ["ridge", "lasso"])
+def test_the_chosen_penalty_gives_the_same_fit_and_stays_for_more_rows(name):
+    X, y = problem(80, 6)
+    tuned = LeastSquares(**{name: "auto"}).fit(X[:50], y[:50])
+    given = LeastSquares(**{name: getattr(tuned, f"{name}_")})
+    assert tuned.ridge_ + tuned.lasso_ > 0
+    np.testing.assert_allclose(tuned.coef_, given.fit(X[:50], y[:50]).coef_)
+    np.testing.assert_allclose(tuned.partial_fit(X[50:], y[50:]).coef_, given.fit(X, y).coef_)
+
+
+def test_select_from_model_keeps_what_a_lasso_keeps():
+    generator = np.random.default_rng(0)
+    X = StandardScaler().fit_transform(generator.normal(size=(200, 6)))
+    y = X @ [9, 0.5, 0, 0, 0.4, 0] + 0.3 * generator.normal(size=200)
+    ours, peer = (SelectFromModel(own).fit(X, y) for own in (LeastSquares(lasso=0.2), Lasso(0.1)))
+    assert list(ours.get_support(True)) == list(peer.get_support(True)) == [0, 1, 4]
+
+
+def test_positive_with_more_columns_than_rows_reaches_the_minimum():
+    X, y = problem(15, 30)
+    ours, peer = (kind(positive=True).fit(X, y) for kind in (LeastSquares, LinearRegression))
+    assert ours.coef_.min() >= 0
+    np.testing.assert_allclose(ours.predict(X), peer.predict(X), atol=1e-6)

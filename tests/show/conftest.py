@@ -82,6 +82,15 @@ KINDS = {
         formula="cones ~ cut(temp, 3) * shop + cut(size, c(1, 2, 4), right = FALSE)"
         " + cut(log(wind), c(0, 1, Inf), include.lowest = TRUE):temp"
     ),
+    "splines": lambda: fit(formula="cones ~ bs(temp, 5) + ns(wind, 2):size"),
+    "penalised curve": lambda: fit(formula="cones ~ s(temp, k = 5) + offset(wind / 2)"),
+    "conditions": lambda: fit(
+        formula="cones ~ I(temp >= 22 & size != 2) + ifelse(size > 1 | !(wind < 3), log(temp), 0)"
+        " + pmax(temp, 20, wind) + scale(wind) + I(wind * (shop == 'North'))"
+    ),
+    "absorbed": lambda: fit(formula="cones ~ temp | shop + size^sunny"),
+    "groups": lambda: fit(features=["temp", "wind"], groups="size"),
+    "robust": lambda: fit(features=["temp", "shop"], robust=True),
     "log target": lambda: fit(formula="log(cones) ~ temp + shop"),
     "root target": lambda: fit(formula="sqrt(cones) ~ temp"),
     "weights": lambda: fit(features=["temp"], weights="wind", errors="hc3"),

@@ -29,7 +29,8 @@ from leastwrong.terms.roster import Membership
 
 _TOLERANCE = 1e-10  # of a column's length; the coefficients lose only its square
 _TRIAL_TOLERANCE = 1e-4
-_ABSORBED = 1e-8  # of a column's length: one with less left follows from the categories
+# A column with less left than these shares of what was taken from it follows from the categories.
+_ROUNDING, _ABSORBED = 1e-11, 1e-7
 _MOST_CELLS = 200_000_000  # levels times terms: 1.6 GB
 # For exact leverages: the levels of all but the largest category, those times all the levels, and
 # those times the rows.
@@ -68,7 +69,10 @@ class Within(Dense):
     @cached_property
     def system(self) -> System:
         plain = system_of(self.design, self.moments, self.units).pooled(slice(None))
-        noise = plain.noise + _ABSORBED * np.sqrt(plain.squares[: plain.size])
+        # The largest category's means are exact to rounding, and the others' to the tolerance.
+        by_others = sum(own.effects[:-1] ** 2 @ own.weights for own in self.fixed[1:])
+        noise = plain.noise + _ROUNDING * np.sqrt(plain.squares[: plain.size])
+        noise[1:] += _ABSORBED * np.sqrt(by_others)
         system = replace(plain, grams=self.gram[None], squares=self.gram.diagonal(), noise=noise)
         indicators = np.arange(plain.size) == 0
         return replace(system, indicators=indicators).with_offsets(self.design.offset_places)

@@ -194,7 +194,7 @@ def _conjugate(
 def _inverse(block: Any, totals: Array, work: float) -> Product:
     """Exact among the levels with fewest links, as many as can be put in a narrow band."""
     from scipy.linalg import cho_solve_banded, cholesky_banded
-    from scipy.sparse.csgraph import reverse_cuthill_mckee
+    from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
     diagonal = block.diagonal().clip(0) + _GROUNDING * totals + (totals == 0)
     by_links = np.argsort(np.diff(block.indptr), kind="stable")
@@ -212,9 +212,16 @@ def _inverse(block: Any, totals: Array, work: float) -> Product:
     band[0], band[depths[below], columns[below]] = diagonal[chosen], entries.data[below]
     factor = cholesky_banded(band, overwrite_ab=True, lower=True, check_finite=False)
 
+    # Linked levels can all move as one at no cost. Rounding seems to pull them that way, and the
+    # factor would magnify that, so it is taken out.
+    count, linked = connected_components(block, directed=False)
+    weights = np.maximum(np.bincount(linked, totals, count), 1e-300)
+
     def guess(pulls: Array) -> Array:
+        pulls = pulls - totals * (np.bincount(linked, pulls, count) / weights)[linked]
         found: Array = pulls / diagonal
         found[chosen] = cho_solve_banded((factor, True), pulls[chosen], check_finite=False)
+        found -= (np.bincount(linked, totals * found, count) / weights)[linked]
         return found
 
     return guess
