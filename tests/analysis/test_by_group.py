@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from panels import shops
+from panels import shops, visits
 
 import leastwrong as lw
 
@@ -210,3 +210,9 @@ def test_through_the_command(count, run, fit_json, tmp_path):
 def test_refusals(options, message):
     with pytest.raises(lw.LeastwrongError, match=message):
         lw.fit(shops(5, 30), "y", **options)
+
+
+def test_each_of_a_few_groups_finds_its_repeated_measures():
+    table = visits(np.random.default_rng(0), facts=1).assign(arm=lambda t: t.patient_id % 2)
+    models = lw.fit(table, "y", exclude="patient_id", by="arm")
+    assert [model.holdout_method for model in models.values()] == ["groups", "groups"]

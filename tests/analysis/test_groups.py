@@ -11,7 +11,9 @@ import leastwrong as lw
 
 def clustered(formula, table, column):
     codes = pd.factorize(table[column])[0]
-    return smf.wls(formula, table, weights=table.w).fit(cov_type="cluster", cov_kwds={"groups": codes})
+    return smf.wls(formula, table, weights=table.w).fit(
+        cov_type="cluster", cov_kwds={"groups": codes}
+    )
 
 
 @pytest.mark.parametrize("source", ["frame", "file", "dask"])

@@ -67,9 +67,9 @@ def fit_by_group(table: Table, planned: Planned, options: Options) -> Collection
             f"{_MOST_APART:,}. More can be fitted as plain lines in numbers that are not alike, "
             "with no other option."
         )
-    own = replace(
-        planned, by=None, notes=[], unverified=(), unused_identifiers=(), known_group=None
-    )
+    own = replace(planned, by=None, notes=[], unverified=())
+    if not _is_small(roster.size, len(codes)):  # each group would read the identifiers anew
+        own = replace(own, unused_identifiers=())
     apart, failures = _fitted_apart(table, names, own, options, codes, wanted)
     absorbed = [name for names in planned.absorbed for name in names]
     plan = plan.absorbing([table.columns[name] for name in (planned.by, *absorbed)])
@@ -93,8 +93,11 @@ def _stacks(planned: Planned, options: Options, groups: int, rows: int) -> bool:
         return False
     if width > _MOST_STACKED_TERMS or groups * (1 + width) ** 2 > _MOST_STACKED_CELLS:
         return False
-    is_small = groups <= _FEW_GROUPS and rows <= _FEW_ROWS
-    return not (is_small or (plan.time and groups <= _DATED_GROUPS))
+    return not (_is_small(groups, rows) or (plan.time and groups <= _DATED_GROUPS))
+
+
+def _is_small(groups: int, rows: int) -> bool:
+    return groups <= _FEW_GROUPS and rows <= _FEW_ROWS
 
 
 @np.errstate(all="ignore")

@@ -90,17 +90,27 @@ class Kept(View):
         self._kept, self._positions = MemoryTable(whole.name, whole.columns, batch), positions
         self.rows, self.sampled_whole, self.in_memory = batch.size, self._kept.sampled_whole, True
 
-    def _has(self, names: Sequence[str]) -> bool:
-        return self._positions is not None or self._kept.batch.values.keys() >= {*names}
+    def _source(self, names: Sequence[str]) -> Table:
+        """Any other column is read when it is first wanted."""
+        batch = self._kept.batch
+        if not (missing := [name for name in names if name not in batch.values]) or batch.matrix:
+            return self._kept
+        if self._positions is None:
+            return self.whole
+        more = self.whole.all_rows(missing).take(self._positions).values
+        self._kept = MemoryTable(
+            self.name, self.columns, replace(batch, values={**more, **batch.values})
+        )
+        return self._kept
 
     def sample(self, names: Sequence[str]) -> Batch:
-        return (self._kept if self._has(names) else self.whole).sample(names)
+        return self._source(names).sample(names)
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        return (self._kept if self._has(names) else self.whole).batches(names)
+        return self._source(names).batches(names)
 
     def all_rows(self, names: Sequence[str]) -> Batch:
-        return (self._kept if self._has(names) else self.whole).all_rows(names)
+        return self._source(names).all_rows(names)
 
     def locate(self, positions: Sequence[int]) -> list[str]:
         own = self._positions
