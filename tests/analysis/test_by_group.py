@@ -184,7 +184,7 @@ def test_through_the_command(count, run, fit_json, tmp_path):
     assert len(output["models"]) == count
     assert output["models"][1]["std_errors"]["x"] == pytest.approx(peer.bse["x"])
     [row] = csv.DictReader(io.StringIO(run("predict", saved, "shop=Shop 1", "x=4").stdout))
-    assert float(row["prediction"]) == pytest.approx(peer.predict({"x": 4}).item())
+    assert float(row["prediction"]) == pytest.approx(peer.predict(pd.DataFrame({"x": [4]})).item())
     score = lw.load(saved).score(path, by="shop")
     assert (score.rmse, len(score.groups)) == (pytest.approx(output["rmse"]), count)
     assert (
