@@ -65,15 +65,16 @@ def absorbing(frame, absorbed, mixing):
     if mixing == "random":  # on the others its default takes tens of times as long
         peers["pyfixest"] = lambda: theirs(pyfixest.MapDemeaner())
     work = f"{len(frame):,} rows, {absorbed}, {mixing}"
-    compare(work, ours, peers, lambda a, b: np.allclose(a, b, rtol=1e-4, atol=0))
+    # The peer is timed at its default tolerance, and checked at a tight one.
+    tight = pyfixest.LsmrDemeaner(fixef_atol=1e-12, fixef_btol=1e-12)
+    np.testing.assert_allclose(ours(), theirs(tight), rtol=1e-6)
+    compare(work, ours, peers, agree(1e-4))
 
 
 def by_group(rows, groups, features):
     X, y = table(rows, features)
-    names, shop = (
-        [f"x{j}" for j in range(features)],
-        np.random.default_rng(1).permutation(rows) % groups,
-    )
+    names = [f"x{j}" for j in range(features)]
+    shop = np.random.default_rng(1).permutation(rows) % groups
     frame = pl.DataFrame(dict(zip(names, X.T.copy(), strict=True)) | {"y": y, "shop": shop})
     line = polars_ds.lin_reg(*names, target="y", add_bias=True, singular_x_tol=0.0).alias("line")
 

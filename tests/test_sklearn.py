@@ -34,10 +34,8 @@ def test_scikit_learn_s_own_checks(estimator, check):
 def test_it_replaces_linear_regression(options, targets, container):
     generator, X = np.random.default_rng(0), problem(50, 4)[0]
     y, weights = generator.normal(size=(50, *targets)), generator.uniform(0, 2, 50)
-    ours, peer = (
-        LeastSquares(**options).fit(container(X), y, weights),
-        LinearRegression(**options).fit(X, y, weights),
-    )
+    ours = LeastSquares(**options).fit(container(X), y, weights)
+    peer = LinearRegression(**options).fit(X, y, weights)
     for name in ("coef_", "intercept_"):
         np.testing.assert_allclose(
             getattr(ours, name), getattr(peer, name), atol=1e-10, strict=True
@@ -55,11 +53,9 @@ def test_redundant_columns_share_their_coefficient():
 def test_partial_fits_add_up():
     X, y = problem(40, 3)
     X[:, 0] += 1e9
-    weights, plain, ridge = (
-        np.r_[np.ones(10), np.full(30, 2.0)],
-        LeastSquares(),
-        LeastSquares(ridge=0.1),
-    )
+    weights = np.r_[np.ones(10), np.full(30, 2.0)]
+    plain = LeastSquares()
+    ridge = LeastSquares(ridge=0.1)
     for rows in np.split(np.arange(40), [1, 2, 10]):
         for estimator in (plain, ridge):
             estimator.partial_fit(X[rows], y[rows], None if rows[0] < 10 else 2.0)

@@ -42,21 +42,17 @@ def compare(*models: Model) -> Any:
 
 def _why_unlike(ours: Model, theirs: Model) -> str | None:
     """Why even their figures cannot be compared."""
-    plans, sums = [m.predictor.plan for m in (ours, theirs)], (ours.moments, theirs.moments)
+    plans = ours.predictor.plan, theirs.predictor.plan
     if ours.target != theirs.target:
         return "another target, so no figure can be compared"
     if ours.rows != theirs.rows or plans[0].weights != plans[1].weights:
         return "other rows or weights, so no figure can be compared exactly"
     if plans[0].fitted[0].label != plans[1].fitted[0].label:
         return "the target is on another scale, so compare the misses and not AIC"
-    if (
-        sums[0]
-        and sums[1]
-        and not math.isclose(
-            sums[0].mean[-1], sums[1].mean[-1], abs_tol=1e-9 * (sums[0].high[-1] - sums[0].low[-1])
-        )
-    ):
-        return "other rows, so no figure can be compared exactly"
+    if (first := ours.moments) and (second := theirs.moments):
+        rounding = 1e-9 * (first.high[-1] - first.low[-1])
+        if not math.isclose(first.mean[-1], second.mean[-1], abs_tol=rounding):
+            return "other rows, so no figure can be compared exactly"
     return None
 
 
@@ -91,7 +87,7 @@ def _f_test(before: Model, model: Model, every: tuple[Model, ...]) -> dict[str, 
     return {key: test[key] for key in ("constraints", "f", "p")}
 
 
-def _by_squares(small: Model, large: Model, every: tuple[Model, ...]) -> dict[str, Any]:
+def _by_squares(small: Model, large: Model, every: tuple[Model, ...]) -> dict[str, Any] | str:
     """As in R, the noise is measured by the largest of the models."""
     from scipy.special import fdtrc
 
@@ -102,8 +98,24 @@ def _by_squares(small: Model, large: Model, every: tuple[Model, ...]) -> dict[st
         return bool(is_alike and constraints_between(line_of(large), line_of(own), own.sample))
 
     largest = min([large, *filter(holds_large, every)], key=lambda own: own.dof or 0)
+    three = small, large, largest
+    dofs, sigmas = np.array([[own.dof, own.sigma] for own in three], float).T
     with np.errstate(all="ignore"):
-        dofs, sigmas = np.array([[own.dof, own.sigma] for own in (small, large, largest)], float).T
         squares = dofs * (sigmas / sigmas[2]) ** 2
-        f = max(0.0, squares[0] - squares[1]) / (count := dofs[0] - dofs[1])
+        if small.absorbed != largest.absorbed:
+            dofs = np.array(list(map(_true_dof, three)))
+        if not (count := dofs[0] - dofs[1]) > 0:
+            return "no F test, since the absorbed levels are too many to count, or add nothing"
+        f = max(0.0, squares[0] - squares[1]) / count / (squares[2] / dofs[2])
     return {"constraints": count, "f": f, "p": fdtrc(count, dofs[2], f)}
+
+
+def _true_dof(model: Model) -> float:
+    """A model counts absorbed levels that others repeat, as fixest does. NaN if that is unknown."""
+    line, figures, moments = line_of(model), model.figures, model.moments
+    if len(line.absorbed) < 2:
+        return model.dof or math.nan
+    if (roots := line.absorbed[0].roots) is None or moments is None:
+        return math.nan
+    rows = round(moments.weight) if line.plan.counts else figures.rows
+    return rows - (figures.statistics.f_dof or 0) - sum(roots.shape)

@@ -89,3 +89,10 @@ def check_count(option: str, value: object) -> None:
         raise LeastwrongError(
             f"{option} cannot be {value!r}. Give a whole number of steps, from 1."
         )
+
+
+def changed(name: str) -> LeastwrongError:
+    return LeastwrongError(
+        f"The rows of {name} changed while they were being read. "
+        "Run this again when nothing is writing to them."
+    )

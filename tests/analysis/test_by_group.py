@@ -21,13 +21,11 @@ def figures(model):
 
 def assert_as_if_alone(models, table, options, shop, holdout_tolerance=1e-8):
     own = table[table.shop == shop]
-    model, alone = (
-        models[shop],
-        lw.fit(
-            own.drop(columns="shop"),
-            **options,
-            interval="classical" if "ridge" not in options else None,
-        ),
+    model = models[shop]
+    alone = lw.fit(
+        own.drop(columns="shop"),
+        **options,
+        interval="classical" if "ridge" not in options else None,
     )
     assert figures(model) == pytest.approx(figures(alone), rel=1e-7, nan_ok=True)
     assert model.holdout_rmse == pytest.approx(alone.holdout_rmse, rel=holdout_tolerance)
@@ -216,3 +214,29 @@ def test_each_of_a_few_groups_finds_its_repeated_measures():
     table = visits(np.random.default_rng(0), facts=1).assign(arm=lambda t: t.patient_id % 2)
     models = lw.fit(table, "y", exclude="patient_id", by="arm")
     assert [model.holdout_method for model in models.values()] == ["groups", "groups"]
+
+
+@pytest.mark.parametrize("step", [2, -1])
+def test_a_frame_that_is_a_view_of_another(step):
+    table = shops(100, 2_400)[::step]
+    models, copied = (lw.fit(own, **PLAIN, by="shop") for own in (table, table.copy()))
+    assert models.table().equals(copied.table())
+    np.testing.assert_array_equal(models.predict(table), copied.predict(table.copy()))
+
+
+def test_a_blank_that_a_group_never_had_is_its_own_average():
+    table = shops(80, 30)[["shop", "x", "y"]].assign(x=lambda t: t.x + 100 * t.shop)
+    table.loc[table.index[table.shop == 1][:3], "x"] = np.nan
+    models, new = lw.fit(table, "y", by="shop"), {"shop": 0, "x": None}
+    made = models.forecast(new)
+    assert made["prediction"][0] == pytest.approx(table.y[table.shop == 0].mean())
+    assert made["prediction"][0] == pytest.approx(models[0].predict(new)[0])
+    assert made["note"][0].startswith("'x' is blank")
+
+
+def test_a_group_knows_only_its_own_labels():
+    table = shops(5, 60).assign(till=lambda t: "t" + (10 * t.shop + t.index % 4).astype(str))
+    ours = lw.fit(table, **PLAIN, by="shop", groups="till")[3]
+    assert ours.holdout_rmse == pytest.approx(
+        lw.fit(table[table.shop == 3], **PLAIN, groups="till").holdout_rmse
+    )

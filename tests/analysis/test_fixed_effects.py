@@ -94,10 +94,8 @@ def directly(table, absorbed):
     parts = [pd.factorize(table[name])[0] for name in absorbed]
     ones, rows = np.ones(len(table)), np.arange(len(table))
     levels = sparse.hstack([sparse.csc_array((ones, (rows, codes))) for codes in parts]).tocsc()
-    factor, left = (
-        splu((levels.T @ levels + 1e-9 * sparse.eye_array(levels.shape[1])).tocsc()),
-        table[["x", "y"]].to_numpy(),
-    )
+    factor = splu((levels.T @ levels + 1e-9 * sparse.eye_array(levels.shape[1])).tocsc())
+    left = table[["x", "y"]].to_numpy()
     for _ in range(4):
         left = left - levels @ factor.solve(levels.T @ left)
     return left[:, 0] @ left[:, 1] / (left[:, 0] @ left[:, 0])
@@ -179,3 +177,11 @@ def test_refusals():
         model.update(workers(seed=1))
     with pytest.raises(lw.LeastwrongError, match="the mean has no band"):
         model.forecast(TABLE, of="mean")
+
+
+def test_compare_does_not_count_levels_that_others_repeat():
+    models = [lw.fit(TABLE, formula=f"y ~ x | {own}") for own in ("state", "state + worker")]
+    small, large = (smf.ols(f"y ~ x + C({own})", TABLE).fit() for own in ("state", "worker"))
+    assert lw.compare(*models)["f", "p", "constraints"].row(1) == pytest.approx(
+        large.compare_f_test(small)
+    )

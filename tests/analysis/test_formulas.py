@@ -151,6 +151,7 @@ def test_new_terms_take_updates(formula):
     [
         ("x %% 2", "the operator %%, which is not known"),
         ("I(x %/% 2)", "the operator %/%, which is not known"),
+        ("x + (1 | a)", "Use --groups"),
         ("x > 3", "inside I()"),
         ("I(x = 3)", "Compare with =="),
         ('C(a, ref="d")', "the level 'd', which 'a' does not have"),

@@ -52,10 +52,8 @@ def test_the_levels_of_a_very_large_category_have_clustered_errors():
 def test_few_groups_are_each_predicted_from_the_others():
     table, squares = workers().dropna(), []
     for state in table.state.unique():
-        fit, own = (
-            smf.ols("y ~ x + z", table[table.state != state]).fit(),
-            table[table.state == state],
-        )
+        fit = smf.ols("y ~ x + z", table[table.state != state]).fit()
+        own = table[table.state == state]
         squares += list((own.y - fit.predict(own)) ** 2)
     model = lw.fit(table, formula="y ~ x + z", groups="state")
     assert model.holdout_method == "groups"
@@ -161,10 +159,8 @@ def test_a_feature_within_the_groups_is_tested_row_by_row():
 
 def test_an_update_keeps_the_ranges_and_gives_no_false_errors():
     generator = np.random.default_rng(0)
-    model, new = (
-        lw.fit(visits(generator, facts=8), "y", groups="patient_id", shape="line"),
-        visits(generator, facts=8),
-    )
+    model = lw.fit(visits(generator, facts=8), "y", groups="patient_id", shape="line")
+    new = visits(generator, facts=8)
     before, after = (own.forecast(new[:1]) for own in (model, model.update(new)))
     assert (after.high - after.low).item() == pytest.approx((before.high - before.low).item())
     assert model.update(new).std_errors["f0"] is None
@@ -183,3 +179,14 @@ def test_an_update_keeps_the_ranges_and_gives_no_false_errors():
 def test_refusals(options, message):
     with pytest.raises(lw.LeastwrongError, match=message):
         lw.fit(workers().assign(one=1), "y", ["x"], **options)
+
+
+def test_a_slope_in_the_groups_own_column_still_holds_them_out():
+    assert lw.fit(workers(), formula="y ~ x + state", groups="state").holdout_method == "groups"
+
+
+def test_shared_dates_do_not_hide_the_groups():
+    table = visits(np.random.default_rng(0), facts=3)
+    table["date"] = np.datetime64("2024-01-01") + 7 * (table.index % 20).to_numpy()
+    assert lw.fit(table, "y", exclude="patient_id").holdout_method == "groups"
+    assert lw.fit(table, "y", exclude="patient_id", horizon=2).holdout_method == "forward"

@@ -44,17 +44,19 @@ def labelled(table: Table, planned: Planned) -> Labelled:
     from leastwrong.problems.groups import Groups
     from leastwrong.terms.roster import memberships
 
-    count = len(planned.groups)
-    members = memberships(table, [*zip(planned.groups), *planned.absorbed])
-    groups = tuple(Groups.of(own, blanks_apart=planned.found_groups) for own in members[:count])
+    members = memberships(table, [*([name] for name in planned.groups), *planned.absorbed])
+    of_groups, absorbed = members[: len(planned.groups)], members[len(planned.groups) :]
+    groups = tuple(Groups.of(own, blanks_apart=planned.found_groups) for own in of_groups)
     blanks, is_blank = [], np.zeros(len(members[0].codes), bool)
-    for roster, codes in members[count * planned.found_groups :]:
+    for roster, codes in absorbed if planned.found_groups else members:
         if codes.min(initial=0) < 0:
             blanks.append((roster.name, int(np.count_nonzero((codes < 0) & ~is_blank))))
             is_blank |= codes < 0
     if blanks:
-        table = with_blanks(table, planned.plan.target.predicted.inputs[0], is_blank)
-    return Labelled(table, groups, tuple(members[count:]), tuple(blanks))
+        table = with_blanks(
+            table, planned.plan.target.predicted.inputs[0], np.flatnonzero(is_blank)
+        )
+    return Labelled(table, groups, tuple(absorbed), tuple(blanks))
 
 
 def fit_line(rows: Labelled, planned: Planned, options: Options, split: Split | None) -> LazyResult:
@@ -66,8 +68,12 @@ def fit_line(rows: Labelled, planned: Planned, options: Options, split: Split | 
             split = _held_out(rows, planned, options)
     line = _fit(rows, planned, options, split)
     held_out, may_be_nested = line.assessment.held_out, rows.groups or rows.absorbed
-    is_asked = held_out.split is not None and not held_out.split.exchangeable
-    if may_be_nested and is_asked and 2 * held_out.refused.count > _scored_rows(line.problem):
+    is_by_group_or_time = held_out.split is not None and not held_out.split.exchangeable
+    if (
+        may_be_nested
+        and is_by_group_or_time
+        and 2 * held_out.refused.count > _scored_rows(line.problem)
+    ):
         # Most of the held-out rows had a level of their own, so they must be tested one by one.
         return _fit(rows, replace(planned, plan=replace(planned.plan, time=None)), options, None)
     return line
@@ -90,7 +96,7 @@ def _knows_its_groups(rows: Labelled, planned: Planned) -> bool:
     """Whether the model has an effect for each group, and so no prediction for a new one."""
     groups = rows.groups[0]
     absorbed = (groups.holds(codes, roster.size, None) for roster, codes in rows.absorbed)
-    return groups.name in planned.plan.inputs or any(absorbed)
+    return groups.name in planned.plan.categories or any(absorbed)
 
 
 def _scored_rows(problem: Problem) -> int:

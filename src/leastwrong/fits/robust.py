@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from leastwrong.fits.single import fit_planned
-from leastwrong.moments.moments import Array, Mask
+from leastwrong.moments.moments import Array, Indices
 from leastwrong.notes.robust import on_wild
 from leastwrong.notes.rows import ROBUST_ADVICE
 from leastwrong.prediction.forecast import forecast
@@ -34,22 +34,35 @@ _INFLATED = 0.6  # rows that are typically this much nearer than their ranges sa
 
 def fit_robustly(table: Table, planned: Planned, options: Options) -> Result:
     """Huber's line, unless a shape or a forecast does better on the ordinary rows."""
-    table, target = for_many_passes(table, planned.plan.names), planned.plan.target.predicted.label
-    as_line, plain = (
-        replace(options, shape="line", horizon=None, holidays=None),
-        replace(options, robust=False),
+    table = for_many_passes(table, planned.names)
+    as_line = replace(options, shape="line", horizon=None, holidays=None)
+    as_usual = replace(options, robust=False)
+    line, first = fit_planned(table, planned, as_line), fit_planned(table, planned, as_usual)
+    if first.predictor.outlook is None:
+        positions, result = _set_aside(table, planned, as_usual, first, line)
+        if result.figures.shape == "line":
+            return line
+    else:
+        # A forecast knows only its last level, so the wild rows are found with the date as a trend.
+        undated = replace(as_line, shape="auto", robust=False, holdout="kfold")
+        first = fit_planned(table, planned, undated)
+        positions, _ = _set_aside(table, planned, undated, first, line)
+        result = _without(positions, table, planned, as_usual)
+
+    figures, remarks, count = result.figures, result.remarks, len(positions)
+    robust = RobustFigures(scale=None, downweighted=count, wild=count)
+    notes = [*on_wild(table, positions, "no weight"), *_without_advice(remarks.notes)]
+    return replace(
+        StoredResult.of(result),
+        figures=replace(figures, rows=figures.rows + count, robust=robust),
+        remarks=remarks._replace(notes=notes, findings=_without_advice(remarks.findings)),
     )
 
-    def without(wild: Mask, options: Options) -> Result:
-        ordinary = replace(planned, set_aside=int(wild.sum()))
-        return fit_planned(with_blanks(table, target, wild), ordinary, options)
 
-    line, result = fit_planned(table, planned, as_line), fit_planned(table, planned, plain)
-    searching = plain
-    if is_dated := result.predictor.outlook is not None:
-        # A forecast knows only its last level, so the wild rows are found with the date as a trend.
-        searching = replace(as_line, shape="auto", robust=False, holdout="kfold")
-        result = fit_planned(table, planned, searching)
+def _set_aside(
+    table: Table, planned: Planned, options: Options, result: Result, line: Result
+) -> tuple[Indices, Result]:
+    """From a fit of all the rows to the wild ones, the wildest first, and the fit of the others."""
     from_line = _distances(table, line.predictor)
     wild = np.zeros(len(from_line), bool)
     for rounds_left in reversed(range(_MOST_ROUNDS)):
@@ -59,21 +72,13 @@ def fit_robustly(table: Table, planned: Planned, options: Options) -> Result:
         if ((found := distances > max(WILD, furthest)) == wild).all():
             break
         check_share_of_wild(int(found.sum()), line.figures.rows)
-        wild, result = found, without(found, searching)
-    if is_dated:
-        result = without(wild, plain)
-    elif result.figures.shape == "line":
-        return line
+        wild, result = found, _without(np.flatnonzero(found), table, planned, options)
+    return np.flatnonzero(wild).take(np.argsort(-distances[wild], kind="stable")), result
 
-    positions = np.flatnonzero(wild)[np.argsort(-distances[wild], kind="stable")]
-    figures, remarks, count = result.figures, result.remarks, len(positions)
-    robust = RobustFigures(scale=None, downweighted=count, wild=count)
-    notes = [*on_wild(table, positions, "no weight"), *_without_advice(remarks.notes)]
-    return replace(
-        StoredResult.of(result),
-        figures=replace(figures, rows=figures.rows + count, robust=robust),
-        remarks=remarks._replace(notes=notes, findings=_without_advice(remarks.findings)),
-    )
+
+def _without(wild: Indices, table: Table, planned: Planned, options: Options) -> Result:
+    ordinary = with_blanks(table, planned.plan.target.predicted.label, wild)
+    return fit_planned(ordinary, replace(planned, set_aside=len(wild)), options)
 
 
 def _without_advice(notes: list[str]) -> list[str]:

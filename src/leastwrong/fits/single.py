@@ -19,43 +19,66 @@ from leastwrong.wording import option
 
 if TYPE_CHECKING:
     from leastwrong.forecasting.preparing import Dated
+    from leastwrong.notes.alike import Alike
     from leastwrong.shaping.ground import Ground
 
 
 def fit_planned(table: Table, planned: Planned, options: Options) -> Result:
     options = replace(options, absorbs=True) if planned.absorbed else options
     if planned.absorbed or options.robust:
-        labels = [*planned.groups, *(name for names in planned.absorbed for name in names)]
-        table = for_many_passes(table, list(dict.fromkeys([*planned.plan.names, *labels])))
+        table = for_many_passes(table, planned.names)
     dated = _dated(table, planned, options)
-    if dated is not None:
-        planned = replace(planned, plan=dated.rows.plan)
-    line = fit_line(labelled(table, planned), planned, options, dated and dated.split)
+    as_read = planned if dated is None else replace(planned, plan=dated.rows.plan)
+    line = fit_line(labelled(table, planned), as_read, options, dated and dated.split)
+    alike = _missing_alike(table, line, planned, is_dated=dated is not None)
+    if alike and _takes_as_groups(planned, options):
+        return fit_planned(table, _grouped_by(alike, planned), replace(options, has_groups=True))
     if dated is not None:
         from leastwrong.results.dated import dated_result
 
         with blas_threads(1):
             return dated_result(line, *dated)
 
-    line = replace(line, identifiers=planned.unused_identifiers, known_group=planned.known_group)
-    if _takes_as_groups(planned, options) and (alike := line.alike):
-        note = f"{alike.evidence}, so it was taken as {option('groups', alike.name)}."
-        planned = replace(planned, groups=(alike.name,), found_groups=True, unused_identifiers=())
-        planned = replace(planned, notes=[*planned.notes, note], known_group=None)
-        return fit_planned(table, planned, replace(options, has_groups=True))
+    line = replace(line, alike=alike.finding if alike else None, known_group=planned.known_group)
     if options.shape == "auto" and (ground := _ground(line)):
         if shaped := _shaped(line, ground):
             return shaped
         line = replace(line, searched=True)
     # A part that waited to be read would keep a large table alive, and might read it again.
     is_small = line.problem.passes is not None and line.problem.passes.all_sampled
-    waits = is_small and not (planned.unused_identifiers and not table.in_memory)
-    return line if waits else StoredResult.of(line)
+    return line if is_small else StoredResult.of(line)
+
+
+def _missing_alike(
+    table: Table, line: LazyResult, planned: Planned, is_dated: bool
+) -> Alike | None:
+    """Series in time stay a forecast, unless the user has excluded what tells them apart."""
+    suspects = [
+        name for name in planned.unused_identifiers if name in planned.excluded or not is_dated
+    ]
+    if not suspects or line.identity:
+        return None
+    from leastwrong.notes.alike import missing_alike
+
+    return missing_alike(table, line.bare, suspects)
 
 
 def _takes_as_groups(planned: Planned, options: Options) -> bool:
     """Named features keep R's numbers, and a test that was asked for stays as it was."""
-    return planned.chosen and not planned.has_named_time and options.holdout != "loo"
+    has_own_test = planned.has_named_time or options.holdout == "loo" or options.for_a_forecast
+    return planned.chosen and not has_own_test
+
+
+def _grouped_by(alike: Alike, planned: Planned) -> Planned:
+    note = f"{alike.evidence}, so it was taken as {option('groups', alike.name)}."
+    return replace(
+        planned,
+        notes=[*planned.notes, note],
+        groups=(alike.name,),
+        found_groups=True,
+        unused_identifiers=(),
+        known_group=None,
+    )
 
 
 def _dated(table: Table, planned: Planned, options: Options) -> Dated | None:

@@ -27,10 +27,8 @@ def independent_count(residuals: Array, groups: Indices) -> int:
 def shared_by_groups(residuals: Array, groups: Indices) -> float:
     """The correlation of two residuals in one group."""
     known = ~np.isnan(residuals)
-    codes, values = (
-        numbered(groups[known])[1],
-        residuals[known] / (np.nanmax(np.abs(residuals)) or 1),
-    )
+    codes = numbered(groups[known])[1]
+    values = residuals[known] / (np.nanmax(np.abs(residuals)) or 1)
     sizes, squares = np.bincount(codes), float(values @ values)
     if not (pairs := int(sizes @ (sizes - 1))) or not squares:
         return 0.0

@@ -1,7 +1,9 @@
 """Each group's misses, on its own rows and on each of them left out."""
 
+import operator
 from collections.abc import Callable
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,101 +24,70 @@ _EVEN_ROWS = 200  # for each coefficient: leaving a row out then adds about 0.5%
 _EXTREME = 0.1  # of a feature's variance, in one row
 _CANCELLED = 1e-5  # of the target's squares
 
-type _Sums = dict[str, GroupSums]
+
+class _Rows(NamedTuple):
+    """Some usable rows, under their groups' lines."""
+
+    codes: Indices
+    target: Array  # on the scale that was fitted, in the data's units
+    residuals: Array  # rescaled
+    leverage: Array
+    weights: Array | None
+    leaving: Array | float  # the weight that goes when a row, or one repeat of it, is left out
 
 
-class _Part:
-    """The usable rows of a batch, under their groups' lines."""
+class _Sums(NamedTuple):
+    """Weighted. Misses are of the target's own values."""
 
-    def __init__(
-        self,
-        plan: Plan,
-        lines: Combinations,
-        least_leverage: Array,
-        by_position: Indices,
-        batch: Batch,
-    ) -> None:
-        block, codes = block_to_fit(plan, batch), by_position[batch.start :][: batch.size]
-        residuals, leverage = lines.of(block, codes)
-        weights, kept = block.weights, None
-        if weights is not None or codes.min(initial=0) < 0 or not np.isfinite(residuals.sum()):
-            kept = np.flatnonzero(
-                (codes >= 0) & np.isfinite(residuals) & (weights is None or weights > 0)
-            )
-        self.codes, self.weights, self.residuals = (
-            picked(own, kept) for own in (codes, weights, residuals)
-        )
-        self.target = picked(block.pieces[-1][:, 0], kept)
-        self.leaving = 1.0 if plan.counts or weights is None else self.weights
-        leverage = picked(leverage, kept) + least_leverage.take(self.codes)
-        self.left = 1 - (leverage if plan.counts or weights is None else leverage * self.weights)
-
-
-def _summed(count: int, part: _Part, columns: dict[str, Array]) -> _Sums:
-    weighted = (
-        columns if part.weights is None else {k: v * part.weights for k, v in columns.items()}
-    )
-    return {name: GroupSums.of(part.codes, count, own[:, None]) for name, own in weighted.items()}
-
-
-def _added(ours: _Sums, theirs: _Sums) -> _Sums:
-    return theirs | {
-        name: own + theirs[name] if name in theirs else own for name, own in ours.items()
-    }
+    residual_squares: Array
+    miss_squares: Array
+    left_out_squares: Array
+    baseline_squares: Array
+    unscored_weight: Array
+    unscored_rows: Array
+    log_weight: Array
 
 
 @np.errstate(all="ignore")
 def measure(
     table: Table, plan: Plan, codes: Indices, stack: Stack, solution: StackedSolution
 ) -> Measured:
-    lines, count, weight = (
-        residuals_and_leverages(stack, solution),
-        len(stack.rows),
-        stack.cross[0, 0],
-    )
-
     if (from_sums := _from_sums(plan, stack, solution)) is not None:
         return from_sums
-
-    def read(columns: Callable[[_Part], dict[str, Array]]) -> dict[str, Array]:
-        @np.errstate(all="ignore")
-        def of_batch(batch: Batch) -> _Sums:
-            parts = (
-                _Part(plan, lines, solution.least_leverage, codes, own)
-                for own in batch.split(_ROWS_AT_A_TIME)
-            )
-            return reduce(_added, (_summed(count, part, columns(part)) for part in parts))
-
-        return {
-            name: own.totals[0] for name, own in table.reduce(plan.names, of_batch, _added).items()
-        }
-
-    if plan.target.transformed:
-        first = read(_for_smearing)
-        smear, means, unit = first["smear"] / weight, first["own"] / weight, 1.0
-        sums = read(partial(_of_logs, smear, means, weight))
-    else:
-        smear, unit = np.ones(count), 2.0 ** int(stack.exponent[-1])
-        sums = read(partial(_of_plain, stack.means[-1], weight, unit))
-    zeros = np.zeros(count)
-    if "flat" not in sums:  # with no weights, the average's misses follow from the sums
-        sums["flat"] = _flat_from_sums(stack)
-    scored = weight - sums.get("unscored_weight", zeros)
-    return Measured(
-        rss=sums["rss"],
-        smear=smear,
-        rmse=unit * np.sqrt(sums.get("own", sums["rss"]) / weight),
-        holdout_rmse=unit
-        * np.sqrt(sums["left_out"] / np.where(scored > 1e-9 * weight, scored, np.nan)),
-        baseline_rmse=unit * np.sqrt(sums["flat"] / weight),
-        unscored=np.rint(sums.get("unscored", zeros)),
-        log_weight=zeros if plan.counts else sums.get("log_weight", zeros),
+    rows_of = partial(
+        _rows, plan, residuals_and_leverages(stack, solution), solution.least_leverage, codes
     )
+    count, weight = len(stack.rows), stack.cross[0, 0]
 
+    def summed(columns: Callable[[_Rows], Array]) -> Array:
+        @np.errstate(all="ignore")
+        def of_part(part: Batch) -> GroupSums:
+            values = columns(rows := rows_of(part))
+            return GroupSums.of(
+                rows.codes, count, values if rows.weights is None else values * rows.weights
+            )
 
-def _flat_from_sums(stack: Stack) -> Array:
-    rows = stack.cross[0, 0]
-    return np.asarray(stack.variances[-1] * rows * (rows / (rows - 1)) ** 2)
+        def of_batch(batch: Batch) -> GroupSums:
+            return reduce(operator.add, map(of_part, batch.split(_ROWS_AT_A_TIME)))
+
+        sums: GroupSums = table.reduce(plan.names, of_batch, operator.add)
+        return sums.totals
+
+    smear, means, unit = None, stack.means[-1], 2.0 ** int(stack.exponent[-1])
+    if plan.target.transformed:
+        smear, means = summed(lambda rows: np.exp([rows.residuals, rows.target])) / weight
+    sums = _Sums(*summed(partial(_columns, smear, means, weight, unit)))
+    scored = weight - sums.unscored_weight
+    scored[scored < 1e-9 * weight] = np.nan
+    return Measured(
+        rss=sums.residual_squares,
+        smear=np.ones(count) if smear is None else smear,
+        rmse=unit * np.sqrt(sums.miss_squares / weight),
+        holdout_rmse=unit * np.sqrt(sums.left_out_squares / scored),
+        baseline_rmse=unit * np.sqrt(sums.baseline_squares / weight),
+        unscored=np.rint(sums.unscored_rows),
+        log_weight=sums.log_weight * (not plan.counts),
+    )
 
 
 def _from_sums(plan: Plan, stack: Stack, solution: StackedSolution) -> Measured | None:
@@ -131,41 +102,39 @@ def _from_sums(plan: Plan, stack: Stack, solution: StackedSolution) -> Measured 
     if (rss < _CANCELLED * gross).any() or has_extremes[: size - 1].any():
         return None
     unit, zeros = 2.0 ** int(stack.exponent[-1]), np.zeros(len(rows))
-    rmse, baseline_rmse = unit * np.sqrt(rss / rows), unit * np.sqrt(_flat_from_sums(stack) / rows)
+    rmse = unit * np.sqrt(rss / rows)
+    baseline_rmse = unit * np.sqrt(stack.variances[-1]) * rows / (rows - 1)
     return Measured(rss, zeros + 1, rmse, rmse / (1 - rank / rows), baseline_rmse, zeros, zeros)
 
 
-def _shared(part: _Part, left_out: Array) -> dict[str, Array]:
-    """Each is summed with the rows' weights."""
-    columns, weights = {"rss": part.residuals**2, "left_out": left_out**2}, part.weights
-    if (is_lone := part.left < _UNSTEADY).any():
-        columns["left_out"][is_lone] = 0
-        columns["unscored_weight"] = is_lone * 1.0
-        columns["unscored"] = is_lone / (1.0 if weights is None else weights)
-    return columns if weights is None else columns | {"log_weight": np.log(weights) / weights}
+def _rows(
+    plan: Plan, lines: Combinations, least_leverage: Array, by_position: Indices, batch: Batch
+) -> _Rows:
+    block, codes = block_to_fit(plan, batch), batch.own(by_position)
+    residuals, leverage = lines.of(block, codes)
+    is_usable = (codes >= 0) & np.isfinite(residuals)
+    if block.weights is not None:
+        is_usable &= block.weights > 0
+    kept = None if is_usable.all() else np.flatnonzero(is_usable)
+    codes, weights = picked(codes, kept), picked(block.weights, kept)
+    leaving = 1.0 if plan.counts or weights is None else weights
+    leverage = (picked(leverage, kept) + least_leverage.take(codes)) * leaving
+    target = picked(block.pieces[-1][:, 0], kept)
+    return _Rows(codes, target, picked(residuals, kept), leverage, weights, leaving)
 
 
-def _flat(part: _Part, excess: Array, weight: Array) -> Array:
-    """The square of the miss of the other rows' average, given that of all the rows'."""
-    return np.asarray((excess / (1 - part.leaving / weight[part.codes])) ** 2)
-
-
-def _of_plain(means: Array, weight: Array, unit: float, part: _Part) -> dict[str, Array]:
-    columns = _shared(part, part.residuals / part.left)
-    if part.weights is not None:
-        columns["flat"] = _flat(part, (part.target - means[part.codes]) / unit, weight)
-    return columns
-
-
-def _for_smearing(part: _Part) -> dict[str, Array]:
-    return {"smear": np.exp(part.residuals), "own": np.exp(part.target)}
-
-
-def _of_logs(smear: Array, means: Array, weight: Array, part: _Part) -> dict[str, Array]:
-    actual = np.exp(part.target)
-    own, left_out = (
-        actual * (1 - smear[part.codes] * np.exp(-residuals))
-        for residuals in (part.residuals, part.residuals / part.left)
-    )
-    flat = _flat(part, actual - means[part.codes], weight)
-    return _shared(part, left_out) | {"own": own**2, "flat": flat}
+def _columns(smear: Array | None, means: Array, weight: Array, unit: float, rows: _Rows) -> Array:
+    """Each row's part of `_Sums`, for a weight of one. Only a log target has a `smear`."""
+    actual, misses = rows.target, rows.residuals
+    left_out = misses / (1 - rows.leverage)
+    if smear is not None:
+        actual, own_smear = np.exp(actual), smear.take(rows.codes)
+        misses, left_out = actual * (1 - own_smear * np.exp([-misses, -left_out]))
+    is_lone = rows.leverage > 1 - _UNSTEADY
+    left_out[is_lone] = 0
+    from_average = (actual - means.take(rows.codes)) / unit
+    from_others = from_average / (1 - rows.leaving / weight.take(rows.codes))
+    weights = np.ones(len(actual)) if rows.weights is None else rows.weights
+    log_weights = 0 * weights if rows.weights is None else np.log(weights) / weights
+    squares = (own * own for own in (rows.residuals, misses, left_out, from_others))
+    return np.array([*squares, is_lone, is_lone / weights, log_weights])

@@ -35,7 +35,7 @@ class ClusterSums:
         rows, diagonal = residuals.rows, inverse_gram.diagonal
         pulls = rows.weighted(residuals.values)
         scores = inverse_gram.whitened(rows) * pulls[:, None]
-        found = cls([GroupSums.of(rows.own(c.codes), c.count, scores) for c in clusters], [])
+        found = cls([GroupSums.of(rows.own(c.codes), c.count, scores.T) for c in clusters], [])
         for own in clusters if diagonal is not None else ():
             by_group = one_hot(rows.own(own.codes)[:, None], pulls, own.count).T
             found.levels.append(by_group @ rows.sparse[:, : len(inverse_gram.factor)])

@@ -141,10 +141,8 @@ class Sandwich(Covariance):
         meat, diagonal, own = self.meat, self.inverse_gram.diagonal, None
         if diagonal is not None and meat.mixed is not None and meat.own is not None:
             absorbed = rows.sparse.multiply(diagonal > 0)  # a row has one such level at most
-            meat, own = (
-                Meat(meat.whitened, absorbed @ meat.mixed, absorbed @ meat.own),
-                absorbed @ diagonal,
-            )
+            meat = Meat(meat.whitened, absorbed @ meat.mixed, absorbed @ meat.own)
+            own = absorbed @ diagonal
         variances = self.scale * meat.variances(self.inverse_gram.whitened(rows), own)
         if rows.sparse is None:
             return variances

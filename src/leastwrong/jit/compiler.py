@@ -57,6 +57,10 @@ class Compiled:
         self._function = prototype(self._engine.get_function_address("kernel"))
 
     def __call__(self, *arguments: Any) -> None:
+        if not all(
+            a.flags.contiguous for a in arguments if isinstance(a, np.ndarray) and a.ndim == 1
+        ):
+            raise TypeError("A kernel would misread a vector that is not contiguous.")
         self._function(*(a.ctypes.data if isinstance(a, np.ndarray) else a for a in arguments))
 
 

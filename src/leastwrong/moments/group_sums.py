@@ -7,38 +7,40 @@ import numpy as np
 from leastwrong.moments.moments import Array, Indices
 
 
-@dataclass
+@dataclass(frozen=True)
 class GroupSums:
-    """Rows that are fewer than the groups wait as they are, so no part costs more than its rows.
-
-    Adding changes the left side.
-    """
+    """Rows wait until they outnumber the groups, so that no part costs more than its rows."""
 
     count: int
-    values: Array  # column, and then row or group
-    codes: Indices | None  # of the rows that are waiting
+    summed: Array | None  # by column and group
+    waiting: tuple[tuple[Indices, Array], ...] = ()  # some rows' groups, and their values by column
 
     @classmethod
     def of(cls, codes: Indices, count: int, values: Array) -> GroupSums:
-        """`values` are by row and column."""
-        sums = cls(count, values.T, codes)
-        return cls(count, sums.totals, None) if len(codes) >= count else sums
+        """`values` are by column and row."""
+        return cls(count, None, ((codes, values),))._settled()
+
+    def _settled(self) -> GroupSums:
+        rows = sum(len(codes) for codes, _ in self.waiting)
+        return GroupSums(self.count, self.totals) if rows >= self.count else self
 
     @property
     def totals(self) -> Array:
         """By column and group."""
-        if self.codes is None:
-            return self.values
-        totals = np.empty((len(self.values), self.count))
-        for total, column in zip(totals, self.values, strict=True):
-            total[:] = np.bincount(self.codes, column, self.count)
-        return totals
+        if not self.waiting:
+            assert self.summed is not None
+            return self.summed
+        codes, values = self.waiting[0]
+        if len(self.waiting) > 1:
+            codes = np.concatenate([own for own, _ in self.waiting])
+            values = np.hstack([own for _, own in self.waiting])
+        totals = np.empty((len(values), self.count))
+        for total, column in zip(totals, values, strict=True):
+            total[:] = np.bincount(codes, column, self.count)
+        return totals if self.summed is None else totals + self.summed
 
     def __add__(self, other: GroupSums) -> GroupSums:
-        self.values, self.codes = self.totals, None
-        if other.codes is None:
-            self.values += other.values
-        else:
-            for total, column in zip(self.values, other.values, strict=True):
-                np.add.at(total, other.codes, column)
-        return self
+        summed = self.summed if other.summed is None else other.summed
+        if self.summed is not None and other.summed is not None:
+            summed = self.summed + other.summed
+        return GroupSums(self.count, summed, self.waiting + other.waiting)._settled()

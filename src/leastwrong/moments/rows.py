@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from leastwrong.errors import changed
 from leastwrong.moments.block import picked
 from leastwrong.moments.moments import Array, Indices
 
@@ -85,6 +86,8 @@ class Rows:
     def own[T: np.generic](self, by_position: NDArray[T]) -> NDArray[T]:
         """These rows' values, from those of every row of the table."""
         positions = self.positions
+        if len(positions) and positions[-1] >= len(by_position):
+            raise changed("the table")
         if len(positions) and positions[-1] - positions[0] == len(positions) - 1:
             return by_position[positions[0] : positions[-1] + 1]
         return by_position.take(positions)

@@ -1,6 +1,7 @@
 """The moments of each of many groups of rows, side by side."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -29,7 +30,7 @@ class Stack:
     def scale(self) -> Array:
         return np.ldexp(1.0, -self.exponent)[:, None]
 
-    @property
+    @cached_property
     def means(self) -> Array:
         return np.asarray(self.origins + self.cross[0, 1:] / self.cross[0, 0] / self.scale)
 
@@ -38,6 +39,9 @@ class Stack:
         """In the rescaled units."""
         squares, sums = np.einsum("iig->ig", self.cross)[1:], self.cross[0, 1:]
         return np.asarray((squares / self.cross[0, 0] - (sums / self.cross[0, 0]) ** 2).clip(0))
+
+    def observations(self, weights_are_counts: bool) -> Array:
+        return np.asarray(self.cross[0, 0] if weights_are_counts else self.rows)
 
     def moments(self, group: int, log_weight: float) -> Moments:
         origin, low, high = (own[:, group].copy() for own in (self.origins, self.low, self.high))
@@ -51,10 +55,8 @@ def stack_of(block: Block, codes: Indices, origins: Array, exponent: Indices) ->
         from leastwrong.moments.stack_kernels import summed
 
         return Stack(exponent, origins, *summed(block, codes, origins, exponent))
-    values, weights = (
-        block.stacked(),
-        np.ones(block.size) if block.weights is None else block.weights,
-    )
+    values = block.stacked()
+    weights = np.ones(block.size) if block.weights is None else block.weights
     kept = np.isfinite(values).all(axis=1) & (weights > 0) & (codes >= 0)
     values, weights, codes, count = values[kept].T, weights[kept], codes[kept], origins.shape[1]
     low, high = np.full(origins.shape, np.inf), np.full(origins.shape, -np.inf)

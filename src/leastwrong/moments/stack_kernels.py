@@ -72,12 +72,10 @@ def _summing(width: int) -> Callable[..., None]:
         counted = code.vector([code.constant(1.0), weight])
         yield _COUNTS * line, record.load(_COUNTS * line) + counted
         for at in range(0, line, LANES):
-            own, low, high, sums = (
-                row.load(at),
-                _LOW * line + at,
-                _HIGH * line + at,
-                _SUMS * line + at,
-            )
+            own = row.load(at)
+            low = _LOW * line + at
+            high = _HIGH * line + at
+            sums = _SUMS * line + at
             weighted = (own - record.load(at)) * weight
             yield low, code.least(own, record.load(low))
             yield high, code.greatest(own, record.load(high))
@@ -199,5 +197,6 @@ def combined(
     block: Block, codes: Indices, exponent: Indices, records: Array
 ) -> tuple[Array, Array]:
     firsts, squares = np.empty((2, block.size + LANES))
+    codes = np.ascontiguousarray(codes)
     compiled(_combining(len(exponent)))(*_reading(block, exponent), codes, records, firsts, squares)
     return firsts[: block.size], squares[: block.size]

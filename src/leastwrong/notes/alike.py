@@ -1,7 +1,7 @@
 """Whether rows that share an identifier miss alike, which no test row by row would show."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ from leastwrong.tables.table import Table
 from leastwrong.terms.roster import membership_in, numbered
 from leastwrong.wording import option, quoted
 
-_FIRST_ROWS = 8_000
 _FEWEST_GROUPS, _FEWEST_REPEATS = 5, 10
 _SURE = 3.3  # standard errors: independent rows reach it once in two thousand tables
 _MATTERS = 0.02  # the correlation of two rows in a group
@@ -43,35 +42,21 @@ class Alike(NamedTuple):
 def missing_alike(table: Table, line: LinePredictor, suspects: Sequence[str]) -> Alike | None:
     """Of the identifiers that the line does not use, the one whose rows are most alike."""
     with suppress(LeastwrongError):  # a column may have been left out because it cannot be read
-        for batch in _glances(table, [*line.plan.names, *suspects]):
+        for batch in table.glances([*line.plan.names, *suspects]):
             each = (_likeness(line, batch, table, name) for name in suspects)
             if found := list(filter(None, each)):
                 return max(found, key=lambda alike: alike.correlation)
     return None
 
 
-def _glances(table: Table, names: list[str]) -> Iterator[Batch]:
-    """A sample shows the groups of a shuffled table, and the first rows those of a sorted one."""
-    yield table.sample(names)
-    if not table.sampled_whole:
-        yield next(table.batches(names)).take(slice(_FIRST_ROWS))
-
-
 def _likeness(line: LinePredictor, batch: Batch, table: Table, name: str) -> Alike | None:
-    if not isinstance(cells := batch[name], Levels):
-        if (np.nan_to_num(cells, posinf=0, neginf=0) % 1).any():
-            return None
-    elif len(numbered(cells.codes)[0]) > batch.size - _FEWEST_REPEATS:
+    cells = batch[name]
+    if not isinstance(cells, Levels) and (np.nan_to_num(cells, posinf=0, neginf=0) % 1).any():
         return None
-    else:  # a sample still has all the table's labels
-        used, codes = numbered(cells.codes)
-        labels = [cells.labels[code] for code in used.tolist() if code >= 0]
-        own = Levels(codes - (len(used) - len(labels)), labels)
-        batch = Batch({**batch.values, name: own}, batch.size)
-    inputs, codes = (
-        line.plan.reading(batch, strict=False),
-        membership_in(batch, table.columns[name]).codes,
-    )
+    if len(numbered(getattr(cells, "codes", cells))[0]) > batch.size - _FEWEST_REPEATS:
+        return None
+    inputs = line.plan.reading(batch, strict=False)
+    codes = membership_in(batch, table.columns[name]).codes
     actual = line.shift[[-1]].apply(line.plan.fitted[0].values(inputs))
     residuals = actual - line.fitted(batch)
     known = np.flatnonzero(np.isfinite(residuals) & (codes >= 0))

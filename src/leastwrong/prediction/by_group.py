@@ -51,11 +51,9 @@ class GroupPredictors:
 
     @np.errstate(all="ignore")
     def forecast(self, batch: Batch, level: float, enough: float | None = None) -> Batch:
-        codes, shares, notes = (
-            self.roster.find(batch),
-            shares_of(level, enough),
-            RowNotes.none(batch.size),
-        )
+        codes = self.roster.find(batch)
+        shares = shares_of(level, enough)
+        notes = RowNotes.none(batch.size)
         values = {name: np.full(batch.size, np.nan) for name in ("prediction", *shares)}
         if self.lines:
             values = self.lines.forecast(batch, codes, shares, notes)

@@ -1,6 +1,6 @@
 """The same line, with other coefficients for each of very many groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from leastwrong.prediction.row_notes import RowNotes
 from leastwrong.solvers.stacked import StackedSolution
 from leastwrong.tables.batch import Batch
 from leastwrong.terms.blocks import block_to_predict
+from leastwrong.terms.fills import filled_numbers
 from leastwrong.terms.plan import Plan
 from leastwrong.wording import quoted
 
@@ -41,7 +42,7 @@ class StackedLines:
 
     @cached_property
     def observations(self) -> Array:
-        return np.asarray(self.stack.cross[0, 0] if self.plan.counts else self.stack.rows)
+        return self.stack.observations(self.plan.counts)
 
     @cached_property
     def dof(self) -> Array:
@@ -51,9 +52,24 @@ class StackedLines:
     def _combinations(self) -> Combinations:
         return residuals_and_leverages(self.stack, self.solution)
 
+    def own_fills(self, groups: Indices) -> dict[str, Array]:
+        """A group that had no blank in a column takes its own mean for one. Otherwise NaN."""
+        plan, sums, found = self.plan, self.stack, {}
+        for name in filled_numbers(plan):
+            mean = sums.means[plan.place[plan.term_of(name)], groups]
+            found[name] = np.where(sums.high[plan.markers[name], groups] > 0, np.nan, mean)
+        return found
+
+    def _filled(self, batch: Batch, codes: Indices) -> Batch:
+        filled = {
+            name: np.where(np.isnan(batch.numbers(name)), fills, batch.numbers(name))
+            for name, fills in self.own_fills(codes).items()
+        }
+        return replace(batch, values={**batch.values, **filled})
+
     def _fitted(self, batch: Batch, codes: Indices) -> tuple[Array, Array, Block]:
         """Rescaled, and less each group's origin; then the rows' leverages, and their features."""
-        block = block_to_predict(self.plan, batch, self.plan.features)
+        block = block_to_predict(self.plan, self._filled(batch, codes), self.plan.features)
         at_origin = self.stack.origins[len(self.plan.features) :].take(codes, axis=1).T
         residuals, leverage = self._combinations.of(
             Block([*block.pieces, at_origin], block.size, 0, block.large), codes
@@ -86,13 +102,18 @@ class StackedLines:
             offset = stdtrit(dofs, share)[index[codes]] * np.sqrt(variances)
             values[name] = self._in_units(fitted + offset, codes, 1.0)
         known, outside = ~np.isnan(fitted), dict[str, Mask]()
-        for j, own in block.columns(np.ones(block.width, bool)):
+        is_compared = np.ones(block.width, bool)
+        is_compared[list(self.plan.markers.values())] = False
+        for j, own in block.columns(is_compared):
             beyond = (own < self.stack.low[j, codes]) | (own > self.stack.high[j, codes])
             name = self.plan.features[j].subject
             outside[name] = outside.get(name, False) | (beyond & known)
         for name, rows in outside.items():
-            if rows.any():
-                notes.add(rows, f"{quoted(name)} is outside the range seen in its group")
+            blank = (
+                np.isnan(batch.numbers(name)) & known if name in self.plan.fills else rows & False
+            )
+            notes.add(blank, f"{quoted(name)} is blank, and was treated like the blanks seen")
+            notes.add(rows & ~blank, f"{quoted(name)} is outside the range seen in its group")
         return values
 
 
@@ -100,9 +121,7 @@ def residuals_and_leverages(stack: Stack, solution: StackedSolution) -> Combinat
     """The leverages lack their group's `least_leverage`."""
     (size, count), factor = solution.coefficients.shape, solution.factor
     matrices = np.zeros((len(stack.cross), size, count))
-    matrices[:size, 0], matrices[-1, 0], matrices[:size, 1:] = (
-        -solution.coefficients,
-        1,
-        factor[:, 1:],
-    )
+    matrices[:size, 0] = -solution.coefficients
+    matrices[-1, 0] = 1
+    matrices[:size, 1:] = factor[:, 1:]
     return Combinations(stack, matrices)

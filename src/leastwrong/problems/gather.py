@@ -71,10 +71,8 @@ def gather_sums(
     if len(planned.plan.features) > SQUARE_TERMS:
         return gather_rows(table, planned, options, assessed, split)
     sample = table.sample(planned.plan.names)
-    plan, asked = (
-        calibrated(planned.plan, sample),
-        split or asked_split(table, planned.plan, options),
-    )
+    plan = calibrated(planned.plan, sample)
+    asked = split or asked_split(table, planned.plan, options)
     inputs = plan.reading(sample, strict=False)
     labels = tuple(tuple(levels_of(term, inputs).labels) for term in plan.grouped)
     route = choose_route(plan, size_of(plan, table.rows, labels), options, asked)

@@ -6,6 +6,7 @@ from functools import cached_property, partial, reduce
 
 import numpy as np
 
+from leastwrong.errors import changed
 from leastwrong.moments.accumulate import accumulate
 from leastwrong.moments.moments import Indices, Moments, Shift
 from leastwrong.moments.rows import Rows, add_up
@@ -13,7 +14,7 @@ from leastwrong.problems.design_rows import design_rows
 from leastwrong.problems.sample import Sample
 from leastwrong.splits.split import Split
 from leastwrong.tables.batch import Batch
-from leastwrong.tables.table import Table, changed
+from leastwrong.tables.table import Table
 from leastwrong.terms.blocks import block_to_fit
 from leastwrong.terms.design import Design
 

@@ -4,7 +4,7 @@ That gives the coefficients that a column for every level would (Frisch, Waugh a
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -32,9 +32,17 @@ _TRIAL_TOLERANCE = 1e-4
 # A column with less left than these shares of what was taken from it follows from the categories.
 _ROUNDING, _ABSORBED = 1e-11, 1e-7
 _MOST_CELLS = 200_000_000  # levels times terms: 1.6 GB
-# For exact leverages: the levels of all but the largest category, those times all the levels, and
-# those times the rows.
-_EXACT, _EXACT_IF_NEEDED = (500, 300_000, 5_000_000), (3_000, 30_000_000, np.inf)
+
+
+class _Leverage(NamedTuple):
+    """What exact leverages cost."""
+
+    levels: float  # of all but the largest category
+    cells: float  # those times all the levels, which a model keeps
+    work: float  # those times the rows
+
+
+_EXACT, _EXACT_IF_NEEDED = _Leverage(500, 300_000, 5_000_000), _Leverage(3_000, 30_000_000, np.inf)
 
 
 class _Read(NamedTuple):
@@ -44,10 +52,13 @@ class _Read(NamedTuple):
     sums: list[GroupSums]
 
     def merge(self, other: _Read) -> _Read:
-        self.positions.extend(other.positions)
-        self.weights.extend(other.weights)
         sums = [ours + theirs for ours, theirs in zip(self.sums, other.sums, strict=True)]
-        return _Read(self.positions, self.weights, self.squares + other.squares, sums)
+        return _Read(
+            self.positions + other.positions,
+            self.weights + other.weights,
+            self.squares + other.squares,
+            sums,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,14 +121,14 @@ class Within(Dense):
 
     def trial(self, learned: Sequence[int]) -> Within:
         """For the rows of these folds alone, and to as many digits as a test needs."""
-        return absorbing(self.whole.subset(learned), self.members, tolerance=_TRIAL_TOLERANCE)
+        return absorbing(self.whole.subset(learned), self.members, is_trial=True)
 
 
 def absorbing(
     problem: Problem,
     members: Sequence[Membership],
     needs_leverage: bool = False,
-    tolerance: float = _TOLERANCE,
+    is_trial: bool = False,
 ) -> Within:
     """No usable row of the problem may lack a level."""
     assert isinstance(problem, Dense) and problem.passes is not None
@@ -135,8 +146,7 @@ def absorbing(
     codes = [picked(own, positions) for own in by_position]
 
     crossed, sums = Crossed(codes, sizes, weights), [own.totals for own in read.sums]
-    effects = crossed.solve(sums, read.squares, tolerance)
-    is_trial = tolerance > _TOLERANCE
+    effects = crossed.solve(sums, read.squares, _TRIAL_TOLERANCE if is_trial else _TOLERANCE)
     is_exact = not is_trial and _affords_leverage(sizes, passes.usable, needs_leverage)
     roots = crossed.roots() if is_exact and sizes[1:] else [None] * len(sizes)
     fixed = tuple(
@@ -152,13 +162,21 @@ def absorbing(
     )
     repeats = weights if problem.plan.counts else None
     counted = without_singletons(codes, sizes, repeats, positions, passes.rows)
-    parts = problem.design, problem.shift, problem.split, problem.totals, problem.moments, passes
-    return Within(*parts, problem, tuple(members), fixed, gram, counted, groups=problem.groups)
+    shared = {field.name: getattr(problem, field.name) for field in fields(problem)}
+    shared["passes"] = passes
+    return Within(
+        **shared,
+        whole=problem,
+        members=tuple(members),
+        fixed=fixed,
+        gram=gram,
+        counted=counted,
+    )
 
 
 def _affords_leverage(sizes: list[int], rows: int, needed: bool) -> bool:
     others = sum(sizes[1:])
-    costs = others, others * sum(sizes), others * rows
+    costs = _Leverage(others, others * sum(sizes), others * rows)
     affordable = all(np.less_equal(costs, _EXACT_IF_NEEDED if needed else _EXACT))
     if needed and not affordable:
         raise LeastwrongError(
@@ -171,7 +189,7 @@ def _affords_leverage(sizes: list[int], rows: int, needed: bool) -> bool:
 def _read(by_position: list[Indices], sizes: list[int], rows: Rows) -> _Read:
     columns = rows.to_array()[:, 1:]
     weighted, each = rows.weighted(columns), zip(by_position, sizes, strict=True)
-    sums = [GroupSums.of(rows.own(codes), size, weighted) for codes, size in each]
+    sums = [GroupSums.of(rows.own(codes), size, weighted.T) for codes, size in each]
     weights = [] if rows.weights is None else [rows.weights]
     return _Read([rows.positions], weights, np.einsum("ij,ij->j", columns, weighted), sums)
 

@@ -174,7 +174,10 @@ def _stacked_table(lines: StackedLines, level: float) -> tuple[Indices, Batch]:
 def _from_sums(lines: StackedLines, group: int) -> Result:
     """As after an update, it has no rows to read. Its misses were measured beforehand."""
     own: Any = Measured._make(values[group].item() for values in lines.measured)
-    plan, moments = lines.plan, lines.stack.moments(group, own.log_weight)
+    moments = lines.stack.moments(group, own.log_weight)
+    means = {name: float(own) for name, [own] in lines.own_fills(np.array([group])).items()}
+    fills = {name: mean for name, mean in means.items() if not math.isnan(mean)}
+    plan = replace(lines.plan, fills=lines.plan.fills | fills)
     problem = Dense(
         Design(plan), moments.shift, WHOLE, Totals(plan, moments, moments.shift), moments, None
     )

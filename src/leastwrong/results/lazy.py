@@ -34,7 +34,6 @@ from leastwrong.results.result import History, Remarks
 from leastwrong.tables.batch import Batch
 
 if TYPE_CHECKING:
-    from leastwrong.notes.alike import Alike
     from leastwrong.problems.trace import Trace
 
 _BROKEN = 1e-3  # of a column's deviation: a relation that is off by more has been broken
@@ -55,7 +54,7 @@ class LazyResult:
     history: History
     degrees: tuple[DegreeTried, ...] = ()
     searched: bool = False  # for a shape, in vain
-    identifiers: tuple[str, ...] = ()  # unused columns whose rows may miss alike
+    alike: str | None = None  # the finding that the rows come in groups
     known_group: str | None = None  # a feature whose rows belong together
 
     @cached_property
@@ -104,14 +103,6 @@ class LazyResult:
         return line.absorbing(problem.absorbed) if problem.absorbed else line
 
     @cached_property
-    def alike(self) -> Alike | None:
-        if not self.identifiers or self.problem.passes is None or self.identity:
-            return None
-        from leastwrong.notes.alike import missing_alike
-
-        return missing_alike(self.problem.passes.table, self.bare, self.identifiers)
-
-    @cached_property
     def predictor(self) -> LinePredictor:
         problem, estimate, assessment = self.problem, self.estimate, self.assessment
         bare, interval = self.bare, self.options.interval
@@ -130,7 +121,7 @@ class LazyResult:
         if identity := self.identity:
             findings = [identity]  # the residuals of such a fit say nothing about the data
         else:
-            order, alike = self._sample_order, self.alike.finding if self.alike else None
+            order, alike = self._sample_order, self.alike
             findings = findings_of(problem, estimate, assessment, self.options, order, alike)
         levels = problem.moments and problem.moments.levels
         notes = [

@@ -67,11 +67,9 @@ class RobustResult(LazyResult):
     @cached_property
     def remarks(self) -> Remarks:
         assert self.whole.passes is not None
-        remarks, table, sizes = (
-            super().remarks,
-            self.whole.passes.table,
-            np.abs(self.huber.distances),
-        )
+        remarks = super().remarks
+        table = self.whole.passes.table
+        sizes = np.abs(self.huber.distances)
         far = np.flatnonzero((sizes > CORNER) & (sizes <= WILD))
         others = self.huber.positions[far[np.argsort(-sizes[far])]]
         own = [*on_wild(table, self.huber.wild, "little weight"), *on_downweighted(table, others)]

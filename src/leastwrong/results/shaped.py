@@ -44,7 +44,7 @@ def shaped_result(line: LazyResult, ground: Ground, shaped: Shaped) -> StoredRes
     if (new := figures.new_group) and new.rmse:
         predictor = predictor.doubting(new.column, new.rmse / shaped.holdout_rmse)
     if line.alike:
-        findings.insert(0, line.alike.finding)
+        findings.insert(0, line.alike)
     notes = [
         *shaped_notes(problem, line.intake, shaped.predictor, shaped.test.method),
         *on_groups(problem, held_out, "classical"),
@@ -67,11 +67,9 @@ def shaped_result(line: LazyResult, ground: Ground, shaped: Shaped) -> StoredRes
 @np.errstate(all="ignore")
 def _on_new_groups(line: LazyResult, ground: Ground, shaped: Shaped) -> float | None:
     assert line.known_group is not None
-    split, places, test = (
-        sampled_groups(line.problem, line.known_group),
-        ground.examples.origins,
-        shaped.test,
-    )
+    split = sampled_groups(line.problem, line.known_group)
+    places = ground.examples.origins
+    test = shaped.test
     misses = new_group_misses(test, line.known_group, split.of(places, None), split.groups(places))
     return None if np.isnan(misses).all() else test.rms(misses)
 

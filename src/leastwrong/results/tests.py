@@ -79,10 +79,8 @@ def whole_test(model: Result, name: str, places: Indices, within: Array | None =
     They are taken as they were fitted, since a curve's raw powers would lose digits.
     """
     line, covariance = line_of(model), covariance_of(model)
-    own, excess = (
-        covariance.among(places, covariance.inverse_gram.factor),
-        line.coefficients[places],
-    )
+    own = covariance.among(places, covariance.inverse_gram.factor)
+    excess = line.coefficients[places]
     f = joint_f(own, excess if within is None else within @ excess, within)
     count = len(places if within is None else within)
     constraints = _free(model, places) if within is None else count
@@ -102,10 +100,8 @@ def _of_equations(
     model: Result, covariance: Covariance, name: str, read: Hypothesis, level: float
 ) -> Test:
     line = line_of(model)
-    units, equations = (
-        Units(line.design, line.shift),
-        [*({p: 1.0} for p in read.whole), *read.equations],
-    )
+    units = Units(line.design, line.shift)
+    equations = [*({p: 1.0} for p in read.whole), *read.equations]
     places = np.array(sorted({place for each in equations for place in each} - {CONSTANT}))
     combinations = np.array([[each.get(place, 0.0) for place in places] for each in equations])
     excess = combinations @ units.coefficients(line.coefficients, None)[places]
@@ -119,10 +115,8 @@ def _of_equations(
         return found
     from scipy.special import stdtrit
 
-    estimate, error = (
-        float(excess[0]),
-        sizes[0] * math.sqrt(own.of_combinations(combinations)[0, 0]),
-    )
+    estimate = float(excess[0])
+    error = sizes[0] * math.sqrt(own.of_combinations(combinations)[0, 0])
     reach = error * stdtrit(model.figures.test_dof, (1 + level) / 2)
     ends = {"low": finite(estimate - reach), "high": finite(estimate + reach)}
     return Test(found, estimate=finite(estimate), std_error=finite(error), **ends)

@@ -26,12 +26,10 @@ from leastwrong.timeline.timeline import Timeline, latest_only
 
 
 def saved_outlook(outlook: Outlook) -> schema.Outlook:
-    timeline, spread, recent, tried = (
-        outlook.timeline,
-        outlook.spread,
-        outlook.recent,
-        outlook.tried,
-    )
+    timeline = outlook.timeline
+    spread = outlook.spread
+    recent = outlook.recent
+    tried = outlook.tried
     if spread is None:  # a line can do without the rest, and so does not reveal it
         recent, tried = latest_only(recent, timeline.period), None
     return schema.Outlook(

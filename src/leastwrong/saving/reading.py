@@ -188,10 +188,8 @@ def _domain(saved: schema.Domain, design: Design) -> Domain:
 def _covariance(saved: schema.Covariance, inverse_gram: InverseGram | None) -> Covariance:
     if inverse_gram is None:
         raise ValueError("its covariance lacks an inverse")
-    scale, (size, rank) = (
-        math.inf if saved.scale is None else saved.scale,
-        inverse_gram.factor.shape,
-    )
+    scale = math.inf if saved.scale is None else saved.scale
+    (size, rank) = inverse_gram.factor.shape
     if (meat := saved.meat) is None:
         return Covariance(inverse_gram, scale)
     mixed = None if meat.mixed is None else _matrix(meat.mixed, size)
@@ -224,11 +222,9 @@ def _level_sums(saved: schema.LevelSums, width: int) -> LevelSums:
     count = sum(map(len, saved.labels))
     check_parts(len(saved.rows) == count and len(saved.mixed) == width)
     check_parts(len(saved.first) == len(saved.second))
-    every, first, second = (
-        np.arange(count),
-        _indices(saved.first, count),
-        _indices(saved.second, count),
-    )
+    every = np.arange(count)
+    first = _indices(saved.first, count)
+    second = _indices(saved.second, count)
     products = _vector(saved.products, len(first))
     rows, columns = np.concatenate([every, first, second]), np.concatenate([every, second, first])
     return LevelSums(

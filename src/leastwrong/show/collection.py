@@ -72,11 +72,9 @@ def _named(text: str) -> str:
 
 def _overview(collection: Collection, groups: Indices, table: Batch, most: int) -> list[str]:
     """A line for each group, with as many of its coefficients as fit the screen."""
-    shown, terms, target = (
-        collection.fitted[:most].tolist(),
-        table["term"],
-        collection.plan.target_measure,
-    )
+    shown = collection.fitted[:most].tolist()
+    terms = table["term"]
+    target = collection.plan.target_measure
     assert isinstance(terms, Levels)
     estimates: dict[str, dict[int, float]] = {}
     for line in np.flatnonzero(groups <= shown[-1]).tolist():
@@ -107,10 +105,8 @@ def _overview(collection: Collection, groups: Indices, table: Batch, most: int) 
 
 
 def _statistics(collection: Collection, groups: Indices, table: Batch) -> list[str]:
-    terms, rows = (
-        table["term"],
-        [[_named(collection.roster.name), "term", "coefficient", "std. error", "t", "p-value"]],
-    )
+    terms = table["term"]
+    rows = [[_named(collection.roster.name), "term", "coefficient", "std. error", "t", "p-value"]]
     assert isinstance(terms, Levels)
     numbers = (
         table.numbers(key)[:_DETAILED].tolist() for key in ("estimate", "std_error", "t", "p")

@@ -257,10 +257,8 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ig
             columns = tuple(column for name, column in table.columns.items() if name in used)
             names = [name for name in ("ridge", "lasso") if getattr(options.method, name) == "auto"]
             method = replace(options.method, **{name: getattr(before, name) for name in names})
-            own, plan = (
-                replace(options, method=method),
-                replace(plan, columns=columns, weights=weights),
-            )
+            own = replace(options, method=method)
+            plan = replace(plan, columns=columns, weights=weights)
             extension = gather_more(table, plan, moments, own)
             yield extension.problem, extension.intake, own
 

@@ -46,11 +46,9 @@ class Crossed:
 
     def _meeting(self, first: int, second: int) -> Any:
         """The weight of the rows that each level of one shares with each of the other."""
-        shape, rows, columns = (
-            (self._sizes[first], self._sizes[second]),
-            self._codes[first],
-            self._codes[second],
-        )
+        shape = (self._sizes[first], self._sizes[second])
+        rows = self._codes[first]
+        columns = self._codes[second]
         if shape[0] * shape[1] <= _DENSE_CELLS * self._rows:
             cells = np.bincount(rows * shape[1] + columns, self._weights, shape[0] * shape[1])
             return cells.astype(float).reshape(shape)
@@ -90,19 +88,21 @@ class Crossed:
         effects, settled = np.zeros(pulls.shape), np.zeros(len(pulls), bool)
         each = in_order if self._rows > 100_000 else map
 
-        def descend(times: Product, guess: Product, patient: bool) -> None:
+        def descend(times: Product, precondition: Product, may_give_up: bool) -> None:
             def of_column(j: int) -> bool:
-                return _conjugate(times, guess, pulls[j], effects[j], allowed[j], patient)
+                return _conjugate(
+                    times, precondition, pulls[j], effects[j], allowed[j], may_give_up
+                )
 
             columns = np.flatnonzero(~settled).tolist()
             settled[columns] = list(each(of_column, columns))
 
         by_weight = partial(np.multiply, np.concatenate(self.inverses[1:]))
         if len(self._others) > _FEW_LEVELS:
-            descend(self._times, by_weight, patient=False)
+            descend(self._times, by_weight, may_give_up=True)
         if not settled.all():
-            times, guess = self._prepared() or (self._times, by_weight)
-            descend(times, guess, patient=True)
+            times, precondition = self._prepared() or (self._times, by_weight)
+            descend(times, precondition, may_give_up=False)
         if not settled.all():
             raise LeastwrongError(
                 "The absorbed categories are so poorly connected that their effects did not "
@@ -142,14 +142,14 @@ class Crossed:
             return None
         blocks = self._written()
         system, work = sparse.block_array(blocks, format="csr"), _BAND_WORK * self._rows
-        guesses = [_inverse(blocks[k][k], self.totals[1 + k], work) for k in range(len(blocks))]
+        inverses = [_inverse(blocks[k][k], self.totals[1 + k], work) for k in range(len(blocks))]
 
-        def guess(pulls: Array) -> Array:
+        def precondition(pulls: Array) -> Array:
             return np.concatenate(
-                [own(pulls[s]) for own, s in zip(guesses, self.spans, strict=True)]
+                [own(pulls[s]) for own, s in zip(inverses, self.spans, strict=True)]
             )
 
-        return system.__matmul__ if system.nnz < 2 * self._rows else self._times, guess
+        return system.__matmul__ if system.nnz < 2 * self._rows else self._times, precondition
 
     def roots(self) -> list[Array]:
         """By level, rows whose sum has as its square what the others add to a row's leverage."""
@@ -169,12 +169,17 @@ def _by_rows(matrix: Any) -> Any:
 
 
 def _conjugate(
-    times: Product, guess: Product, pulls: Array, effects: Array, allowed: float, patient: bool
+    times: Product,
+    precondition: Product,
+    right: Array,
+    effects: Array,
+    allowed: float,
+    may_give_up: bool,
 ) -> bool:
-    """Moves `effects` to the solution, unless it is not `patient` and they near it slowly."""
-    left = pulls - times(effects) if effects.any() else pulls.copy()
-    direction = guess(left)
-    squares = float(left @ direction)
+    """Preconditioned conjugate gradients, which move `effects` to the solution; False if not."""
+    residual = right - times(effects) if effects.any() else right.copy()
+    direction = precondition(residual)
+    squares = float(residual @ direction)
     for step in range(1, _MOST_STEPS):
         if squares <= allowed:
             return True
@@ -182,12 +187,12 @@ def _conjugate(
         if not (curvature := float(direction @ change)) > 0:  # only rounding is left
             return True
         effects += squares / curvature * direction
-        left -= squares / curvature * change
-        guessed, before = guess(left), squares
-        squares = float(left @ guessed)
-        if not patient and step >= _FIRST_STEPS and squares > max(_SLOW * before, allowed):
+        residual -= squares / curvature * change
+        preconditioned, before = precondition(residual), squares
+        squares = float(residual @ preconditioned)
+        if may_give_up and step >= _FIRST_STEPS and squares > max(_SLOW * before, allowed):
             break
-        direction = guessed + squares / before * direction
+        direction = preconditioned + squares / before * direction
     return False
 
 
@@ -217,11 +222,11 @@ def _inverse(block: Any, totals: Array, work: float) -> Product:
     count, linked = connected_components(block, directed=False)
     weights = np.maximum(np.bincount(linked, totals, count), 1e-300)
 
-    def guess(pulls: Array) -> Array:
+    def precondition(pulls: Array) -> Array:
         pulls = pulls - totals * (np.bincount(linked, pulls, count) / weights)[linked]
         found: Array = pulls / diagonal
         found[chosen] = cho_solve_banded((factor, True), pulls[chosen], check_finite=False)
         found -= (np.bincount(linked, totals * found, count) / weights)[linked]
         return found
 
-    return guess
+    return precondition

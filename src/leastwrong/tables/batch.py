@@ -1,11 +1,13 @@
 """Some rows of a table, as arrays."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from leastwrong.errors import changed
 
 type Index = slice | NDArray[Any]
 
@@ -19,6 +21,17 @@ class Levels:
 
     def __getitem__(self, rows: Index) -> Levels:
         return Levels(self.codes[rows], self.labels)
+
+    def compacted(self) -> Levels:
+        """Without the labels that none of these rows has."""
+        if len(self.labels) <= len(self.codes):
+            used = np.flatnonzero(np.bincount(self.codes + 1)[1:])
+        else:
+            used = np.unique(self.codes[self.codes >= 0])
+        if len(used) == len(self.labels):
+            return self
+        codes = np.where(self.codes < 0, -1, np.searchsorted(used, self.codes))
+        return Levels(codes, [self.labels[code] for code in used.tolist()])
 
 
 # Numbers, dates (days since 1970-01-01) and flags (0 or 1) are arrays, with NaN for a blank.
@@ -64,6 +77,20 @@ class Batch:
             }
             return Batch(values, len(kept), self.start + kept.start, unreadable, matrix, self.large)
         return Batch(values, len(rows), matrix=matrix)
+
+    def compacted(self) -> Batch:
+        """Whose text columns no longer list all the labels of their table."""
+        each = self.values.items()
+        return replace(
+            self, values={n: c.compacted() if isinstance(c, Levels) else c for n, c in each}
+        )
+
+    def own[T: np.generic](self, by_position: NDArray[T]) -> NDArray[T]:
+        """These rows' values, from those of every row of the table."""
+        values = by_position[self.start : self.start + self.size]
+        if len(values) < self.size:
+            raise changed("the table")
+        return np.ascontiguousarray(values)
 
     def split(self, rows: int) -> Iterator[Batch]:
         if self.size <= rows:

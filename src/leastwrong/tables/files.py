@@ -187,6 +187,9 @@ class FileTable(Table):
                 self._parsed[name] = stack(parsed)[name]
         return Batch({name: self._parsed[name] for name in names}, sum(c.size for c in chunks))
 
+    def glances(self, names: Sequence[str]) -> Iterator[Batch]:
+        yield self.sample(names)  # which is made of runs
+
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         if self.sampled_whole and not self._request.lenient:
             self._check(names)

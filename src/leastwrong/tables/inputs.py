@@ -11,9 +11,8 @@ from pathlib import Path
 from threading import Lock
 from typing import IO, Any
 
-from leastwrong.errors import LeastwrongError
+from leastwrong.errors import LeastwrongError, changed
 from leastwrong.tables.packing import packing_of, unpacked
-from leastwrong.tables.table import changed
 from leastwrong.wording import printable
 
 # Tables shrink some 5 to 50 times; gzip's own limit, reached by a run of one byte, is 1,032.

@@ -5,15 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.forking import check_polars
-from leastwrong.tables.batch import Batch
+from leastwrong.tables.batch import Batch, Cells
 from leastwrong.tables.cells.judge import Judge, remarks_on
 from leastwrong.tables.cells.parsing import parse, texts_at
 from leastwrong.tables.column import Column
-from leastwrong.tables.memory import MemoryTable
-from leastwrong.tables.table import Table
+from leastwrong.tables.memory import MemoryTable, spread_rows
+from leastwrong.tables.table import GLANCED_ROWS, Table
 
 
 class JudgedTable(Table):
@@ -64,6 +65,19 @@ class JudgedTable(Table):
 
     def sample(self, names: Sequence[str]) -> Batch:
         return self._parsed(names).sample(names)
+
+    def glances(self, names: Sequence[str]) -> Iterator[Batch]:
+        """A column that has not been parsed is parsed only in these rows."""
+        for rows in (spread_rows(self.rows, GLANCED_ROWS), np.arange(GLANCED_ROWS)):
+            values = {name: self._in_rows(name, rows) for name in names}
+            yield Batch(values, len(rows))
+            if self.rows <= GLANCED_ROWS:
+                return
+
+    def _in_rows(self, name: str, rows: NDArray[np.intp]) -> Cells:
+        if name in self._values:
+            return self._values[name][rows]
+        return parse(self._cells[name].gather(rows), self.columns[name], self._judge.finite)[0]
 
     def _checked(self, names: Sequence[str]) -> MemoryTable:
         for name in names:

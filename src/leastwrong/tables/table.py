@@ -6,10 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from leastwrong.errors import LeastwrongError
 from leastwrong.parallel import in_order
 from leastwrong.tables.batch import Batch, stack
 from leastwrong.tables.column import Column
+
+GLANCED_ROWS = 8_000
 
 
 class Table(ABC):
@@ -37,6 +38,12 @@ class Table(ABC):
     ) -> T:
         """Apply `task` to every batch and merge the results in order. There is always a batch."""
         return functools.reduce(merge, in_order(self.sized(names, task), self.batches(names)))
+
+    def glances(self, names: Sequence[str]) -> Iterator[Batch]:
+        """Rows that are quick to read: the sample, and then a run of neighbours if it has none."""
+        yield self.sample(names)
+        if not self.sampled_whole:
+            yield next(self.batches(names)).take(slice(GLANCED_ROWS))
 
     def all_rows(self, names: Sequence[str]) -> Batch:
         """As one batch, which may be a view of the user's own arrays."""
@@ -77,10 +84,3 @@ class Misjudged(Exception):
     def __init__(self, table: Table) -> None:
         super().__init__(table)
         self.table = table
-
-
-def changed(name: str) -> LeastwrongError:
-    return LeastwrongError(
-        f"The rows of {name} changed while they were being read. "
-        "Run this again when nothing is writing to them."
-    )

@@ -64,17 +64,19 @@ def with_column(table: Table, name: str, values: NDArray[np.float64]) -> Table:
     """`values` has one for each row, by its position."""
 
     def change(batch: Batch) -> Batch:
-        own = values[batch.start : batch.start + batch.size]
-        return replace(batch, values={**batch.values, name: own})
+        return replace(batch, values={**batch.values, name: batch.own(values)})
 
     return Changed(table, change, ())
 
 
-def with_blanks(table: Table, name: str, blank: NDArray[np.bool_]) -> Table:
-    """A column of numbers made `blank` in some rows, which are marked by their position."""
+def with_blanks(table: Table, name: str, positions: NDArray[np.int64]) -> Table:
+    """A column of numbers made blank in these rows."""
+    positions = np.sort(positions)
 
     def change(batch: Batch) -> Batch:
-        own = np.where(blank[batch.start : batch.start + batch.size], np.nan, batch.numbers(name))
+        first, last = np.searchsorted(positions, [batch.start, batch.start + batch.size])
+        own = np.array(batch[name], float)
+        own[positions[first:last] - batch.start] = np.nan
         return replace(batch, values={**batch.values, name: own})
 
     return Changed(table, change, [name])
@@ -108,6 +110,9 @@ class Kept(View):
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         return self._source(names).batches(names)
+
+    def glances(self, names: Sequence[str]) -> Iterator[Batch]:
+        return self._source(names).glances(names)
 
     def all_rows(self, names: Sequence[str]) -> Batch:
         return self._source(names).all_rows(names)

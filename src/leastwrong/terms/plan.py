@@ -74,6 +74,12 @@ class Plan:
         return [] if self.plain else [term for term in self.terms if term.groupings]
 
     @cached_property
+    def categories(self) -> list[str]:
+        """The columns whose every value is a level."""
+        names = (grouping.column for term in self.grouped for grouping in term.groupings)
+        return list(dict.fromkeys(filter(None, names)))
+
+    @cached_property
     def features(self) -> Sequence[Term]:
         """The terms that are one dense column each."""
         return [term for term in self.terms if not term.groupings] if self.grouped else self.terms

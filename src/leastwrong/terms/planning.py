@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.tables.names import find_column, nearest_name
@@ -55,6 +56,13 @@ class Planned:
     known_group: str | None = None  # a feature whose rows may
     found_groups: bool = False  # whether the groups are such an identifier, and were not asked for
     set_aside: int = 0  # rows whose target has been hidden, for being wild
+    excluded: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        """All the columns that its fit reads."""
+        labels = chain(self.groups, *self.absorbed, filter(None, [self.by]))
+        return list(dict.fromkeys([*self.plan.names, *labels]))
 
 
 def make_plan(table: Table, request: Request) -> Planned:
@@ -64,7 +72,7 @@ def make_plan(table: Table, request: Request) -> Planned:
     targets, terms, intercept, absorbed = _asked_for(
         table, request, weights + excluded + groups + by
     )
-    labels = [*groups, *by, *(name for names in absorbed for name in names)]
+    labels = [*groups, *by, *chain(*absorbed)]
     _check_labels(labels, targets, by, terms)
     if labels:
         _keep_as_labels(table, labels, inputs_of([*terms, *(target.fitted for target in targets)]))
@@ -106,7 +114,11 @@ def make_plan(table: Table, request: Request) -> Planned:
     )
     if gappy:
         plan = plan.keeping_blanks(dict.fromkeys(gappy, 0.0))
-    unused, known = _identifiers(table, plan, labels, chooses) if by_name else ((), None)
+    unused, known = (
+        _identifiers(table, plan, labels, chooses) if by_name and not groups else ((), None)
+    )
+    if groups and groups[0] in plan.categories:
+        known = groups[0]
     return Planned(
         plan,
         notes,
@@ -116,10 +128,9 @@ def make_plan(table: Table, request: Request) -> Planned:
         by=next(iter(by), None),
         chosen=chooses,
         has_named_time=request.time is not None,
-        unused_identifiers=() if groups else unused,
-        known_group=next(
-            (name for name in groups[:1] if name in inputs), None if groups else known
-        ),
+        unused_identifiers=unused,
+        known_group=known,
+        excluded=tuple(excluded),
     )
 
 
@@ -132,7 +143,7 @@ def _identifiers(
         return (), None
     from leastwrong.terms.choosing.identifiers import identifiers
 
-    known = identifiers(table, inputs_of(plan.grouped)) if chosen else ()
+    known = identifiers(table, plan.categories) if chosen else ()
     return identifiers(table, unused), next(iter(known), None)
 
 

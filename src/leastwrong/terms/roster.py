@@ -30,7 +30,7 @@ def _from_lowest(values: Any, lowest: float, highest: float, most: int) -> Indic
     """How far each is above the lowest, if they are all whole and lie close together."""
     if not (highest - lowest <= _SPARE * most + _FEW and max(-lowest, highest) < 2**53):
         return None
-    whole: Indices = values.astype(np.int64, copy=False)
+    whole: Indices = np.ascontiguousarray(values, np.int64)
     if values.dtype.kind == "f" and not (whole == values).all():
         return None
     # A small fit is finished later, by when the user may have changed the array.
@@ -78,6 +78,7 @@ class Values:
             distinct, codes = numbered(cells)
             return cls(column, distinct.astype(float)), codes
         category, columns = Category(column.name), {column.name: column}
+        cells = cells.compacted()
         keys = list(map(column.key, cells.labels))
         spellings = dict(zip(reversed(keys), reversed(cells.labels), strict=True))
         ordered = category.in_order(spellings, columns)
@@ -93,10 +94,9 @@ class Values:
         if not isinstance(cells, Levels):
             is_listed = isinstance(self.listed, np.ndarray)
             return _places(self.listed, cells) if is_listed else np.full(len(cells), ABSENT)
-        used, codes = numbered(cells.codes)
-        keys = (self.column.key(cells.labels[k]) if k >= 0 else None for k in used.tolist())
-        places = map(self._by_key.get, keys, repeat(ABSENT))  # type: ignore[arg-type]
-        return np.fromiter(places, np.int64, len(used)).take(codes)
+        cells = cells.compacted()
+        places = map(self._by_key.get, map(self.column.key, cells.labels), repeat(ABSENT))
+        return np.array([*places, ABSENT]).take(cells.codes)
 
     def label(self, code: int) -> str:
         value = self.listed[code]

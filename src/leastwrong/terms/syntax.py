@@ -81,6 +81,11 @@ class Reader:
     def unexpected(self, wanted: str) -> LeastwrongError:
         if (token := self.next) in _CONDITIONS:
             return refusal(f"has {token} outside a term", "Put a condition inside I(), as I(x > 3)")
+        if token == "|":
+            return refusal(
+                "has a random effect, which is not fitted here",
+                "Use --groups for rows that belong together, or absorb them: y ~ x | group",
+            )
         if token == "=":
             return refusal(f"has = where {wanted} should be", "Compare with ==, as I(x == 3)")
         if re.fullmatch(r"%.*%|[$@;?\\]", token) and token not in _KNOWN_SIGNS:

@@ -14,7 +14,7 @@ _SUBJECT = re.compile(
     r"school|hospital|country|cluster|batch|device|sensor|engine|unit)( ?(id|name|no|number))?"
 )
 _CODE = re.compile(r"([^\W\d]{1,12}[-_ #]?)\d+")  # such as P017
-_FEWEST_CODES = 10
+_FEWEST_CODES, _MOST_CODES = 10, 100
 _MOST_SUSPECTS = 4
 
 
@@ -35,8 +35,8 @@ def _is_named(name: str) -> bool:
 
 
 def _has_codes(table: Table, name: str) -> bool:
-    cells = table.sample([name])[name]
+    cells = next(table.glances([name]))[name]
     if not isinstance(cells, Levels) or len(cells.labels) < _FEWEST_CODES:
         return False
-    matches = [_CODE.fullmatch(label.strip()) for label in cells.labels[:100]]
+    matches = [_CODE.fullmatch(label.strip()) for label in cells.labels[:_MOST_CODES]]
     return all(matches) and len({match[1].lower() for match in matches if match}) == 1

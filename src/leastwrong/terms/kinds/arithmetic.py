@@ -147,10 +147,8 @@ class Operation(Term):
             return f"-{self._operand(operands[0], True)}"
         between = sign if sign in "/^" else f" {sign} "
         # Powers bind from the right, and the others from the left.
-        left, right = (
-            self._operand(operands[0], sign == "^"),
-            self._operand(operands[1], sign != "^"),
-        )
+        left = self._operand(operands[0], sign == "^")
+        right = self._operand(operands[1], sign != "^")
         return left + between + right
 
     @property
