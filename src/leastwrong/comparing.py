@@ -31,7 +31,9 @@ def compare(*models: Model) -> Any:
     if len(models) == 1 and isinstance(models[0], list | tuple):
         models = tuple(models[0])
     if len(models) < 2 or not all(isinstance(model, Model) for model in models):
-        raise LeastwrongError("compare takes two or more models. Pass each as lw.fit gave it.")
+        raise LeastwrongError(
+            "compare takes two or more models. Of a fit with by=, pass models[group]."
+        )
     rows = [{"model": m.formula} | {key: getattr(m, key) for key in _COLUMNS} for m in models]
     for row, before, model in zip(rows[1:], models, models[1:], strict=False):
         row |= _tested(before, model, models)
@@ -49,7 +51,8 @@ def _why_unlike(ours: Model, theirs: Model) -> str | None:
         return "other rows or weights, so no figure can be compared exactly"
     if plans[0].fitted[0].label != plans[1].fitted[0].label:
         return "the target is on another scale, so compare the misses and not AIC"
-    if (first := ours.moments) and (second := theirs.moments):
+    is_reweighted = ours.robust or theirs.robust
+    if not is_reweighted and (first := ours.moments) and (second := theirs.moments):
         rounding = 1e-9 * (first.high[-1] - first.low[-1])
         if not math.isclose(first.mean[-1], second.mean[-1], abs_tol=rounding):
             return "other rows, so no figure can be compared exactly"
@@ -74,8 +77,10 @@ def _f_test(before: Model, model: Model, every: tuple[Model, ...]) -> dict[str, 
         return "no F test, since one of the two has no standard errors"
     small, large = sorted((before, model), key=lambda own: -(own.dof or 0))
     nesting = constraints_between(line_of(small), line_of(large), large.sample)
-    if nesting is None or small.dof == large.dof:
+    if nesting is None:
         return "not nested in or around the model before"
+    if small.dof == large.dof:
+        return "no F test, since its terms come to the same as those before"
     if large.errors == "classical" and not (large.robust or small.robust):
         return _by_squares(small, large, every)
     if small.absorbed != large.absorbed or not len(nesting[0]):

@@ -36,6 +36,13 @@ if TYPE_CHECKING:
     from leastwrong.models import Models
 
 _DESCENT_OPTIONS = ("method", "rate", "steps", "scale", "start", "batch_size")
+_OTHER_TOOLS = {
+    "cluster": "groups",
+    "cov_type": "errors",
+    "vcov": "errors",
+    "sample_weight": "weights",
+    "alpha": "ridge or lasso",
+}
 
 
 @overload
@@ -108,8 +115,8 @@ def fit(
     # The table may be given by name, which is how a formula that came first gets its message.
     _check_order(data, more.get("data", target))
     data = more.pop("data", None) if data is None else data
-    if len(groups := _names(groups)) > 2:
-        raise LeastwrongError("--groups takes the names of one or two columns. Give no more.")
+    _check_spelling(more, robust)
+    groups = _labels("groups", groups, 2)
     descent = descent_of(
         solver, {name: more.pop(name) for name in _DESCENT_OPTIONS if name in more}
     )
@@ -152,7 +159,7 @@ def fit(
         counts=counts is not None,
         time=time,
         groups=groups,
-        by=_by(by),
+        by=next(iter(_labels("by", by, 1)), None),
         forward=holdout == "auto" or (holdout == "none" and method.tuned),
         # A penalty or a rate applies to the coefficients as reported, so to the raw powers.
         centred=not method.penalised and (descent is None or descent.scale == "standard"),
@@ -178,10 +185,25 @@ def _names(names: Any) -> tuple[str, ...]:
     return (str(names),) if isinstance(names, str | Integral) else tuple(map(str, names))
 
 
-def _by(by: Any) -> str | None:
-    if len(names := _names(by)) > 1:
-        raise LeastwrongError("--by takes one column. Join the others into it first.")
-    return next(iter(names), None)
+def _labels(option: str, given: Any, most: int) -> tuple[str, ...]:
+    if len(names := _names(given)) > most:
+        takes = "one column" if most == 1 else "one or two columns"
+        raise LeastwrongError(
+            f"--{option} takes the name of {takes}. Join any more into one, and if these are a "
+            "column's values, put them in the table."
+        )
+    return names
+
+
+def _check_spelling(options: dict[str, Any], robust: object) -> None:
+    """For those who come from other tools."""
+    if isinstance(robust, str):
+        raise LeastwrongError(
+            f"robust cannot be {robust!r}. Give True, for wild rows to count less. For robust "
+            "standard errors, give errors='hc1' or 'hc3'."
+        )
+    for name in options.keys() & _OTHER_TOOLS:
+        raise LeastwrongError(f"There is no option {name!r}. Use {_OTHER_TOOLS[name]}.")
 
 
 def _check_order(data: Any, target: Any) -> None:

@@ -49,7 +49,7 @@ _REPORTED = (
     *("std_errors", "t_values", "p_values", "errors", "rss", "mse", "rmse", "r2", "flat_rmse"),
     *("holdout_rmse", "holdout_method", "holdout_refused", "baseline_rmse", "line_rmse"),
     *("naive_rmse", "horizon", "shape", "interval", "degree", "ridge", "lasso"),
-    *("dof", "sigma", "adjusted_r2", "f_statistic", "f_p_value", "aic", "bic"),
+    *("dof", "sigma", "adjusted_r2", "within_r2", "f_statistic", "f_p_value", "aic", "bic"),
     *("formula", "groups", "new_group", "absorbed", "robust", "descent", "notes", "findings"),
 )
 
@@ -123,6 +123,7 @@ class Model:
     dof = _From[float | None]("figures.statistics")
     sigma = _From[float | None]("figures.statistics")
     adjusted_r2 = _From[float | None]("figures.statistics")
+    within_r2 = _From[float | None]("figures.statistics")
     f_statistic = _From[float | None]("figures.statistics")
     f_p_value = _From[float | None]("figures.statistics")
     aic = _From[float | None]("figures.statistics")

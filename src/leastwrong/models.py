@@ -5,13 +5,14 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from leastwrong.atomic import PathLike
-from leastwrong.errors import NoSuchGroupError, check_share
+from leastwrong.errors import LeastwrongError, NoSuchGroupError, check_share
 from leastwrong.model import Model
 from leastwrong.moments.moments import Array, finite
 from leastwrong.prediction.new_rows import as_polars, check_shares, frame_of, names_in, open_new
@@ -65,18 +66,25 @@ class Models(Mapping[Any, Model]):
         return Model(collection.result(group))
 
     def _group(self, key: Any) -> int:
-        column = self._values.column
+        values, column = self._values, self._values.column
         if column.kind == "category":
-            return int(self._values.find(Levels(np.zeros(1, np.int64), [str(key)]))[0])
+            return int(values.find(Levels(np.zeros(1, np.int64), [str(key)]))[0])
+        if column.kind == "number" and isinstance(key, Real) and not isinstance(key, bool):
+            return int(values.find(np.array([key], float))[0])
+        text = str(key).lower() if column.kind == "flag" else str(key)
+        if column.kind != "number" and text in self._by_label:
+            return self._by_label[text]
         with suppress(ValueError):
-            return int(
-                self._values.find(
-                    np.array(
-                        [number_of(str(key).lower() if column.kind == "flag" else str(key), column)]
-                    )
-                )[0]
-            )
+            return int(values.find(np.array([number_of(text, column)]))[0])
         return -1
+
+    @cached_property
+    def _by_label(self) -> dict[str, int]:
+        return {self._values.label(group): group for group in range(len(self._values.listed))}
+
+    def __getattr__(self, name: str) -> Any:
+        hint = f" Each group's model has: models[group].{name}" * hasattr(Model, name)
+        raise AttributeError(f"Models has no {name!r}.{hint}", name=name)
 
     def _keys(self, groups: Any) -> Any:
         """A Polars series: of numbers if the column's are plain ones, and otherwise of text."""
@@ -177,6 +185,8 @@ class Models(Mapping[Any, Model]):
     ) -> Any:
         """As `Model.forecast` does."""
         check_shares(level, enough)
+        for name in reading.keys() & {"total", "of", "why", "ahead"}:
+            raise LeastwrongError(f"{name} is for one model. Use models[group].forecast.")
         make = partial(self.predictor.forecast, level=level, enough=enough)
         return frame_of(self.predictor, new, reading_of(reading), make)
 

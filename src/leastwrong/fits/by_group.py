@@ -8,6 +8,7 @@ import operator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,13 +25,20 @@ from leastwrong.tables.progress import progress
 from leastwrong.tables.table import Table
 from leastwrong.tables.views import Kept, for_many_passes
 from leastwrong.terms.planning import Planned
-from leastwrong.terms.roster import memberships
+from leastwrong.terms.roster import Roster, memberships
 from leastwrong.wording import counted, quoted
 
 _MOST_GROUPS, _MOST_APART = 2_000_000, 20_000
 # So few groups of so few rows are quick to fit apart, which gives each its findings too.
 _FEW_GROUPS, _FEW_ROWS = 50, 100_000
 _DATED_GROUPS = 1_000  # and up to so many are worth that for the sake of a forward test
+_LEAST_DOF = 0.5  # a penalised curve through every row leaves a fraction
+
+
+class _Apart(NamedTuple):
+    results: dict[int, Result]
+    failures: dict[int, str]  # why a group has none, if that is more than too few rows
+    weights: list[float]  # of each result
 
 
 def fit_by_group(table: Table, planned: Planned, options: Options) -> Collection:
@@ -39,7 +47,7 @@ def fit_by_group(table: Table, planned: Planned, options: Options) -> Collection
     table = for_many_passes(table, planned.names)
     [members] = memberships(table, [[by]])
     roster, codes = members
-    _check_count(by, roster.size)
+    _check_groups(roster)
     notes = [*table.notes(planned.names), *planned.notes]
     if blanks := int(np.count_nonzero(codes < 0)):
         notes.append(f"Left out {counted(blanks, 'row')} with a blank in {quoted(by)}.")
@@ -55,9 +63,15 @@ def fit_by_group(table: Table, planned: Planned, options: Options) -> Collection
     alone = replace(planned, by=None, notes=[], unverified=())
     if not is_small:  # each group would read the identifiers anew
         alone = replace(alone, unused_identifiers=())
-    apart, failures = _fitted_apart(table, alone, options, codes, wanted)
+    apart, failures, own_weights = _fitted_apart(table, alone, options, codes, wanted)
+    weights = np.zeros(roster.size) if lines is None else lines.stack.cross[0, 0].copy()
+    weights[list(apart)] = own_weights
+    is_whole = lines is not None and lines.stack.rows.sum() == len(codes)
+    sizes = lines.stack.rows if lines and is_whole else np.bincount(1 + codes)[1:]
     plan = plan.absorbing([table.columns[name] for name in (by, *chain(*planned.absorbed))])
-    collection = Collection(plan, roster, lines, apart, failures, len(codes), notes)
+    collection = Collection(
+        plan, roster, lines, apart, failures, len(codes), sizes.astype(float), weights, notes
+    )
     if not len(collection.fitted):
         too_few = "Each has too few rows for its terms: use fewer, or drop --by."
         cause = next(iter(failures.values()), too_few)
@@ -65,22 +79,29 @@ def fit_by_group(table: Table, planned: Planned, options: Options) -> Collection
     return collection
 
 
-def _check_count(by: str, groups: int) -> None:
-    if not 0 < groups <= _MOST_GROUPS:
+def _check_groups(roster: Roster) -> None:
+    name, [values] = quoted(roster.name), roster.parts
+    if not 0 < roster.size <= _MOST_GROUPS:
         raise LeastwrongError(
-            f"--by takes 1 to {_MOST_GROUPS:,} groups, and {quoted(by)} has {groups:,}. "
+            f"--by takes 1 to {_MOST_GROUPS:,} groups, and {name} has {roster.size:,}. "
             "Choose another column."
+        )
+    if (
+        values.column.kind == "date"
+        and not np.diff(np.rint(np.multiply(values.listed, 86_400))).all()
+    ):
+        raise LeastwrongError(
+            f"--by names a group to the second, and {name} has closer moments. Round them, or "
+            "make them text."
         )
 
 
 def _fitted_apart(
     table: Table, planned: Planned, options: Options, codes: Indices, wanted: Indices
-) -> tuple[dict[int, Result], dict[int, str]]:
-    """Each group's result, or else why it has none, if that is more than too few rows."""
-    results: dict[int, Result] = {}
-    failures: dict[int, str] = {}
+) -> _Apart:
+    found = _Apart({}, {}, [])
     if not len(wanted):
-        return results, failures
+        return found
     if len(wanted) > _MOST_APART:
         raise LeastwrongError(
             f"{len(wanted):,} groups would each need a fit of their own, and the limit is "
@@ -100,19 +121,31 @@ def _fitted_apart(
             except TooFewRowsError:
                 pass
             except LeastwrongError as error:
-                failures[code] = str(error)
+                found.failures[code] = str(error)
             else:
                 if _has_rows_to_spare(result):
-                    results[code] = result
+                    found.results[code] = result
+                    found.weights.append(_weight(result, own))
             advance(done)
-    return results, failures
+    return found
+
+
+def _weight(result: Result, rows: Table) -> float:
+    """Of the rows that were fitted. Only a line leaves any out for their features."""
+    plan = result.predictor.plan
+    if plan.weights is None:
+        return result.figures.rows
+    if result.moments is not None:
+        return result.moments.weight
+    batch = rows.all_rows([plan.weights, target := plan.target.predicted.inputs[0]])
+    return float(np.nansum(batch.numbers(plan.weights)[~np.isnan(batch.numbers(target))]))
 
 
 def _has_rows_to_spare(result: Result) -> bool:
     """Without them a plain line passes through every row, and knows nothing of its misses."""
     figures = result.figures
     if figures.statistics.dof is not None:
-        return figures.statistics.dof > 0
+        return figures.statistics.dof > _LEAST_DOF
     is_penalised = figures.shape == "shaped" or figures.ridge or figures.lasso
     return bool(is_penalised or figures.rows > len(figures.coefficients) + 1)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from leastwrong.errors import TooFewRowsError
 from leastwrong.holdout.assessment import assess
 from leastwrong.holdout.tuning import tune
 from leastwrong.problems.gather import Intake, gather
@@ -20,6 +21,7 @@ from leastwrong.tables.table import Table
 from leastwrong.tables.views import with_blanks
 from leastwrong.terms.blocks import levels_of
 from leastwrong.terms.planning import Planned
+from leastwrong.wording import counted, quoted
 
 if TYPE_CHECKING:
     from leastwrong.problems.groups import Groups
@@ -53,6 +55,12 @@ def labelled(table: Table, planned: Planned) -> Labelled:
             blanks.append((roster.name, int(np.count_nonzero((codes < 0) & ~is_blank))))
             is_blank |= codes < 0
     if blanks:
+        if np.count_nonzero(~is_blank) < 2:
+            name, count = max(blanks, key=lambda blank: blank[1])
+            raise TooFewRowsError(
+                f"{quoted(name)} is blank in {counted(count, 'row')}, which leaves too few to fit. "
+                "Fill it in, or do without it."
+            )
         table = with_blanks(
             table, planned.plan.target.predicted.inputs[0], np.flatnonzero(is_blank)
         )

@@ -1,20 +1,22 @@
 """Standard errors for rows that belong together, with fixest's corrections for few groups."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from leastwrong.inference.covariance import Meat, Sandwich
+from leastwrong.inference.covariance import Covariance, Meat, Sandwich
 from leastwrong.inference.residuals import Residuals
 from leastwrong.moments.block import one_hot
 from leastwrong.moments.group_sums import GroupSums
 from leastwrong.problems.groups import Groups
 from leastwrong.problems.problem import Problem
 from leastwrong.solvers.system import InverseGram
+from leastwrong.terms.units import Units
 
 _SIGNS = (1, 1, -1)  # with two columns, the rows that share both were counted twice
+_NOISE = 1e-6  # of the classical error
 
 
 def clusterings(groups: Sequence[Groups]) -> list[Groups]:
@@ -66,3 +68,9 @@ def correction(problem: Problem, rank: float, fewest_groups: int) -> float:
     rows = problem.totals.observations - problem.singletons
     coefficients = rank - problem.singletons - problem.rank_within(problem.groups)
     return (rows - 1) / (rows - coefficients) * fewest_groups / (fewest_groups - 1)
+
+
+def without_noise(sandwich: Sandwich, classical: Covariance, units: Units) -> Sandwich:
+    """If the fit makes each group's pull on a coefficient zero, its error is only rounding."""
+    is_noise = sandwich.standard_errors(units) < _NOISE * classical.standard_errors(units)
+    return replace(sandwich, undefined=is_noise)

@@ -95,8 +95,13 @@ class Names:
                 f"{quoted(word)} has several coefficients: {names}. Name one in an equation, "
                 "or test the whole term by its name alone."
             )
+        if word in self._design.plan.absorbed:
+            return LeastwrongError(
+                f"{quoted(word)} is absorbed, and has no coefficients to test. Fit a model "
+                "without it, and use lw.compare."
+            )
         nearest = nearest_name(word, [*self.wholes, *self._design.names[:10_000]])
-        advice = f"Its terms are {listed(map(quoted, self.wholes), 12)}."
+        advice = f"Its terms are {listed(map(quoted, self.wholes), 12) or 'the intercept alone'}."
         advice = advice if nearest is None else f"Did you mean {quoted(nearest)}?"
         return LeastwrongError(f"The model has no term or coefficient {quoted(word)}. {advice}")
 

@@ -22,6 +22,7 @@ class Statistics:
     bic: float | None = None
     group_dof: int | None = None  # if the errors are clustered: the fewest groups, less one
     is_normal: bool = False  # whether the tests rest on a large sample
+    within_r2: float | None = None  # of what the absorbed categories leave
     bend_dofs: tuple[float, ...] = ()  # of each penalised curve, beyond its straight part
 
     @property

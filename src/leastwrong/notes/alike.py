@@ -12,6 +12,7 @@ from leastwrong.moments.moments import Array, Indices
 from leastwrong.prediction.line import LinePredictor
 from leastwrong.tables.batch import Batch, Levels
 from leastwrong.tables.table import Table
+from leastwrong.terms.choosing.roles import is_named_as_subject
 from leastwrong.terms.roster import membership_in, numbered
 from leastwrong.wording import option, quoted
 
@@ -71,7 +72,16 @@ def _likeness(line: LinePredictor, batch: Batch, table: Table, name: str) -> Ali
         correlation = _correlation(residuals[known], codes, fixed)
     else:
         correlation = _correlation(actual[known], codes, 0)
-    return Alike(name, correlation) if correlation > _MATTERS else None
+    is_amount = not (isinstance(cells, Levels) or is_named_as_subject(name))
+    if correlation <= _MATTERS or (is_amount and _follow_an_order(residuals[known], codes)):
+        return None
+    return Alike(name, correlation)
+
+
+def _follow_an_order(residuals: Array, codes: Indices) -> bool:
+    """Whether neighbouring numbers miss alike too, as doses do and patients' numbers do not."""
+    means = np.bincount(codes, residuals) / np.bincount(codes)
+    return bool(np.mean(np.diff(means) ** 2) < means.var())
 
 
 def _correlation(residuals: Array, codes: Indices, fixed: int) -> float:

@@ -24,7 +24,7 @@ def on_holdout(problem: Problem, held_out: HeldOut, asked: Holdout) -> Iterator[
     elif time and split.method != "forward" and not (problem.groups or problem.absorbed):
         yield f"{quoted(time)} has too few different values to test forward in time."
 
-    if count := held_out.refused.count:
+    if (count := held_out.refused.count) and count < problem.totals.rows:
         rows = named_rows(passes.table, list(held_out.refused.positions))
         if count > len(rows):
             rows.append("others")

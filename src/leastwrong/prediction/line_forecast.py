@@ -122,7 +122,7 @@ def _question(
     if domain.relations is not None:
         broken = np.abs(rows.times(domain.relations)) > 1
         if blank is not None:
-            broken &= ~(blank @ (np.abs(domain.relations[rows.where]) > 1e-6))
+            broken &= ~(blank @ (np.abs(domain.relations[design.places[: 1 + count]]) > 1e-6))
         for k in np.flatnonzero(broken.any(axis=0))[:MOST_QUOTED].tolist():
             name = quoted(design.names[domain.related[k] - 1])
             notes.add(

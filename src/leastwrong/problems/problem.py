@@ -144,6 +144,11 @@ class Problem(ABC):
         return 0
 
     @property
+    def within_total(self) -> float | None:
+        """The target's squares, once any absorbed categories are taken out."""
+        return None
+
+    @property
     def absorbed(self) -> tuple[FixedEffects, ...]:
         """The categories that are no part of the design."""
         return ()

@@ -77,6 +77,10 @@ class Within(Dense):
     def absorbed(self) -> tuple[FixedEffects, ...]:
         return self.fixed
 
+    @property
+    def within_total(self) -> float:
+        return float(self.gram[-1, -1])
+
     @cached_property
     def system(self) -> System:
         plain = system_of(self.design, self.moments, self.units).pooled(slice(None))

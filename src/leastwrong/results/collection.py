@@ -46,6 +46,8 @@ class Collection:
     apart: Mapping[int, Result]  # the groups that are not among those lines
     failures: Mapping[int, str]  # why one has no model, if that is more than too few rows
     table_rows: int
+    sizes: Array  # each group's rows in the table
+    weights: Array  # of those that were fitted
     own_notes: list[str]
 
     @cached_property
@@ -65,7 +67,7 @@ class Collection:
         if group in self.apart:
             return self.apart[group]
         assert self.lines is not None
-        return _from_sums(self.lines, group)
+        return _from_sums(self.lines, group, int(self.sizes[group]))
 
     @cached_property
     def predictor(self) -> GroupPredictors:
@@ -92,13 +94,13 @@ class Collection:
         return int(np.nansum(self.by_group["rows"]))
 
     def pooled(self, key: str) -> float | None:
-        """A miss over all the groups, each counting by its rows."""
-        misses, rows = self.by_group[key], self.by_group["rows"]
+        """A miss over all the groups, each counting by the weight of its rows."""
+        misses = self.by_group[key]
         if not (known := ~np.isnan(misses)).any():
             return None
         unit = float(misses[known].max()) or 1.0
         return finite(
-            unit * math.sqrt(np.average((misses[known] / unit) ** 2, weights=rows[known]))
+            unit * math.sqrt(np.average((misses[known] / unit) ** 2, weights=self.weights[known]))
         )
 
     @property
@@ -114,7 +116,7 @@ class Collection:
 
     @cached_property
     def notes(self) -> list[str]:
-        return [*self._on_skipped(), *self.own_notes, *self._on_groups()]
+        return [*self._on_skipped(), *self.own_notes, *self._on_constants(), *self._on_groups()]
 
     def _on_skipped(self) -> Iterator[str]:
         skipped, name = self.skipped, quoted(self.roster.name)
@@ -128,6 +130,16 @@ class Collection:
             yield f"There is no model for {quoted(label)}. {why}"
         if rest := others[_MOST_EXPLAINED:]:
             yield f"Nor is there one for {listed(quoted(label) for label, _ in rest)}."
+
+    def _on_constants(self) -> Iterator[str]:
+        if (lines := self.lines) is None:
+            return
+        markers = lines.plan.markers.values()
+        for j, term in enumerate(lines.plan.features):
+            count = int(np.count_nonzero(lines.has_line & ~lines.solution.kept[1 + j]))
+            if count and j not in markers:
+                groups = counted(count, "group")
+                yield f"Left out {quoted(term.label)} in {groups}, where it never varies."
 
     def _on_groups(self) -> Iterator[str]:
         """What was said of the groups that were fitted apart, each thing once."""
@@ -171,7 +183,7 @@ def _stacked_table(lines: StackedLines, level: float) -> tuple[Indices, Batch]:
     return groups, coefficient_columns(names, estimates, errors, lines.dof[groups], level)
 
 
-def _from_sums(lines: StackedLines, group: int) -> Result:
+def _from_sums(lines: StackedLines, group: int, size: int) -> Result:
     """As after an update, it has no rows to read. Its misses were measured beforehand."""
     own: Any = Measured._make(values[group].item() for values in lines.measured)
     moments = lines.stack.moments(group, own.log_weight)
@@ -190,5 +202,5 @@ def _from_sums(lines: StackedLines, group: int) -> Result:
             WHOLE, rmse, finite(own.baseline_rmse), refused=Refused(int(own.unscored))
         )
     assessment = Assessment(finite(own.rmse), own.smear, held_out)
-    intake, options = Intake(0, Counter(), []), Options(estimate.method)
+    intake, options = Intake(size - moments.count, Counter(), []), Options(estimate.method)
     return LazyResult(problem, estimate, assessment, intake, options, History(()))

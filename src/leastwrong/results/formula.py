@@ -10,9 +10,12 @@ def formula_of(model: Result) -> str:
     plan = model.predictor.plan
     if plan.formula is not None:
         return plan.formula
-    terms = _of_line(plan) if shaped_of(model) is None else _of_shape(model)
+    shaped = shaped_of(model)
+    terms = _of_line(plan) if shaped is None else _of_shape(model)
     target = plan.target.fitted
     left = _name(target.label) if target.column else target.label
+    if shaped and (function := shaped.shape.scale.function):
+        left = f"{function}({left})"
     return f"{left} ~ {' + '.join(dict.fromkeys(terms)) or 1}{' - 1' * (not plan.intercept)}"
 
 

@@ -17,7 +17,7 @@ from leastwrong.inference.scatter import SampleOrder
 from leastwrong.moments.moments import Moments
 from leastwrong.notes.descent import on_descent
 from leastwrong.notes.findings import findings_of
-from leastwrong.notes.groups import on_groups, on_singletons
+from leastwrong.notes.groups import on_groups, on_missing_errors, on_singletons
 from leastwrong.notes.holdout import on_holdout
 from leastwrong.notes.identity import identity_of
 from leastwrong.notes.rows import on_blanks, on_levels
@@ -89,11 +89,12 @@ class LazyResult:
             return parts.sandwich(
                 inverse_gram, rows / dof if errors == "hc1" else 1.0, problem.units
             )
-        from leastwrong.inference.clusters import correction
+        from leastwrong.inference.clusters import correction, without_noise
 
         if (fewest := min(problem.group_counts.values())) < 2:
             return None
-        return parts.sandwich(inverse_gram, correction(problem, estimate.solution.rank, fewest))
+        sandwich = parts.sandwich(inverse_gram, correction(problem, estimate.solution.rank, fewest))
+        return without_noise(sandwich, Covariance(inverse_gram, estimate.rss / dof), problem.units)
 
     @cached_property
     def bare(self) -> LinePredictor:
@@ -124,6 +125,7 @@ class LazyResult:
             order, alike = self._sample_order, self.alike
             findings = findings_of(problem, estimate, assessment, self.options, order, alike)
         levels = problem.moments and problem.moments.levels
+        is_clustered = self.options.errors == "clustered" and self.covariance_factors
         notes = [
             *on_descent(estimate.run),
             *self.intake.notes,
@@ -132,6 +134,7 @@ class LazyResult:
             *on_terms(problem, estimate),
             *on_holdout(problem, assessment.held_out, self.options.holdout),
             *on_groups(problem, assessment.held_out, self.options.errors),
+            *(on_missing_errors(self.figures.std_errors, problem) if is_clustered else ()),
             *on_singletons(problem),
             *self._on_the_search(),
             *findings,

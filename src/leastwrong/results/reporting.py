@@ -48,6 +48,8 @@ def figures_of(
         std_errors = covariance.standard_errors(problem.units)
     if covariance and (errors == "clustered" or problem.absorbed or estimate.is_robust):
         statistics = _tested_by(covariance, statistics, problem, estimate, errors)
+    if problem.within_total and not plan.offsets:
+        statistics = replace(statistics, within_r2=1 - estimate.rss / problem.within_total)
     intercept_error = finite(std_errors[0]) if plan.intercept and not problem.absorbed else None
     rss, mse = _squares(problem, estimate, assessment.rmse)
     split = held_out.split

@@ -24,6 +24,8 @@ def saved_collection(collection: Collection) -> schema.Collection:
         by=collection.roster.name,
         target=plan.target.predicted.label,
         table_rows=collection.table_rows,
+        sizes=saved_grid(collection.sizes),
+        weights=saved_grid(collection.weights),
         notes=collection.own_notes,
         failures=list(collection.failures.items()),
         design=saved_design(Design(plan, ((),) * len(plan.grouped))),
@@ -53,8 +55,17 @@ def restored_collection(saved: schema.Collection) -> Collection:
     lines = _restored_lines(saved.lines, plan, roster.size) if saved.lines else None
     apart = {group: result_of(file) for group, file in saved.apart}
     check_parts(all(0 <= group < roster.size for group in apart))
+    [sizes], [weights] = (restored_grid(own, roster.size) for own in (saved.sizes, saved.weights))
     return Collection(
-        plan, roster, lines, apart, dict(saved.failures), saved.table_rows, saved.notes
+        plan,
+        roster,
+        lines,
+        apart,
+        dict(saved.failures),
+        saved.table_rows,
+        sizes,
+        weights,
+        saved.notes,
     )
 
 

@@ -41,5 +41,7 @@ def restored_effects(saved: schema.FixedEffects, design: Design) -> FixedEffects
     roster = restored_roster(saved.roster, design.plan.by_name)
     [weights], effects = (restored_grid(g, roster.size) for g in (saved.weights, saved.effects))
     check_parts(len(effects) == design.size)
-    roots = None if saved.roots is None else restored_grid(saved.roots, roster.size).T
+    roots = None if saved.roots is None else np.zeros((roster.size, 0))
+    if saved.roots:  # there are none if the largest category holds all the others
+        roots = restored_grid(saved.roots, roster.size).T
     return FixedEffects(roster, weights, effects, roots)

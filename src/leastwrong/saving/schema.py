@@ -174,6 +174,7 @@ class Statistics(Struct):
     bic: float | None = None
     group_dof: int | None = None
     is_normal: bool = False
+    within_r2: float | None = None
     bend_dofs: tuple[float, ...] = ()
 
 
@@ -393,6 +394,8 @@ class Collection(Struct):
     by: str
     target: str
     table_rows: int
+    sizes: Grid
+    weights: Grid
     notes: list[str]
     failures: list[tuple[int, str]]
     design: Design

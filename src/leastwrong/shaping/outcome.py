@@ -58,7 +58,8 @@ def better_shape(problem: Problem, line: HeldOut, ground: Ground) -> Shaped | No
         if verdict.is_clearly_better(test, rival, ground):
             return _as_it_is(test, problem, line_rmse)
         # Only a verdict that came of a few trials' bad luck is worth the other trials.
-        if not verdict.is_clearly_better(test._replace(flattery=1.0), rival, ground):
+        lucky = test._replace(flattery=1.0)
+        if test.method != "groups" and not verdict.is_clearly_better(lucky, rival, ground):
             return None
     return None
 

@@ -88,14 +88,16 @@ def tests(problem: Problem, ground: Ground) -> Iterator[Tested]:
 
 
 def _by_groups(problem: Problem, ground: Ground) -> Iterator[Tested]:
+    """With an effect for each group, and then without: they may hide a curve between groups."""
     assert problem.passes is not None and ground.folds is not None
     groups = problem.split.groups(problem.passes.sampled().positions[ground.examples.origins])
     assert groups is not None
-    examples = with_groups(ground.examples, groups)
-    examples.settle_axes()
     trials = [Trial(~judged, judged) for judged in judged_fifths(ground.folds, groups)]
-    if trials := trials if problem.direct else _forward(problem, ground):
-        everything = Trial(np.ones(examples.size, bool), np.zeros(examples.size, bool))
+    if not (trials := trials if problem.direct else _forward(problem, ground)):
+        return
+    everything = Trial(np.ones(len(groups), bool), np.zeros(len(groups), bool))
+    for examples in (with_groups(ground.examples, groups), ground.examples):
+        examples.settle_axes()
         [(learning, draft)], held_out = _run(examples, [everything], trials, without_groups)
         yield Tested(learning, draft, "groups", draft.scale.fitted(held_out), groups=groups)
 

@@ -94,6 +94,7 @@ def _listed(figures: Figures) -> list[tuple[str, str]]:
         "MSE": figures.mse,
         "R²": figures.r2,
         "adjusted R²": classical.adjusted_r2,
+        "within R²": classical.within_r2,
         "residual standard error": classical.sigma,
         "degrees of freedom": classical.dof,
         "F statistic": classical.f_statistic,

@@ -49,7 +49,7 @@ class Crossed:
         shape = (self._sizes[first], self._sizes[second])
         rows = self._codes[first]
         columns = self._codes[second]
-        if shape[0] * shape[1] <= _DENSE_CELLS * self._rows:
+        if shape[0] * shape[1] <= _DENSE_CELLS * self._rows or min(shape) == 1:
             cells = np.bincount(rows * shape[1] + columns, self._weights, shape[0] * shape[1])
             return cells.astype(float).reshape(shape)
         weights = np.ones(self._rows) if self._weights is None else self._weights

@@ -9,6 +9,7 @@ from leastwrong.moments.moments import Array, Mask
 from leastwrong.moments.stack import Stack
 
 _GROWTH = 1e6  # leaves nine of the cross-products' fifteen digits
+_TINY = 1e-250  # a smaller sum of squares may have lost some of its terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,5 +51,15 @@ def solve_stack(stack: Stack, features: int, intercept: bool) -> StackedSolution
         is_clear = pivot * _GROWTH > (np.square(part) * squares[: j + 1]).sum(axis=0)
         is_sound &= is_clear | ~kept[j]
         factor[: j + 1, j] = np.where(is_clear & kept[j], part / np.sqrt(pivot), 0)
+    is_sound &= _keeps_digits(stack, squares, intercept)
     explained = np.einsum("ikg,ig->kg", factor, gram[:size, -1])
     return StackedSolution(np.einsum("ikg,kg->ig", factor, explained), factor, kept, is_sound)
+
+
+def _keeps_digits(stack: Stack, squares: Array, intercept: bool) -> Mask:
+    """A group may be lost beside a far larger one, which set the origin and the unit."""
+    varies = stack.low < stack.high
+    is_lost = (varies & (squares[1:] < _TINY)).any(axis=0)
+    if intercept:
+        is_lost |= varies[-1] & (stack.variances[-1] * squares[0] * _GROWTH < squares[-1])
+    return np.asarray(~is_lost)

@@ -23,7 +23,7 @@ def read_answer(reader: Reader) -> bool:
 
 
 def read_numbers(reader: Reader, unit: str, what: str) -> list[float]:
-    """One, or `c(1, 2)`, `[1, 2]` or `seq(0, 9, 3)`. `what` they are is for a refusal."""
+    """One, or `c(1, 2)`, `[1, 2]`, `1:3` or `seq(0, 9, 3)`. `what` they are is for a refusal."""
 
     def several() -> list[float]:
         numbers = [read_number(reader, unit, what)]
@@ -39,7 +39,11 @@ def read_numbers(reader: Reader, unit: str, what: str) -> list[float]:
         return numbers
     if reader.take("c") or reader.next == "(":
         return reader.bracketed(several)
-    return [read_number(reader, unit, what)]
+    first = read_number(reader, unit, what)
+    if not reader.take(":"):
+        return [first]
+    last = read_number(reader, unit, what)
+    return _sequence([first, last, math.copysign(1, last - first)])
 
 
 def read_number(reader: Reader, unit: str, what: str) -> float:

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 
 from leastwrong.errors import LeastwrongError
 from leastwrong.tables.names import find_column, nearest_name
@@ -15,6 +15,8 @@ from leastwrong.terms.target import Target
 from leastwrong.terms.term import Term, inputs_of
 from leastwrong.terms.whole_columns import WholeColumns, not_numbers
 from leastwrong.wording import printable, quoted
+
+_LEADING = 3  # columns, among which an identifier usually stands
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,9 @@ def make_plan(table: Table, request: Request) -> Planned:
     if gappy:
         plan = plan.keeping_blanks(dict.fromkeys(gappy, 0.0))
     unused, known = (
-        _identifiers(table, plan, labels, chooses) if by_name and not groups else ((), None)
+        _identifiers(table, plan, labels, excluded, chooses)
+        if by_name and not groups
+        else ((), None)
     )
     if groups and groups[0] in plan.categories:
         known = groups[0]
@@ -135,7 +139,7 @@ def make_plan(table: Table, request: Request) -> Planned:
 
 
 def _identifiers(
-    table: Table, plan: Plan, labels: list[str], chosen: bool
+    table: Table, plan: Plan, labels: list[str], excluded: list[str], chosen: bool
 ) -> tuple[tuple[str, ...], str | None]:
     """Those that the plan does not use, and the first among the features, if they were chosen."""
     unused = [name for name in table.columns if name not in plan.by_name and name not in labels]
@@ -144,7 +148,8 @@ def _identifiers(
     from leastwrong.terms.choosing.identifiers import identifiers
 
     known = identifiers(table, plan.categories) if chosen else ()
-    return identifiers(table, unused), next(iter(known), None)
+    likely = [*excluded, *islice(table.columns, _LEADING)]
+    return identifiers(table, unused, likely), next(iter(known), None)
 
 
 def _settled(terms: list[Term], table: Table, request: Request, intercept: bool) -> list[Term]:

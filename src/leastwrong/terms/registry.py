@@ -16,7 +16,7 @@ from leastwrong.terms.kinds.occasion import Occasion
 from leastwrong.terms.kinds.offset import Offset, read_offset
 from leastwrong.terms.kinds.power import Power, read_poly
 from leastwrong.terms.kinds.product import Product
-from leastwrong.terms.kinds.scaled import Scaled
+from leastwrong.terms.kinds.scaled import Scaled, Statistic
 from leastwrong.terms.kinds.season import Phase, Season, read_season
 from leastwrong.terms.kinds.spline import Spline, read_spline
 from leastwrong.terms.log_target import LogTarget
@@ -47,6 +47,7 @@ KINDS: tuple[type[Term], ...] = (
     Extreme,
     Answer,
     Scaled,
+    Statistic,
     Offset,
     Spline,
 )

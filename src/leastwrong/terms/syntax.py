@@ -16,7 +16,8 @@ _MOST_DEPTH = 50
 _NUMBER = r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 _TEXT = r"""(?:"[^"`]{0,99}"|'[^'`]{0,99}')"""
 _OPERATOR = r"\*\*|[<>=!]=|&&|\|\||%[a-z*/]{0,9}%"
-_TOKEN = rf"`[^`]+`|{_TEXT}|{_NUMBER}(?![\w.])|[\w.]+|{_OPERATOR}|\S"
+_PACKAGE = r"(?:\w++::(?=\w))?"  # as in splines::ns
+_TOKEN = rf"{_PACKAGE}(`[^`]+`|{_TEXT}|{_NUMBER}(?![\w.])|[\w.]+|{_OPERATOR}|\S)"
 _SYNONYMS = {"**": "^", "&&": "&", "||": "|"}
 _CONDITIONS = ("<", "<=", ">", ">=", "==", "!=", "&", "!")
 _KNOWN_SIGNS = ("+", "-", "*", "/", ":", "^", "|", "~", "%in%")
@@ -30,7 +31,7 @@ class Reader:
     def __init__(self, text: str, rows: WholeColumns, calls: Collection[str]) -> None:
         """`calls` are the functions that make terms, and so have no place in arithmetic."""
         self._text, self._matches = text, list(re.finditer(_TOKEN, text))
-        tokens = [_SYNONYMS.get(match[0], match[0]) for match in self._matches]
+        tokens = [_SYNONYMS.get(match[1], match[1]) for match in self._matches]
         self._tokens = ["", "", *reversed(tokens)]
         self._rows, self.columns, self.calls = rows, rows.table.columns, calls
         self._depth = 0
@@ -91,9 +92,19 @@ class Reader:
         if re.fullmatch(r"%.*%|[$@;?\\]", token) and token not in _KNOWN_SIGNS:
             known = " ".join(_KNOWN_SIGNS)
             return refusal(f"uses the operator {token}, which is not known", f"Use {known}")
+        word, sign = self._tokens[-1 - (token == ",") :: -1][:2]
+        if sign == "=" and word not in self.columns:
+            return refusal(f"has the argument {quoted(word)}, which is not known there", "Drop it")
         found = f"has {quoted(self.next)}" if self.next else "ends"
-        fix = "Put a name that has spaces or signs in `back quotes`"
-        return refusal(f"{found} where {wanted} should be", fix)
+        return refusal(f"{found} where {wanted} should be", self._advice())
+
+    def _advice(self) -> str:
+        """Back quotes, if a column that needs them has a word of the formula in it."""
+        words = {folded(match[1]) for match in self._matches}
+        odd = (name for name in self.columns if not re.fullmatch(r"[\w.]+", name))
+        if any(words.intersection(re.findall(r"[\w.]+", folded(name))) for name in odd):
+            return "Put a name that has spaces or signs in `back quotes`"
+        return "Correct it, or compute that column first"
 
     def keyword(self, *names: str) -> str:
         """Takes `name =`, if one of these comes next."""
@@ -132,6 +143,28 @@ class Reader:
             f"names the level {quoted(text)}, which {quoted(name)} does not have",
             f"Its levels are {listed(map(quoted, levels), 12)}",
         )
+
+    def levels(self, name: str) -> list[str]:
+        """One, or several as `c("a", "b")` or `["a", "b"]`."""
+        self.take("c")
+        if not (bracket := self.take("(", "[")):
+            return [self.level(name)]
+        levels = [self.level(name)]
+        while self.take(","):
+            levels.append(self.level(name))
+        self.expect(")" if bracket == "(" else "]")
+        return levels
+
+    def all_levels(self, name: str) -> list[str]:
+        """R would make a blank of any that is not listed."""
+        levels = self.levels(name)
+        given = set(map(folded, levels))
+        if missing := [own for own in self._rows.levels(name) if folded(own) not in given]:
+            raise refusal(
+                f"lists the levels of {quoted(name)} without {listed(map(quoted, missing))}",
+                "List them all, or give only the first, as ref =",
+            )
+        return levels
 
     def distribution(self, value: Term) -> Distribution:
         for amount in value.amounts:

@@ -42,7 +42,8 @@ class Dots:
         batch = model.sample if data is None else _read(model, data)
         if batch is None:
             raise LeastwrongError(
-                "A loaded or updated model holds no rows to plot. Pass the table as data=."
+                "This model holds no rows to plot, as when it is loaded, updated or one of many "
+                "groups. Pass the table as data=."
             )
         batch = predictor.completed(batch)
         actual = plan.target.predicted.values(plan.reading(batch, strict=False))

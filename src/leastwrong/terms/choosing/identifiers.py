@@ -6,32 +6,39 @@ from collections.abc import Collection
 from leastwrong.tables.batch import Levels
 from leastwrong.tables.names import words_of
 from leastwrong.tables.table import Table
-from leastwrong.terms.choosing.roles import is_named_as_label
+from leastwrong.terms.choosing.roles import is_laid_out_by, is_named_as_subject
 
-_SUBJECT = re.compile(
-    r"(participant|person|individual|respondent|volunteer|student|pupil|child|family|household|"
-    r"worker|employee|user|client|player|athlete|driver|subj|animal|mouse|rat|cow|chick|tree|plot|"
-    r"school|hospital|country|cluster|batch|device|sensor|engine|unit)( ?(id|name|no|number))?"
+_TIME = re.compile(
+    r"(.* )?(time|date|year|yr|quarter|month|week|day|hour|period|wave|visit)s?( .*)?"
 )
 _CODE = re.compile(r"([^\W\d]{1,12}[-_ #]?)\d+")  # such as P017
 _FEWEST_CODES, _MOST_CODES = 10, 100
 _MOST_SUSPECTS = 4
 
 
-def identifiers(table: Table, names: Collection[str]) -> tuple[str, ...]:
-    """By their names, or by values that are one word and a number."""
+def identifiers(
+    table: Table, names: Collection[str], likely: Collection[str] = ()
+) -> tuple[str, ...]:
+    """By their names, or by values that are one word and a number.
+
+    The `likely` ones may also be known by how their rows are laid out.
+    """
     sound = (column for name in names if not (column := table.columns[name]).problem)
     found = [
         column.name
         for column in sound
         if column.kind in ("number", "category") and not column.unit
-        if _is_named(column.name) or (column.kind == "category" and _has_codes(table, column.name))
+        if is_named_as_subject(column.name)
+        or (column.kind == "category" and _has_codes(table, column.name))
+        or (column.name in likely and _has_layout(table, column.name))
     ]
     return tuple(found[:_MOST_SUSPECTS])
 
 
-def _is_named(name: str) -> bool:
-    return is_named_as_label(name) or bool(_SUBJECT.fullmatch(words_of(name)))
+def _has_layout(table: Table, name: str) -> bool:
+    if _TIME.fullmatch(words_of(name)):
+        return False
+    return any(is_laid_out_by(batch[name]) for batch in table.glances([name]))
 
 
 def _has_codes(table: Table, name: str) -> bool:

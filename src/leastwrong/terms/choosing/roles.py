@@ -6,10 +6,12 @@ Name and values must agree: a column that runs 1, 2, 3 may well be a day or a si
 import re
 from collections.abc import Sequence
 from enum import Enum
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from leastwrong.tables.batch import Batch
+from leastwrong.tables.batch import Batch, Cells
 from leastwrong.tables.column import Column
 from leastwrong.tables.names import words_of
 from leastwrong.tables.table import Table
@@ -31,16 +33,25 @@ _IDENTIFIER = re.compile(
     rf"(({_THING}|school|hospital) ?({_NUMBER}|code|key)|code|zip|zipcode|postcode|fips)"
 )
 _LABEL = re.compile(_THING)
+# These are as often amounts (years of school, the size of an engine), so they need more evidence.
+_SUBJECT = re.compile(
+    r"(participant|person|individual|respondent|volunteer|student|pupil|child|family|household|"
+    r"worker|employee|user|client|player|athlete|driver|subj|animal|mouse|rat|cow|calf|pig|sheep|"
+    r"dog|horse|fish|bird|chick|litter|tree|plot|school|hospital|country|state|city|village|"
+    rf"cluster|batch|device|sensor|engine|unit)( ?(id|name|{_NUMBER}))?|nr|no"
+)
 _SURE_COUNTER = re.compile(
     r"|unnamed( \d+)*|level 0|row index|(row )?idx|serial|seq|sequence|row ?(names?)?|instant|"
     rf"(row|line|obs|observation|record|entry|case|sample|s|sl|sr|item) ?{_NUMBER}"
 )
 _LIKELY_COUNTER = re.compile(r"index|obs|observation|record|no|nr")
 _MAYBE_COUNTER = re.compile(r"order|num|number|key|column \d+")
-_NAMES = (_IDENTIFIER, _LABEL, _SURE_COUNTER, _LIKELY_COUNTER, _MAYBE_COUNTER)
+_NAMES = (_IDENTIFIER, _LABEL, _SUBJECT, _SURE_COUNTER, _LIKELY_COUNTER, _MAYBE_COUNTER)
 
 # Shares of the rows whose value is in no other row. A new row's is unseen about as often.
 _HARDLY_REPEATS, _PLAINLY_REPEATS = 0.4, 0.1
+_FEWEST_SUBJECTS = 10
+_EVEN = 0.25  # of the variance that chance would give to the numbers of rows
 
 
 class Role(Enum):
@@ -54,8 +65,28 @@ class Role(Enum):
     EMPTY = "empty"
 
 
-def is_named_as_label(name: str) -> bool:
-    return any(pattern.fullmatch(words_of(name)) for pattern in (_IDENTIFIER, _LABEL))
+def is_named_as_subject(name: str) -> bool:
+    return any(pattern.fullmatch(words_of(name)) for pattern in (_IDENTIFIER, _LABEL, _SUBJECT))
+
+
+def is_laid_out_by(cells: Cells) -> bool:
+    """Whether its values each have about as many rows, or come in runs, as subjects do."""
+    values = np.asarray(getattr(cells, "codes", cells))
+    counts = np.unique(values, return_counts=True)[1]
+    is_in_runs = int(np.count_nonzero(values[1:] != values[:-1])) < len(counts)
+    return _repeat_evenly(counts) or (is_in_runs and _are_subjects(counts))
+
+
+def _are_subjects(counts: NDArray[Any]) -> bool:
+    return len(counts) >= _FEWEST_SUBJECTS and bool(np.median(counts) > 1)
+
+
+def _repeat_evenly(counts: NDArray[Any]) -> bool:
+    """Nearly all have the same number of rows, or the numbers are closer than chance makes them."""
+    if not _are_subjects(counts):
+        return False
+    has_usual_count = np.mean(counts == np.median(counts)) > 0.75
+    return bool(has_usual_count or counts.var() < _EVEN * counts.mean())
 
 
 def roles_of(table: Table, sample: Batch, names: Sequence[str], target: str) -> dict[str, Role]:
@@ -111,6 +142,8 @@ def _role(column: Column, tally: Tally) -> Role | None:
             return Role.LABELS
         # Stores 1 to 45, a row each, are names. What was spent at the store is not.
         return Role.IDENTIFIER if tally.high - tally.low < 1.5 * tally.distinct else None
+    if _SUBJECT.fullmatch(words) and _repeat_evenly(tally.counts):
+        return Role.LABELS
     # Two digits, as in 08, are as often an hour or a temperature.
     limit = _HARDLY_REPEATS if column.width > 2 else _PLAINLY_REPEATS
     return Role.LABELS if column.width and tally.lone_share <= limit else None

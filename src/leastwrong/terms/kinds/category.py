@@ -69,6 +69,8 @@ def read_category(reader: Reader) -> list[Term]:
         reader.keyword("ref", "reference", "base")
         return [Category(name, first=reader.level(name))]
 
+    if reader.keyword("levels"):
+        return [Category(name, first=reader.all_levels(name)[0])]
     return reader.bracketed(reference) if reader.take("Treatment") else reference()
 
 
@@ -78,7 +80,10 @@ def read_relevel(reader: Reader) -> list[Term]:
     reader.expect(",")
     reader.keyword("ref")
     if reader.at_number:
-        raise refusal("has a number for relevel(), which R takes as a place", "Put it in quotes")
+        raise refusal(
+            "has a number for relevel(), which R takes as a place",
+            "Give the level itself, in quotes",
+        )
     return [Category(name, first=reader.level(name))]
 
 

@@ -5,13 +5,16 @@ import re
 from collections.abc import Callable
 from functools import partial, reduce
 
+import numpy as np
+
 from leastwrong.terms.kinds.arithmetic import FUNCTIONS, Constant, Function, Operation
 from leastwrong.terms.kinds.logic import COMPARISONS, Among, Choice, Extreme, Logic
 from leastwrong.terms.kinds.number import Number
-from leastwrong.terms.kinds.scaled import Scaled
+from leastwrong.terms.kinds.scaled import Scaled, Statistic
 from leastwrong.terms.literals import MOMENTS, read_answer, read_number, read_numbers
 from leastwrong.terms.syntax import FALSE, TRUE, Reader, refusal
 from leastwrong.terms.term import Term
+from leastwrong.terms.whole_columns import Distribution
 from leastwrong.wording import listed, quoted
 
 _FLAGS = {"yes": 1.0, "true": 1.0, "y": 1.0, "no": 0.0, "false": 0.0, "n": 0.0}
@@ -57,6 +60,8 @@ def _compared(reader: Reader, left: Term, unit: str) -> Term:
         return _sum(reader)
     if left.column and reader.columns[left.column].kind == "flag" and text.lower() in _FLAGS:
         return Constant(_FLAGS[text.lower()])
+    if left.column and reader.columns[left.column].kind == "empty":
+        raise refusal(f"compares {quoted(left.label)}, which is empty", "Fill it in, or drop it")
     raise refusal(
         f"compares {quoted(left.label)}, which holds numbers, with the text {quoted(text)}",
         "Write a number without quotes",
@@ -64,16 +69,9 @@ def _compared(reader: Reader, left: Term, unit: str) -> Term:
 
 
 def _among_levels(reader: Reader, name: str, sign: str) -> Term:
-    def several() -> list[str]:
-        levels = [reader.level(name)]
-        while reader.take(","):
-            levels.append(reader.level(name))
-        return levels
-
     if sign not in ("==", "!=", "%in%"):
         raise refusal(f"uses {sign} on the text of {quoted(name)}", "Use ==, != or %in%")
-    is_list = sign == "%in%" and (reader.take("c") or reader.next == "(")
-    among = Among(name, tuple(reader.bracketed(several) if is_list else [reader.level(name)]))
+    among = Among(name, tuple(reader.levels(name) if sign == "%in%" else [reader.level(name)]))
     return Logic("!", (among,)) if sign == "!=" else among
 
 
@@ -134,7 +132,7 @@ def read_operand(reader: Reader) -> Term:
 def _call(reader: Reader, token: str) -> Term:
     name = re.sub(r"^(np|numpy|math)\.", "", token)
     if (read := _CALLS.get(_SYNONYMS.get(name, name))) is None:
-        known = listed([*_CALLS, *reader.calls], 40)
+        known = listed([*_CALLS, *reader.calls], 50)
         raise refusal(
             f"cannot use {quoted(token)} as a function there",
             f"It knows {known}, and a column with brackets goes in `back quotes`",
@@ -182,12 +180,35 @@ def _scaled(name: str, lost_dof: int | None, reader: Reader) -> Term:
     return Scaled(call, value, centre, unit)
 
 
+def _statistic(name: str, reader: Reader) -> Term:
+    """Of the values that are not blank, whether or not `na.rm` says so."""
+    start, value = reader.position, read_expression(reader)
+    call, seen = f"{name}({reader.typed_since(start)})", reader.distribution(value)
+    if reader.take(","):
+        if not reader.keyword("na.rm"):
+            raise refusal(f"gives {name}() more than a column", "Use pmax or pmin for each row's")
+        read_answer(reader)
+    return Statistic(call, _STATISTICS[name](seen))
+
+
+def _as_number(reader: Reader) -> Term:
+    value = read_expression(reader)
+    return Function("I", Operation("*", (value, Constant(1)))) if value.is_condition else value
+
+
 def _quoted_name(reader: Reader) -> Term:
     if (text := reader.text()) is None:
         raise reader.unexpected("a name in quotes")
     return Number(reader.find(text))
 
 
+_STATISTICS: dict[str, Callable[[Distribution], float]] = {
+    "mean": lambda seen: seen.mean,
+    "median": lambda seen: float(seen.quantiles(np.array(0.5))),
+    "sd": lambda seen: seen.deviation(seen.mean, 1),
+    "min": lambda seen: float(seen.values[0]),
+    "max": lambda seen: float(seen.values[-1]),
+}
 # Each reads what stands between the function's brackets.
 _CALLS: dict[str, Callable[[Reader], Term]] = {
     **{name: partial(_function, name) for name in FUNCTIONS},
@@ -199,6 +220,8 @@ _CALLS: dict[str, Callable[[Reader], Term]] = {
     "scale": partial(_scaled, "scale", 1),
     "standardize": partial(_scaled, "standardize", 0),
     "center": partial(_scaled, "center", None),
+    **{name: partial(_statistic, name) for name in _STATISTICS},
+    "as.numeric": _as_number,
     "Q": _quoted_name,
 }
 _SYNONYMS = {"where": "ifelse", "maximum": "pmax", "minimum": "pmin", "absolute": "abs"}

@@ -1,7 +1,9 @@
-"""`scale(x)`: a value less its mean, over its standard deviation."""
+"""What is worked out from a whole column: `scale(x)`, and a figure such as `mean(x)`."""
 
 from dataclasses import dataclass
 from typing import Any, Self
+
+import numpy as np
 
 from leastwrong.moments.moments import Array
 from leastwrong.terms.inputs import Inputs
@@ -44,3 +46,31 @@ class Scaled(Term):
         if not unit > 0:
             raise ValueError("a term has no scale")
         return cls(str(call), numeric(of), float(centre), float(unit))
+
+
+@dataclass(frozen=True, slots=True)
+class Statistic(Term):
+    """New rows keep that of the rows that were fitted."""
+
+    tag = "statistic"
+
+    call: str  # as it was typed
+    value: float
+
+    @property
+    def label(self) -> str:
+        return self.call
+
+    def values(self, inputs: Inputs) -> Array:
+        return np.full(inputs.batch.size, self.value)
+
+    def written(self, language: Language) -> str:
+        return language.constant(self.value)
+
+    def saved(self) -> list[Any]:
+        return [self.call, self.value]
+
+    @classmethod
+    def restored(cls, fields: list[Any]) -> Self:
+        call, value = fields
+        return cls(str(call), float(value))
