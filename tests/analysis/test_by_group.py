@@ -240,3 +240,58 @@ def test_a_group_knows_only_its_own_labels():
     assert ours.holdout_rmse == pytest.approx(
         lw.fit(table[table.shop == 3], **PLAIN, groups="till").holdout_rmse
     )
+
+
+@pytest.mark.parametrize("count", [6, 60])
+@pytest.mark.parametrize("kind", ["weights", "counts"])
+def test_the_pooled_miss_counts_each_group_by_its_weight(count, kind):
+    table = shops(count, 20)
+    is_heavy = table.shop < count / 2
+    table["n"] = np.where(is_heavy, 100, 1)
+    table["y"] += np.where(is_heavy, 0, 10 * np.cos(table.index))
+    models = pickle.loads(pickle.dumps(lw.fit(table, **PLAIN, by="shop", **{kind: "n"})))
+    squares = (table.y - models.predict(table)) ** 2
+    assert models.rmse == pytest.approx(np.sqrt(np.average(squares, weights=table.n)))
+
+
+@pytest.mark.parametrize("factor", [1e12, 1e160])
+def test_one_huge_group_costs_the_others_no_digits(factor):
+    table = shops(60, 20)
+    table.loc[table.shop == 3, "y"] *= factor
+    model, alone = lw.fit(table, **PLAIN, by="shop")[4], lw.fit(table[table.shop == 4], **PLAIN)
+    assert figures(model) == pytest.approx(figures(alone), rel=1e-9)
+
+
+def test_many_groups_say_what_they_left_out():
+    table = shops(60, 20)
+    table.loc[table.shop < 7, "z"] = 1
+    table.loc[table.index[table.shop == 9][:3], "x"] = np.nan
+    models = pickle.loads(pickle.dumps(lw.fit(table, formula="y ~ x + z", by="shop")))
+    assert "Left out 'z' in 7 groups, where it never varies." in models.notes
+    assert (models[9].rows_dropped, models[10].rows_dropped) == (3, 0)
+
+
+def test_every_key_finds_its_model():
+    table, start = shops(4, 20), pd.Timestamp("2020-01-01")
+    moments = table.assign(shop=start + pd.to_timedelta(table.shop * 2_250, "ms"))
+    assert [model.rows for model in lw.fit(moments, "y", "x", by="shop").values()] == [20] * 4
+    tenths = table.assign(shop=(table.shop / 10).astype("float32"))
+    assert np.float32(0.1) in lw.fit(tenths, "y", "x", by="shop")
+    assert "perhaps" not in lw.fit(table, "y", "x", by="promo")
+    moments = table.assign(shop=start + pd.to_timedelta(table.shop * 250, "ms"))
+    with pytest.raises(lw.LeastwrongError, match="names a group to the second"):
+        lw.fit(moments, "y", "x", by="shop")
+
+
+def test_a_curve_through_every_row_is_no_model():
+    table = shops(30, 6)
+    models = lw.fit(table, formula="y ~ s(x) + z + w", by="shop")
+    assert min(model.dof for model in models.values()) > 0.5
+
+
+def test_what_is_for_one_model_says_so():
+    models = lw.fit(table := shops(3, 20), "y", "x", by="shop")
+    with pytest.raises(AttributeError, match=r"models\[group\].residuals"):
+        models.residuals(table)
+    with pytest.raises(lw.LeastwrongError, match="total is for one model"):
+        models.forecast(table, total=True)

@@ -185,3 +185,34 @@ def test_compare_does_not_count_levels_that_others_repeat():
     assert lw.compare(*models)["f", "p", "constraints"].row(1) == pytest.approx(
         large.compare_f_test(small)
     )
+
+
+def test_within_r2_is_against_the_categories_alone():
+    alone, whole = (smf.ols(f"y ~ C(worker) + C(year){x}", TABLE).fit() for x in ("", " + x"))
+    model = pickle.loads(pickle.dumps(lw.fit(TABLE, formula="y ~ x | worker + year")))
+    assert model.within_r2 == pytest.approx(1 - whole.ssr / alone.ssr, rel=1e-9)
+
+
+@pytest.mark.parametrize("other", ["state", "one"])
+def test_a_category_that_adds_nothing_is_saved(other):
+    table = TABLE.assign(one=1)
+    model = pickle.loads(pickle.dumps(lw.fit(table, formula=f"y ~ x | worker + {other}")))
+    alone = lw.fit(table, formula="y ~ x | worker")
+    np.testing.assert_allclose(model.predict(table), alone.predict(table))
+
+
+def test_a_blank_is_forecast_beside_a_redundant_term_and_a_text():
+    table = TABLE.assign(age=2.0 * TABLE.worker)
+    model = lw.fit(table, formula="y ~ x + age + c | worker")
+    forecast = model.forecast(table[:3].assign(x=[np.nan, 50, 51]))
+    assert forecast["prediction"].isna().tolist() == [True, False, False]
+
+
+def test_a_category_that_is_all_blank_is_named():
+    with pytest.raises(lw.LeastwrongError, match="'plant' is blank in 398 rows"):
+        lw.fit(TABLE.assign(plant=None), formula="y ~ x | plant", groups="firm")
+
+
+def test_an_amount_after_the_bar_is_named():
+    notes = lw.fit(TABLE, formula="y ~ x | firm + z").notes
+    assert any(note.startswith("'z' is absorbed as 398 levels") for note in notes)

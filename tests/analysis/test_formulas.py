@@ -203,3 +203,37 @@ def test_a_models_formula_fits_it_again(options):
 
 def test_the_version_is_the_commands(run):
     assert run("--version").stdout.split()[-1] == lw.__version__
+
+
+@pytest.mark.parametrize(
+    ("ours", "patsys"),
+    [
+        ("I(x - mean(x))", "I(x - x.mean())"),
+        ("I((x - median(x, na.rm = TRUE)) / sd(x))", "I((x - x.median()) / x.std())"),
+        ("I((x - min(x)) / max(x))", "I((x - x.min()) / x.max())"),
+        ("as.numeric(x > 4)", "I(1 * (x > 4))"),
+        ("I(k %in% 1:2)", "I(k.isin([1, 2]))"),
+        ("factor(a, levels = c('b', 'a', 'c'))", "C(a, levels=['b', 'a', 'c'])"),
+        ("C(k, levels=[2, 0, 1, 3])", "C(k, levels=[2, 0, 1, 3])"),
+        ("base::log(x)", "np.log(x)"),
+    ],
+)
+def test_everyday_spellings(ours, patsys):
+    model, peer = lw.fit(TABLE, formula=f"y ~ {ours}"), smf.ols(f"y ~ {patsys}", TABLE).fit()
+    np.testing.assert_allclose(model.table()["estimate"], peer.params, rtol=1e-9)
+    np.testing.assert_allclose(model.predict(TABLE[:3]), peer.fittedvalues[:3], rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("term", "message"),
+    [
+        ("factor(a, labels = c('p', 'q', 'r'))", "the argument 'labels'"),
+        ("factor(a, levels = c('b', 'a'))", "without 'c'"),
+        ("max(x, 0)", "Use pmax"),
+        ("x z", "Correct it"),
+        ("I(nothing == 'a')", "which is empty"),
+    ],
+)
+def test_the_advice_fits_the_fault(term, message):
+    with pytest.raises(lw.LeastwrongError, match=message):
+        lw.fit(TABLE.assign(nothing=None), formula=f"y ~ {term}")

@@ -190,3 +190,61 @@ def test_shared_dates_do_not_hide_the_groups():
     table["date"] = np.datetime64("2024-01-01") + 7 * (table.index % 20).to_numpy()
     assert lw.fit(table, "y", exclude="patient_id").holdout_method == "groups"
     assert lw.fit(table, "y", exclude="patient_id", horizon=2).holdout_method == "forward"
+
+
+def test_an_identifier_of_any_name_is_known_by_its_layout():
+    table = visits(np.random.default_rng(0), facts=2).rename(columns={"patient_id": "who"})
+    shuffled = table.sample(frac=1, random_state=0)
+    assert lw.fit(shuffled, "y", exclude="who").groups == {"who": 30}
+    uneven = table.sample(frac=0.5, random_state=0).sort_index()
+    assert lw.fit(uneven, "y", exclude="who").groups == {"who": 30}
+    assert any("groups" in finding for finding in lw.fit(table, "y", "dose").findings)
+
+
+def test_an_amount_that_is_laid_out_evenly_is_no_identifier():
+    generator, level = np.random.default_rng(0), np.repeat(np.arange(20), 10)
+    table = pd.DataFrame({"strength": level, "x": generator.normal(size=200)})
+    table["y"] = table.x + np.sqrt(level) + generator.normal(size=200) / 3
+    assert lw.fit(table, "y", exclude="strength").groups == {}
+
+
+def test_numbered_subjects_are_labels_and_amounts_of_such_a_name_are_not():
+    table = visits(generator := np.random.default_rng(0), facts=1)
+    table = table.rename(columns={"patient_id": "school"})
+    assert lw.fit(table, "y").new_group.column == "school"
+    table["school"] = generator.poisson(12, len(table))
+    assert "school" in lw.fit(table, "y", shape="line").coefficients
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_curve_between_groups_is_found(seed):
+    generator, group = np.random.default_rng(seed), np.repeat(np.arange(80), 8)
+    own = generator.uniform(0, 4, 80)[group]
+    table = pd.DataFrame({"g": group, "x": own + 0.15 * generator.normal(size=640)})
+    table["u"] = generator.normal(size=640)
+    table["y"] = 3 * np.sin(2 * own) + 0.7 * generator.normal(size=80)[group]
+    table["y"] += 0.3 * generator.normal(size=640)
+    model = lw.fit(table, "y", groups="g")
+    assert model.holdout_rmse < 0.6 * model.line_rmse
+
+
+def test_an_error_that_is_only_rounding_is_blank():
+    table = visits(np.random.default_rng(0), patients=6, facts=0)
+    table["week"] = np.tile(np.arange(20), 6)
+    model = lw.fit(table, formula="y ~ week + C(patient_id)", groups="patient_id")
+    assert [name for name, p in model.p_values.items() if p is not None] == ["intercept", "week"]
+    assert model.test("week").p == pytest.approx(model.p_values["week"])
+    assert any("clustered standard error" in note for note in model.notes)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"robust": "HC1"}, "errors='hc1'"),
+        ({"cluster": "firm"}, "Use groups"),
+        ({"groups": range(400)}, "a column's values"),
+    ],
+)
+def test_the_spellings_of_other_tools_get_the_right_option(options, message):
+    with pytest.raises(lw.LeastwrongError, match=message):
+        lw.fit(workers(), "y", "x", **options)

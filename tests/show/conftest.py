@@ -87,6 +87,7 @@ KINDS = {
     "conditions": lambda: fit(
         formula="cones ~ I(temp >= 22 & size != 2) + ifelse(size > 1 | !(wind < 3), log(temp), 0)"
         " + pmax(temp, 20, wind) + scale(wind) + I(wind * (shop == 'North'))"
+        " + I((wind - mean(wind))^2)"
     ),
     "absorbed": lambda: fit(formula="cones ~ temp | shop + size^sunny"),
     "groups": lambda: fit(features=["temp", "wind"], groups="size"),

@@ -79,7 +79,7 @@ class Within(Dense):
 
     @property
     def within_total(self) -> float:
-        return float(self.gram[-1, -1])
+        return float(self.gram[-1, -1] - self.gram[0, -1] ** 2 / self.gram[0, 0])
 
     @cached_property
     def system(self) -> System:
