@@ -13,7 +13,7 @@ from leastwrong.prediction.line import LinePredictor
 from leastwrong.tables.batch import Batch, Levels
 from leastwrong.tables.table import Table
 from leastwrong.terms.choosing.roles import is_named_as_subject
-from leastwrong.terms.roster import membership_in, numbered
+from leastwrong.terms.roster import numbered
 from leastwrong.wording import option, quoted
 
 _FEWEST_GROUPS, _FEWEST_REPEATS = 5, 10
@@ -44,20 +44,20 @@ def missing_alike(table: Table, line: LinePredictor, suspects: Sequence[str]) ->
     """Of the identifiers that the line does not use, the one whose rows are most alike."""
     with suppress(LeastwrongError):  # a column may have been left out because it cannot be read
         for batch in table.glances([*line.plan.names, *suspects]):
-            each = (_likeness(line, batch, table, name) for name in suspects)
+            each = (_likeness(line, batch, name) for name in suspects)
             if found := list(filter(None, each)):
                 return max(found, key=lambda alike: alike.correlation)
     return None
 
 
-def _likeness(line: LinePredictor, batch: Batch, table: Table, name: str) -> Alike | None:
+def _likeness(line: LinePredictor, batch: Batch, name: str) -> Alike | None:
     cells = batch[name]
     if not isinstance(cells, Levels) and (np.nan_to_num(cells, posinf=0, neginf=0) % 1).any():
         return None
-    if len(numbered(getattr(cells, "codes", cells))[0]) > batch.size - _FEWEST_REPEATS:
+    codes = cells.codes if isinstance(cells, Levels) else numbered(cells)[1]
+    if len(numbered(codes)[0]) > batch.size - _FEWEST_REPEATS:
         return None
     inputs = line.plan.reading(batch, strict=False)
-    codes = membership_in(batch, table.columns[name]).codes
     actual = line.shift[[-1]].apply(line.plan.fitted[0].values(inputs))
     residuals = actual - line.fitted(batch)
     known = np.flatnonzero(np.isfinite(residuals) & (codes >= 0))

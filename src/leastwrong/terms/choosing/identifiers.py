@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection
 
-from leastwrong.tables.batch import Levels
+from leastwrong.tables.batch import Cells, Levels
+from leastwrong.tables.column import Column
 from leastwrong.tables.names import words_of
 from leastwrong.tables.table import Table
 from leastwrong.terms.choosing.roles import is_laid_out_by, is_named_as_subject
@@ -28,21 +29,22 @@ def identifiers(
         column.name
         for column in sound
         if column.kind in ("number", "category") and not column.unit
-        if is_named_as_subject(column.name)
-        or (column.kind == "category" and _has_codes(table, column.name))
-        or (column.name in likely and _has_layout(table, column.name))
+        if is_named_as_subject(column.name) or _by_its_values(table, column, column.name in likely)
     ]
     return tuple(found[:_MOST_SUSPECTS])
 
 
-def _has_layout(table: Table, name: str) -> bool:
-    if _TIME.fullmatch(words_of(name)):
-        return False
-    return any(is_laid_out_by(batch[name]) for batch in table.glances([name]))
+def _by_its_values(table: Table, column: Column, is_likely: bool) -> bool:
+    is_likely = is_likely and not _TIME.fullmatch(words_of(column.name))
+    if not is_likely:
+        return column.kind == "category" and _are_codes(
+            next(table.glances([column.name]))[column.name]
+        )
+    glances = (batch[column.name] for batch in table.glances([column.name]))
+    return any(_are_codes(cells) or is_laid_out_by(cells) for cells in glances)
 
 
-def _has_codes(table: Table, name: str) -> bool:
-    cells = next(table.glances([name]))[name]
+def _are_codes(cells: Cells) -> bool:
     if not isinstance(cells, Levels) or len(cells.labels) < _FEWEST_CODES:
         return False
     matches = [_CODE.fullmatch(label.strip()) for label in cells.labels[:_MOST_CODES]]
