@@ -1,5 +1,9 @@
 """Absorbed categories with clustered errors, a line for each group, and robust fits."""
 
+import sys
+import tempfile
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,7 +12,7 @@ import pyfixest
 import statsmodels.api as sm
 
 import leastwrong as lw
-from benchmarks.timing import agree, best, compare, duration, table
+from benchmarks.timing import COMMAND, agree, best, compare, duration, process, row, table
 
 YEARS, WORKERS_A_FIRM = 10, 23
 
@@ -29,6 +33,8 @@ def run():
     ):
         by_group(max(1_000_000, 20 * groups), groups, features)
     robust(1_000_000, 20)
+    other_shapes()
+    commands()
 
 
 def panel(rows, mixing):
@@ -62,7 +68,7 @@ def absorbing(frame, absorbed, mixing):
         return np.column_stack([fit.coef(), fit.se()])
 
     peers = {"pyfixest, LSMR": lambda: theirs(pyfixest.LsmrDemeaner())}
-    if mixing == "random":  # on the others its default takes tens of times as long
+    if mixing.startswith("random"):  # on the others its default takes tens of times as long
         peers["pyfixest"] = lambda: theirs(pyfixest.MapDemeaner())
     work = f"{len(frame):,} rows, {absorbed}, {mixing}"
     # The peer is timed at its default tolerance, and checked at a tight one.
@@ -71,11 +77,13 @@ def absorbing(frame, absorbed, mixing):
     compare(work, ours, peers, agree(1e-4))
 
 
-def by_group(rows, groups, features):
+def by_group(rows, groups, features, as_text=False):
     X, y = table(rows, features)
     names = [f"x{j}" for j in range(features)]
     shop = np.random.default_rng(1).permutation(rows) % groups
     frame = pl.DataFrame(dict(zip(names, X.T.copy(), strict=True)) | {"y": y, "shop": shop})
+    if as_text:
+        frame = frame.with_columns(shop=pl.format("shop {}", "shop"))
     line = polars_ds.lin_reg(*names, target="y", add_bias=True, singular_x_tol=0.0).alias("line")
 
     def ours():
@@ -86,7 +94,8 @@ def by_group(rows, groups, features):
         lines = frame.group_by("shop").agg(line).sort("shop")["line"]
         return lines.list.to_array(features + 1).to_numpy()[:, :-1]
 
-    compare(f"{rows:,} x {features} in {groups:,} groups", ours, {"polars-ds": theirs})
+    work = f"{rows:,} x {features} in {groups:,} groups{', named in text' * as_text}"
+    compare(work, ours, {"polars-ds": theirs})
 
 
 def robust(rows, columns):
@@ -104,3 +113,50 @@ def robust(rows, columns):
         agree(1e-7),
         also,
     )
+
+
+def other_shapes():
+    for rows in (1_000, 30_000):
+        absorbing(panel(rows, "random"), "worker + firm + year", "random")
+    named = panel(1_000_000, "random").astype({"worker": str, "firm": str})
+    named[["worker", "firm"]] = "no. " + named[["worker", "firm"]]
+    absorbing(named, "worker + firm", "random, named in text")
+    by_group(1_000_000, 1_000, 3, as_text=True)
+    by_group(10_000, 100, 3)
+    by_group(10_000, 10, 3)
+    robust(1_000, 5)
+    robust(50_000, 10)
+
+
+def commands():
+    """Whole programs on a CSV file, so each is a first call."""
+    formula = "y ~ x + z | worker + firm"
+    jobs = {
+        "absorbed": (
+            ["--formula", formula, "--groups", "firm"],
+            "pyfixest",
+            f"import pyfixest; print(pyfixest.feols({formula!r}, frame.to_pandas(), "
+            "vcov={'CRV1': 'firm'}).coef())",
+        ),
+        "by firm": (
+            ["-y", "y", "-x", "x", "-x", "z", "--by", "firm"],
+            "polars-ds",
+            "import polars_ds; line = polars_ds.lin_reg('x', 'z', target='y', add_bias=True); "
+            "print(frame.group_by('firm').agg(line))",
+        ),
+        "robust": (
+            ["-y", "y", "-x", "x", "-x", "z", "--robust"],
+            "statsmodels",
+            "import statsmodels.api as sm; X = sm.add_constant(frame['x', 'z'].to_numpy()); "
+            "print(sm.RLM(frame['y'].to_numpy(), X).fit().params)",
+        ),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for rows in (10_000, 1_000_000):
+            pl.from_pandas(panel(rows, "random")).write_csv(path := f"{folder}/workers.csv")
+            for name, (options, peer, code) in jobs.items():
+                script = f"import polars as pl; frame = pl.read_csv({path!r}); {code}"
+                ours, (_, memory) = best(partial(process, COMMAND, "fit", path, *options))
+                theirs, (_, peak) = best(partial(process, sys.executable, "-c", script))
+                also = f"{memory:.0f} MB; the peer {peak:.0f} MB"
+                row(f"the command, {rows:,} rows, {name}", ours, peer, theirs, also)
