@@ -248,3 +248,10 @@ def test_an_error_that_is_only_rounding_is_blank():
 def test_the_spellings_of_other_tools_get_the_right_option(options, message):
     with pytest.raises(lw.LeastwrongError, match=message):
         lw.fit(workers(), "y", "x", **options)
+
+
+def test_the_new_group_is_of_the_identifier_with_the_most_values():
+    table = visits(np.random.default_rng(0), facts=0)
+    table.insert(0, "region", np.array(list("nsew"))[table.patient_id % 4])
+    assert lw.fit(table, "y").new_group.column == "patient_id"
+    assert lw.fit(table.drop(columns="patient_id"), "y").new_group is None

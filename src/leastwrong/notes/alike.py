@@ -12,11 +12,12 @@ from leastwrong.moments.moments import Array, Indices
 from leastwrong.prediction.line import LinePredictor
 from leastwrong.tables.batch import Batch, Levels
 from leastwrong.tables.table import Table
+from leastwrong.terms.choosing.identifiers import FEWEST_GROUPS
 from leastwrong.terms.choosing.roles import is_named_as_subject
 from leastwrong.terms.roster import numbered
 from leastwrong.wording import option, quoted
 
-_FEWEST_GROUPS, _FEWEST_REPEATS = 5, 10
+_FEWEST_REPEATS = 10
 _SURE = 3.3  # standard errors: independent rows reach it once in two thousand tables
 _MATTERS = 0.02  # the correlation of two rows in a group
 _CLIPPED = 3.0  # typical residuals
@@ -62,7 +63,7 @@ def _likeness(line: LinePredictor, batch: Batch, name: str) -> Alike | None:
     residuals = actual - line.fitted(batch)
     known = np.flatnonzero(np.isfinite(residuals) & (codes >= 0))
     distinct, codes = numbered(codes[known])
-    if len(distinct) < _FEWEST_GROUPS or len(known) < len(distinct) + _FEWEST_REPEATS:
+    if len(distinct) < FEWEST_GROUPS or len(known) < len(distinct) + _FEWEST_REPEATS:
         return None
     # Features that never change within a group can take up all that the groups differ by.
     firsts = known[np.unique(codes, return_index=True)[1]][codes]

@@ -141,15 +141,15 @@ def make_plan(table: Table, request: Request) -> Planned:
 def _identifiers(
     table: Table, plan: Plan, labels: list[str], excluded: list[str], chosen: bool
 ) -> tuple[tuple[str, ...], str | None]:
-    """Those that the plan does not use, and the first among the features, if they were chosen."""
+    """Those that the plan does not use, and the main one among any chosen features."""
     unused = [name for name in table.columns if name not in plan.by_name and name not in labels]
     if not (unused or chosen):
         return (), None
-    from leastwrong.terms.choosing.identifiers import identifiers
+    from leastwrong.terms.choosing.identifiers import identifiers, main_identifier
 
-    known = identifiers(table, plan.categories) if chosen else ()
     likely = [*excluded, *islice(table.columns, _LEADING)]
-    return identifiers(table, unused, likely), next(iter(known), None)
+    known = main_identifier(table, plan.categories) if chosen else None
+    return identifiers(table, unused, likely), known
 
 
 def _settled(terms: list[Term], table: Table, request: Request, intercept: bool) -> list[Term]:

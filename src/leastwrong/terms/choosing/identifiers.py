@@ -2,6 +2,10 @@
 
 import re
 from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from leastwrong.tables.batch import Cells, Levels
 from leastwrong.tables.column import Column
@@ -15,6 +19,7 @@ _TIME = re.compile(
 _CODE = re.compile(r"([^\W\d]{1,12}[-_ #]?)\d+")  # such as P017
 _FEWEST_CODES, _MOST_CODES = 10, 100
 _MOST_SUSPECTS = 4
+FEWEST_GROUPS = 5
 
 
 def identifiers(
@@ -34,6 +39,16 @@ def identifiers(
     return tuple(found[:_MOST_SUSPECTS])
 
 
+def main_identifier(table: Table, names: Collection[str]) -> str | None:
+    """The one with the most values, unless they are too few for a new one to be expected."""
+    if not (found := identifiers(table, names)):
+        return None
+    batch = next(table.glances(found))
+    counts = {name: len(np.unique(_codes(batch[name]))) for name in found}
+    name = max(found, key=counts.__getitem__)
+    return name if counts[name] >= FEWEST_GROUPS else None
+
+
 def _by_its_values(table: Table, column: Column, is_likely: bool) -> bool:
     is_likely = is_likely and not _TIME.fullmatch(words_of(column.name))
     if not is_likely:
@@ -49,3 +64,7 @@ def _are_codes(cells: Cells) -> bool:
         return False
     matches = [_CODE.fullmatch(label.strip()) for label in cells.labels[:_MOST_CODES]]
     return all(matches) and len({match[1].lower() for match in matches if match}) == 1
+
+
+def _codes(cells: Cells) -> NDArray[Any]:
+    return cells.codes if isinstance(cells, Levels) else cells
