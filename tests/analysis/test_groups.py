@@ -255,3 +255,11 @@ def test_the_new_group_is_of_the_identifier_with_the_most_values():
     table.insert(0, "region", np.array(list("nsew"))[table.patient_id % 4])
     assert lw.fit(table, "y").new_group.column == "patient_id"
     assert lw.fit(table.drop(columns="patient_id"), "y").new_group is None
+
+
+@pytest.mark.parametrize(("between", "groups"), [(1, {"patient_id": 12}), (0, {})])
+def test_a_strong_curve_does_not_hide_the_groups(between, groups):
+    table = visits(np.random.default_rng(0), patients=12, each=15, facts=2, between=between)
+    table["week"] = np.tile(np.arange(15), 12)
+    table["y"] += 8 * np.sin(table.week / 3)
+    assert lw.fit(table, "y", exclude="patient_id").groups == groups

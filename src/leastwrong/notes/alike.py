@@ -21,7 +21,8 @@ _FEWEST_REPEATS = 10
 _SURE = 3.3  # standard errors: independent rows reach it once in two thousand tables
 _MATTERS = 0.02  # the correlation of two rows in a group
 _CLIPPED = 3.0  # typical residuals
-_MOST_CHECKED = 200  # features
+_MOST_CHECKED, _MOST_CURVES = 200, 20  # features
+_STEPS, _STRONG = 10, 0.7  # a curve is so many steps, and leaves at most this share
 
 
 class Alike(NamedTuple):
@@ -67,16 +68,32 @@ def _likeness(line: LinePredictor, batch: Batch, name: str) -> Alike | None:
         return None
     # Features that never change within a group can take up all that the groups differ by.
     firsts = known[np.unique(codes, return_index=True)[1]][codes]
-    values = (term.values(inputs) for term in line.live[0][:_MOST_CHECKED])
-    fixed = sum(np.array_equal(own[known], own[firsts]) for own in values)
-    if fixed < len(distinct) - 2:
-        correlation = _correlation(residuals[known], codes, fixed)
-    else:
-        correlation = _correlation(actual[known], codes, 0)
+    shared, varying = list[Array](), list[Array]()
+    for values in (term.values(inputs) for term in line.live[0][:_MOST_CHECKED]):
+        (shared if np.array_equal(values[known], values[firsts]) else varying).append(values[known])
+    misses = residuals[known]
+    if len(shared) >= len(distinct) - 2:
+        misses, shared = actual[known], []
+    correlation = _correlation(_without_a_curve(misses, varying, shared), codes, len(shared))
     is_amount = not (isinstance(cells, Levels) or is_named_as_subject(name))
     if correlation <= _MATTERS or (is_amount and _follow_an_order(residuals[known], codes)):
         return None
     return Alike(name, correlation)
+
+
+def _without_a_curve(misses: Array, varying: list[Array], shared: list[Array]) -> Array:
+    """A strong curve in one feature, such as time, would drown what the groups differ by."""
+    left = []
+    for values in varying[:_MOST_CURVES] if len(misses) >= _STEPS**2 else ():
+        steps = np.searchsorted(np.quantile(values, np.arange(1, _STEPS) / _STEPS), values)
+        left.append(misses - (np.bincount(steps, misses) / np.bincount(steps).clip(1))[steps])
+    best = min(left, key=np.var, default=misses)
+    if not best.var() < _STRONG * misses.var():
+        return misses
+    # The slopes of what a group's rows share were bent by that curve.
+    scaled = ((own - own.mean()) / (np.ptp(own) or 1) for own in shared)
+    columns = np.column_stack([np.ones(len(best)), *scaled])
+    return np.asarray(best - columns @ np.linalg.lstsq(columns, best)[0])
 
 
 def _follow_an_order(residuals: Array, codes: Indices) -> bool:
