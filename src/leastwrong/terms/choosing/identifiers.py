@@ -50,13 +50,10 @@ def main_identifier(table: Table, names: Collection[str]) -> str | None:
 
 
 def _by_its_values(table: Table, column: Column, is_likely: bool) -> bool:
-    is_likely = is_likely and not _TIME.fullmatch(words_of(column.name))
-    if not is_likely:
-        return column.kind == "category" and _are_codes(
-            next(table.glances([column.name]))[column.name]
-        )
     glances = (batch[column.name] for batch in table.glances([column.name]))
-    return any(_are_codes(cells) or is_laid_out_by(cells) for cells in glances)
+    if is_likely and not _TIME.fullmatch(words_of(column.name)):
+        return any(_are_codes(cells) or is_laid_out_by(cells) for cells in glances)
+    return column.kind == "category" and _are_codes(next(glances))
 
 
 def _are_codes(cells: Cells) -> bool:
