@@ -21,9 +21,9 @@ from leastwrong.prediction.new_rows import (
     beside_inputs,
     frame_of,
     is_small_matrix,
-    names_in,
     one_row,
     open_new,
+    predictions_of,
 )
 from leastwrong.prediction.predictor import Predictor
 from leastwrong.prediction.row_forms import by_labels
@@ -32,7 +32,6 @@ from leastwrong.results.result import History, Remarks, Result, StoredResult, li
 from leastwrong.tables.batch import Batch
 from leastwrong.tables.column import reading_of
 from leastwrong.tables.opening import reading_from
-from leastwrong.tables.table import Table
 from leastwrong.terms.units import Units
 
 if TYPE_CHECKING:
@@ -210,13 +209,7 @@ class Model:
                 return predictor.predict_row(row)
             if is_small_matrix(predictor, new):
                 return predictor.predict_matrix(new)
-
-        def run(table: Table) -> Array:
-            names = names_in(predictor, table)
-            parts = table.reduce(names, lambda batch: [predictor.predict(batch)], operator.add)
-            return np.concatenate(parts) if len(parts) > 1 else parts[0]
-
-        return reading_from(open_new(predictor, new, reading_of(reading)), run)
+        return predictions_of(predictor, new, reading_of(reading), predictor.predict)
 
     def forecast(
         self,
@@ -279,10 +272,8 @@ class Model:
         """
         from leastwrong.results.score import Promise, score
 
-        check_share("level", level)
-        table = open_new(self.predictor, new, reading_of(reading), answers=True, target=target)
         promise = Promise.of(self.predictor, self.figures)
-        return reading_from(table, partial(score, self.predictor, promise, level, by))
+        return score(self.predictor, promise, new, target, level, by, reading_of(reading))
 
     def update(
         self,

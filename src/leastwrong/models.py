@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
@@ -15,12 +14,10 @@ from leastwrong.atomic import PathLike
 from leastwrong.errors import LeastwrongError, NoSuchGroupError, check_share
 from leastwrong.model import Model
 from leastwrong.moments.moments import Array, finite
-from leastwrong.prediction.new_rows import as_polars, check_shares, frame_of, names_in, open_new
+from leastwrong.prediction.new_rows import as_polars, check_shares, frame_of, predictions_of
 from leastwrong.results.collection import TOO_FEW, Collection
 from leastwrong.tables.batch import Levels
 from leastwrong.tables.column import reading_of
-from leastwrong.tables.opening import reading_from
-from leastwrong.tables.table import Table
 from leastwrong.terms.inputs import number_of
 from leastwrong.wording import quoted
 
@@ -170,15 +167,7 @@ class Models(Mapping[Any, Model]):
 
     def predict(self, new: Any, **reading: Any) -> Array:
         """The prediction for each row, or NaN where there is none; `forecast` says why."""
-        predictor = self.predictor
-
-        def run(table: Table) -> Array:
-            names = names_in(predictor, table)
-            return np.concatenate(
-                table.reduce(names, lambda b: [predictor.predict(b)], operator.add)
-            )
-
-        return reading_from(open_new(predictor, new, reading_of(reading)), run)
+        return predictions_of(self.predictor, new, reading_of(reading), self.predictor.predict)
 
     def forecast(
         self, new: Any, level: float = 0.95, enough: float | None = None, **reading: Any
@@ -202,16 +191,14 @@ class Models(Mapping[Any, Model]):
         """As `Model.score` does."""
         from leastwrong.results.score import Promise, score
 
-        check_share("level", level)
-        table = open_new(self.predictor, new, reading_of(reading), answers=True, target=target)
         promise = Promise(
             self.predictor.forecast,
             self.collection.typical,
             self.baseline_rmse or self.rmse,
             self.holdout_rmse,
-            True,
+            has_ranges=True,
         )
-        return reading_from(table, partial(score, self.predictor, promise, level, by))
+        return score(self.predictor, promise, new, target, level, by, reading_of(reading))
 
     def save(self, path: PathLike) -> None:
         """Write them all as one JSON file: whole, or not at all."""

@@ -13,7 +13,7 @@ from leastwrong.problems.options import Method
 from leastwrong.problems.problem import Estimate, Problem
 from leastwrong.terms.design import Design
 
-_UNSTEADY = 1e-5  # with a leverage this near 1, the shortcut loses too many digits
+UNSTEADY = 1e-5  # with a leverage this near 1, the shortcut loses too many digits
 _REFIT_CELLS = 50_000_000  # to spend on real refits, after the first few
 _FEWEST_REFITS, _MOST_REFITS = 16, 200
 _NO_PULL = 1e-18  # of a row on all the others' predictions: the square of a rounding error
@@ -31,7 +31,7 @@ def exceptions_for(problem: Problem, estimate: Estimate) -> Callable[[Residuals]
 
 
 def _is_unsteady(residuals: Residuals) -> Mask:
-    return residuals.leverage > 1 - _UNSTEADY
+    return residuals.leverage > 1 - UNSTEADY
 
 
 def _sets_a_scale(mean: Array, half_of_squares: Array, residuals: Residuals) -> Mask:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leastwrong.holdout.lone_rows import UNSTEADY
 from leastwrong.moments.block import picked
 from leastwrong.moments.group_sums import GroupSums
 from leastwrong.moments.moments import Array, Indices
@@ -19,7 +20,6 @@ from leastwrong.terms.blocks import block_to_fit
 from leastwrong.terms.plan import Plan
 
 _ROWS_AT_A_TIME = 32_000  # to stay in the cache
-_UNSTEADY = 1e-5  # with a leverage this near 1, a row determines a term alone
 _EVEN_ROWS = 200  # for each coefficient: leaving a row out then adds about 0.5% to its miss
 _EXTREME = 0.1  # of a feature's variance, in one row
 _CANCELLED = 1e-5  # of the target's squares
@@ -130,7 +130,7 @@ def _columns(smear: Array | None, means: Array, weight: Array, unit: float, rows
     if smear is not None:
         actual, own_smear = np.exp(actual), smear.take(rows.codes)
         misses, left_out = actual * (1 - own_smear * np.exp([-misses, -left_out]))
-    is_lone = rows.leverage > 1 - _UNSTEADY
+    is_lone = rows.leverage > 1 - UNSTEADY
     left_out[is_lone] = 0
     from_average = (actual - means.take(rows.codes)) / unit
     from_others = from_average / (1 - rows.leaving / weight.take(rows.codes))

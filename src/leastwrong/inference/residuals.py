@@ -26,11 +26,16 @@ class Residuals(NamedTuple):
         return np.isnan(self.left_out)
 
 
+def share_left(leverage: Array) -> Array:
+    """Of a row's miss, once the fit has seen the row. NaN for a lone one."""
+    return np.where(leverage < 1 - _LONE, 1 - leverage, np.nan)
+
+
 def residuals_of(
     to_residuals: Array, inverse_gram: InverseGram, counts: bool, rows: Rows
 ) -> Residuals:
     values, unit_leverage = rows.times(to_residuals), inverse_gram.leverage(rows)
     leaving = 1.0 if counts or rows.weights is None else rows.weights
     leverage = unit_leverage if counts else rows.weighted(unit_leverage)
-    left_out = values / np.where(leverage < 1 - _LONE, 1 - leverage, np.nan)
+    left_out = values / share_left(leverage)
     return Residuals(rows, values, unit_leverage, leverage, left_out, leaving)

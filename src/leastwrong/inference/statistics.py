@@ -40,9 +40,8 @@ class Statistics:
     @property
     def may_be_chance(self) -> bool:
         """Whether noise alone would fit as well in over one table in a hundred."""
-        if (self.f_statistic or 0) > 17 and (
-            self.test_dof or 0
-        ) >= 5:  # which needs no SciPy to tell
+        # So large an F needs no SciPy to tell.
+        if (self.f_statistic or 0) > 17 and (self.test_dof or 0) >= 5:
             return False
         return (self.f_p_value or 0) > 0.01
 

@@ -35,7 +35,7 @@ def on_missing_errors(std_errors: Mapping[str, float | None], problem: Problem) 
         yield f"The groups are too few to give {listed(lacking, 3)} a clustered standard error."
 
 
-def on_singletons(problem: Problem) -> Iterator[str]:
+def on_absorbed(problem: Problem) -> Iterator[str]:
     for own in problem.absorbed:
         if (levels := int(np.count_nonzero(own.weights))) > _NEARLY_ALL * problem.totals.rows:
             yield (

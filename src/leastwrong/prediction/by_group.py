@@ -12,7 +12,7 @@ from leastwrong.prediction.forecast import forecast, shares_of
 from leastwrong.prediction.predictor import Predictor
 from leastwrong.prediction.row_notes import MOST_QUOTED, Causes, RowNotes
 from leastwrong.prediction.stacked_lines import StackedLines
-from leastwrong.tables.batch import Batch, Levels
+from leastwrong.tables.batch import Batch, Levels, blanks_in
 from leastwrong.terms.plan import Plan
 from leastwrong.terms.roster import Roster
 from leastwrong.wording import quoted
@@ -91,11 +91,7 @@ class GroupPredictors:
         )
         yield ~has_model, f"this {quoted(name)} could not be fitted, so it has no model"
         for feature in self.plan.inputs:
-            cells = batch[feature]
-            yield (
-                cells.codes < 0 if isinstance(cells, Levels) else cells != cells,
-                f"{quoted(feature)} is blank",
-            )
+            yield blanks_in(batch[feature]), f"{quoted(feature)} is blank"
         yield np.ones(batch.size, bool), "a term has no value for this row"
 
 

@@ -12,7 +12,7 @@ from leastwrong.prediction import row_notes
 from leastwrong.prediction.bounds import Bounds
 from leastwrong.prediction.line import LinePredictor
 from leastwrong.prediction.row_notes import MOST_QUOTED, Causes, RowNotes
-from leastwrong.tables.batch import Batch, Levels
+from leastwrong.tables.batch import Batch, Levels, blanks_in
 from leastwrong.terms.blocks import block_to_predict, levels_of, split_label
 from leastwrong.terms.design import UNSEEN
 from leastwrong.terms.target import TargetExtent
@@ -178,12 +178,8 @@ def _causes(predictor: LinePredictor, batch: Batch, block: Block | None) -> Caus
     plan, everywhere = predictor.plan, np.ones(batch.size, bool)
     yield from row_notes.unreadable(batch)
     for name in () if batch.is_sparse else predictor.needed:
-        values = batch[name]
         if name not in plan.fills:
-            yield (
-                values.codes < 0 if isinstance(values, Levels) else values != values,
-                f"{quoted(name)} is blank",
-            )
+            yield blanks_in(batch[name]), f"{quoted(name)} is blank"
         yield from row_notes.infinite(batch, name)
     if block is not None and block.codes is not None:
         places = predictor.design.places_of(block.labels)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from leastwrong.errors import LeastwrongError, check_share
+from leastwrong.moments.moments import Array
 from leastwrong.parallel import in_order
 from leastwrong.prediction.line import LinePredictor
 from leastwrong.prediction.predictor import Needs
@@ -133,6 +134,17 @@ def as_polars(made: Batch) -> pl.DataFrame:
             for name, cells in made.values.items()
         ]
     )
+
+
+def predictions_of(
+    predictor: Needs, new: Any, reading: Reading, predict: Callable[[Batch], Array]
+) -> Array:
+    def run(table: Table) -> Array:
+        names = names_in(predictor, table)
+        parts = table.reduce(names, lambda batch: [predict(batch)], operator.add)
+        return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+    return reading_from(open_new(predictor, new, reading), run)
 
 
 def frame_of(

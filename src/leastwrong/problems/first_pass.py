@@ -14,7 +14,7 @@ from leastwrong.moments.block import InfiniteCell
 from leastwrong.moments.moments import Moments, Shift
 from leastwrong.problems.sample import Sample
 from leastwrong.splits.split import Split
-from leastwrong.tables.batch import Batch, Levels
+from leastwrong.tables.batch import Batch, blanks_in
 from leastwrong.tables.table import Table
 from leastwrong.terms.blocks import block_to_fit, in_parts
 from leastwrong.terms.plan import Plan
@@ -76,8 +76,7 @@ def _blanks(plan: Plan, batch: Batch) -> Counter[str]:
     answered, inputs = np.ones(batch.size, bool), set(plan.inputs)
     for name in reversed(plan.names):
         if name not in plan.fills:
-            cells = batch[name]
-            blank = cells.codes < 0 if isinstance(cells, Levels) else cells != cells
+            blank = blanks_in(batch[name])
             found[name] = int(np.count_nonzero(blank & answered))
             if name not in inputs:
                 answered &= ~blank

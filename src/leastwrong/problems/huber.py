@@ -51,11 +51,10 @@ class Huber(NamedTuple):
         spread = squares * observations / (observations - rank) * self.scale**2
         return float((correction / near) ** 2 * spread)
 
-    @property
-    def wild(self) -> Indices:
-        """Their positions, the wildest first."""
+    def between(self, low: float, high: float = np.inf) -> Indices:
+        """The positions of the rows that are so many deviations away, the furthest first."""
         sizes = np.abs(self.distances)
-        far = np.flatnonzero(sizes > WILD)
+        far = np.flatnonzero((sizes > low) & (sizes <= high))
         return self.positions[far[np.argsort(-sizes[far], kind="stable")]]
 
 

@@ -158,12 +158,9 @@ def absorbing(
         for member, totals, own, root in zip(members, crossed.totals, effects, roots, strict=True)
     )
 
-    change = partial(_within, fixed, by_position)
-    [gram] = replace(problem.passes, change=change)(_gram)
-    passes = replace(
-        problem.passes,
-        change=partial(_with_leverage, change, fixed, by_position, problem.plan.counts),
-    )
+    [gram] = replace(problem.passes, change=partial(_within, fixed, by_position))(_gram)
+    change = partial(_with_leverage, fixed, by_position, problem.plan.counts)
+    passes = replace(problem.passes, change=change)
     repeats = weights if problem.plan.counts else None
     counted = without_singletons(codes, sizes, repeats, positions, passes.rows)
     shared = {field.name: getattr(problem, field.name) for field in fields(problem)}
@@ -203,15 +200,11 @@ def _within(fixed: Sequence[FixedEffects], by_position: list[Indices], rows: Row
 
 
 def _with_leverage(
-    change: partial[Rows],
-    fixed: Sequence[FixedEffects],
-    by_position: list[Indices],
-    counts: bool,
-    rows: Rows,
+    fixed: Sequence[FixedEffects], by_position: list[Indices], counts: bool, rows: Rows
 ) -> Rows:
     leaving = 1.0 if counts or rows.weights is None else rows.weights
-    leverage = leverage_of(fixed, list(map(rows.own, by_position)), leaving)
-    left = change(rows)
+    codes = list(map(rows.own, by_position))
+    leverage, left = leverage_of(fixed, codes, leaving), within(fixed, codes, rows)
     taken = rows.dense[:, -1] - left.dense[:, -1]
     return replace(left, absorbed_leverage=leverage, absorbed_target=taken)
 

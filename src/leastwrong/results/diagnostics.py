@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from leastwrong.inference.residuals import share_left
 from leastwrong.moments.moments import Array
 from leastwrong.prediction.line import LinePredictor
 from leastwrong.prediction.line_forecast import rows_at_a_time, rows_in
@@ -11,8 +12,6 @@ from leastwrong.results.figures import Figures
 from leastwrong.results.result import Result
 from leastwrong.tables.batch import Batch, Levels, stack
 from leastwrong.terms.blocks import weights_of
-
-_LONE = 1e-9  # a row with a leverage this near 1 is fitted exactly, whatever its target
 
 
 def coefficient_columns(
@@ -60,7 +59,7 @@ def _of_line(line: LinePredictor, figures: Figures, batch: Batch) -> Batch:
     leverage = weights * (
         line.inverse_gram.leverage(rows_in(line, batch)) if line.inverse_gram else np.nan
     )
-    left = np.where(leverage < 1 - _LONE, 1 - leverage, np.nan)
+    left = share_left(leverage)
     dof, sigma = statistics.dof or np.nan, statistics.sigma or np.nan
     standardised = residuals * np.sqrt(weights / left) / sigma
     rank = _rank(line, figures)

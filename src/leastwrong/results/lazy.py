@@ -17,7 +17,7 @@ from leastwrong.inference.scatter import SampleOrder
 from leastwrong.moments.moments import Moments
 from leastwrong.notes.descent import on_descent
 from leastwrong.notes.findings import findings_of
-from leastwrong.notes.groups import on_groups, on_missing_errors, on_singletons
+from leastwrong.notes.groups import on_absorbed, on_groups, on_missing_errors
 from leastwrong.notes.holdout import on_holdout
 from leastwrong.notes.identity import identity_of
 from leastwrong.notes.rows import on_blanks, on_levels
@@ -135,7 +135,7 @@ class LazyResult:
             *on_holdout(problem, assessment.held_out, self.options.holdout),
             *on_groups(problem, assessment.held_out, self.options.errors),
             *(on_missing_errors(self.figures.std_errors, problem) if is_clustered else ()),
-            *on_singletons(problem),
+            *on_absorbed(problem),
             *self._on_the_search(),
             *findings,
         ]

@@ -60,7 +60,7 @@ class RobustResult(LazyResult):
         robust = RobustFigures(
             scale=unscaled(huber.scale, totals.exponent),
             downweighted=int(np.count_nonzero(np.abs(huber.distances) > CORNER)),
-            wild=len(huber.wild),
+            wild=len(huber.between(WILD)),
         )
         return replace(super().figures, rows=totals.rows, robust=robust)
 
@@ -69,10 +69,8 @@ class RobustResult(LazyResult):
         assert self.whole.passes is not None
         remarks = super().remarks
         table = self.whole.passes.table
-        sizes = np.abs(self.huber.distances)
-        far = np.flatnonzero((sizes > CORNER) & (sizes <= WILD))
-        others = self.huber.positions[far[np.argsort(-sizes[far])]]
-        own = [*on_wild(table, self.huber.wild, "little weight"), *on_downweighted(table, others)]
+        wild, others = self.huber.between(WILD), self.huber.between(CORNER, WILD)
+        own = [*on_wild(table, wild, "little weight"), *on_downweighted(table, others)]
         return remarks._replace(notes=[" ".join(own), *remarks.notes])
 
 
@@ -81,8 +79,8 @@ def robust_result(
 ) -> RobustResult:
     assert isinstance(problem, Factorised)  # no other form suits it
     huber, ordinary = fit_huber(problem, start), problem
-    if len(huber.wild):
-        check_share_of_wild(len(huber.wild), problem.totals.rows)
+    if wild := len(huber.between(WILD)):
+        check_share_of_wild(wild, problem.totals.rows)
         weights = np.where(np.abs(huber.distances) > WILD, 0, huber.weights)
         ordinary = reweighted(problem, huber.positions, weights, problem.split)
     assert ordinary.passes is not None

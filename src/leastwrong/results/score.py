@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from leastwrong.errors import LeastwrongError, RowError
+from leastwrong.errors import LeastwrongError, RowError, check_share
 from leastwrong.moments.moments import Array, finite, unscaled
 from leastwrong.prediction.forecast import forecast
-from leastwrong.prediction.new_rows import names_in
+from leastwrong.prediction.new_rows import names_in, open_new
 from leastwrong.prediction.predictor import Needs, Predictor
 from leastwrong.results.figures import Figures, Record
 from leastwrong.tables.batch import Batch
-from leastwrong.tables.column import Column
+from leastwrong.tables.column import Column, Reading
 from leastwrong.tables.names import find_column
+from leastwrong.tables.opening import reading_from
 from leastwrong.tables.table import Table
 from leastwrong.terms.blocks import weights_of
 from leastwrong.terms.inputs import BLANK_LEVEL
@@ -128,7 +129,23 @@ class _Scored(NamedTuple):
     sums: dict[str, Array]  # for each spelling of a group
 
 
-def score(predictor: Needs, promise: Promise, level: float, by: str | None, table: Table) -> Score:
+def score(
+    predictor: Needs,
+    promise: Promise,
+    new: Any,
+    target: Any,
+    level: float,
+    by: str | None,
+    reading: Reading,
+) -> Score:
+    check_share("level", level)
+    table = open_new(predictor, new, reading, answers=True, target=target)
+    return reading_from(table, partial(_on_table, predictor, promise, level, by))
+
+
+def _on_table(
+    predictor: Needs, promise: Promise, level: float, by: str | None, table: Table
+) -> Score:
     plan, names = predictor.plan, names_in(predictor, table, answers=True)
     exponent = math.frexp(abs(promise.spread or 1))[1]
     target = plan.target.predicted.label

@@ -78,12 +78,10 @@ def _overview(collection: Collection, groups: Indices, table: Batch, most: int) 
     assert isinstance(terms, Levels)
     estimates: dict[str, dict[int, float]] = {}
     for line in np.flatnonzero(groups <= shown[-1]).tolist():
-        if (group := int(groups[line])) not in collection.apart or collection.apart[
-            group
-        ].figures.shape == "line":
-            estimates.setdefault(terms.labels[terms.codes[line]], {})[group] = table.numbers(
-                "estimate"
-            )[line]
+        group, name = int(groups[line]), terms.labels[terms.codes[line]]
+        result = collection.apart.get(group)
+        if result is None or result.figures.shape == "line":
+            estimates.setdefault(name, {})[group] = table.numbers("estimate")[line]
     rows = [[_named(collection.roster.name), "rows", "new-row miss", *map(_named, estimates)]]
     for group in shown:
         count, miss = (collection.by_group[key][group] for key in ("rows", "holdout_rmse"))

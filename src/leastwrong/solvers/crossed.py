@@ -153,8 +153,6 @@ class Crossed:
 
     def roots(self) -> list[Array]:
         """By level, rows whose sum has as its square what the others add to a row's leverage."""
-        if not self.spans:
-            return [np.zeros((self._sizes[0], 0))]
         scale = np.sqrt(np.concatenate(self.inverses[1:]))
         values, axes = np.linalg.eigh(
             sparse.block_array(self._written()).toarray() * scale * scale[:, None]

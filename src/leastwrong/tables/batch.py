@@ -38,6 +38,15 @@ class Levels:
 type Cells = NDArray[Any] | Levels
 
 
+def blanks_in(cells: Cells) -> NDArray[np.bool_]:
+    return np.asarray(cells.codes < 0 if isinstance(cells, Levels) else cells != cells)
+
+
+def codes_of(cells: Cells) -> NDArray[Any]:
+    """Numbers that are equal where the cells are."""
+    return cells.codes if isinstance(cells, Levels) else cells
+
+
 @dataclass(frozen=True)
 class Batch:
     """Rows of named columns."""

@@ -68,8 +68,6 @@ def level_name(value: float, column: Column) -> str:
 
 def number_of(level: str, column: Column) -> float:
     """The inverse of a number's name as a level."""
-    if column.kind == "flag":
-        return (
-            1.0 if level in ("yes", "true") else 0.0 if level in ("no", "false") else float(level)
-        )
+    if column.kind == "flag" and level in ("yes", "true", "no", "false"):
+        return float(level in ("yes", "true"))
     return as_days(level) if column.kind == "date" else float(level)

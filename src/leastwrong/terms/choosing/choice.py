@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwrong.tables.batch import Batch, Levels
+from leastwrong.tables.batch import Batch, blanks_in, codes_of
 from leastwrong.tables.table import Table
 from leastwrong.terms.choosing.leaks import leaks
 from leastwrong.terms.choosing.roles import Role, roles_of
@@ -35,7 +35,7 @@ def choose(table: Table, names: list[str], target: str) -> Choice:
     if len(names) == 1 and table.columns[names[0]].kind == "number":  # surely meant to be used
         roles = {name: role for name, role in roles.items() if role in (Role.LABELS, Role.DIGITS)}
 
-    blanks = _blanks(answered, names)
+    blanks = {name: int(blanks_in(answered[name]).sum()) for name in names}
     terms: dict[str, Term] = {}
     left_out, notes = defaultdict(list), []
     for name in names:
@@ -66,14 +66,6 @@ def choose(table: Table, names: list[str], target: str) -> Choice:
     return Choice(list(terms.values()), [name for name in terms if blanks[name]], empty, notes)
 
 
-def _blanks(sample: Batch, names: list[str]) -> dict[str, int]:
-    columns = {name: sample[name] for name in names}
-    return {
-        name: int((cells.codes < 0 if isinstance(cells, Levels) else cells != cells).sum())
-        for name, cells in columns.items()
-    }
-
-
 def _amounts(table: Table, target: str) -> list[str]:
     sound = (column for column in table.columns.values() if not column.problem)
     return [c.name for c in sound if c.kind in ("number", "date") and c.name != target]
@@ -88,7 +80,7 @@ def _leaking(
     """
     amounts = _amounts(table, target)
     names = amounts + [name for name in kept if table.columns[name].kind in ("flag", "category")]
-    values = np.array([getattr(sample[name], "codes", sample[name]) for name in names], float)
+    values = np.array([codes_of(sample[name]) for name in names], float)
     sure, doubtful = leaks(names, values, len(amounts), target, sample.numbers(target))
     sure = {name: why for name, why in sure.items() if name in kept}
     doubtful = [name for name in doubtful if name in kept]

@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from leastwrong.tables.batch import Cells, Levels
+from leastwrong.tables.batch import Cells, Levels, codes_of
 from leastwrong.tables.column import Column
 from leastwrong.tables.names import words_of
 from leastwrong.tables.table import Table
@@ -44,7 +42,7 @@ def main_identifier(table: Table, names: Collection[str]) -> str | None:
     if not (found := identifiers(table, names)):
         return None
     batch = next(table.glances(found))
-    counts = {name: len(np.unique(_codes(batch[name]))) for name in found}
+    counts = {name: len(np.unique(codes_of(batch[name]))) for name in found}
     name = max(found, key=counts.__getitem__)
     return name if counts[name] >= FEWEST_GROUPS else None
 
@@ -61,7 +59,3 @@ def _are_codes(cells: Cells) -> bool:
         return False
     matches = [_CODE.fullmatch(label.strip()) for label in cells.labels[:_MOST_CODES]]
     return all(matches) and len({match[1].lower() for match in matches if match}) == 1
-
-
-def _codes(cells: Cells) -> NDArray[Any]:
-    return cells.codes if isinstance(cells, Levels) else cells

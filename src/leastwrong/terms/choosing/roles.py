@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from leastwrong.tables.batch import Batch, Cells
+from leastwrong.tables.batch import Batch, Cells, codes_of
 from leastwrong.tables.column import Column
 from leastwrong.tables.names import words_of
 from leastwrong.tables.table import Table
@@ -71,7 +71,7 @@ def is_named_as_subject(name: str) -> bool:
 
 def is_laid_out_by(cells: Cells) -> bool:
     """Whether its values each have about as many rows, or come in runs, as subjects do."""
-    values = np.asarray(getattr(cells, "codes", cells))
+    values = codes_of(cells)
     counts = np.unique(values, return_counts=True)[1]
     is_in_runs = int(np.count_nonzero(values[1:] != values[:-1])) < len(counts)
     return _repeat_evenly(counts) or (is_in_runs and _are_subjects(counts))
